@@ -1,0 +1,95 @@
+//! A conversation for other readers: Markdown, OpenAI messages, and its calls in a line each.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::history::{self, Trimmed};
+use crate::model::request;
+use crate::support::text;
+use crate::trace::{CallRecord, Ending, Event, Kind};
+
+pub fn markdown(events: &[Arc<Event>]) -> String {
+    let section = |event: &Arc<Event>| match &event.kind {
+        Kind::ConversationStarted(header) => {
+            Some(format!("# Conversation {}", header.conversation))
+        }
+        Kind::Forked { from } => Some(format!("*Forked here from {from}.*")),
+        Kind::UserMessage { text } => Some(format!("## User\n\n{text}")),
+        Kind::ModelReplied { reply, .. } if !reply.text.trim().is_empty() => {
+            Some(format!("## Assistant\n\n{}", reply.text.trim()))
+        }
+        // No line of JSON starts with a backtick, so no value can close the fence.
+        Kind::CallFinished(call) => Some(format!(
+            "### {}: {}\n\n```json\n{:#}\n```",
+            text::visible_line(&call.skill),
+            call.result.verdict(),
+            json!({"arguments": call.arguments, "result": call.result})
+        )),
+        Kind::TurnFinished(summary) if summary.ending != Ending::Answered => {
+            Some(format!("*{}*", summary.text))
+        }
+        _ => None,
+    };
+    events.iter().filter_map(section).collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+/// The messages, with the system prompt and tools of the last request.
+pub fn openai(events: &[Arc<Event>]) -> Value {
+    let last = events.iter().rev().find_map(|event| {
+        if let Kind::ModelRequested { body, .. } = &event.kind { Some(&**body) } else { None }
+    });
+    let last = last.unwrap_or(&Value::Null);
+    let system = Some(&last["messages"][0])
+        .filter(|first| first["role"] == "system")
+        .and_then(|first| first["content"].as_str());
+    let mut export = json!({"messages": request::messages(system.unwrap_or_default(), &history::messages(events, &Trimmed::default()), None)});
+    if let Some(tools) = last.get("tools") {
+        export["tools"] = tools.clone();
+    }
+    export
+}
+
+pub fn call_line(call: &CallRecord) -> String {
+    let marks: String = call.result.mark_words().iter().map(|word| format!(", {word}")).collect();
+    format!(
+        "{} ({}{marks})  {}",
+        call.skill,
+        call.result.verdict(),
+        text::clip(&text::pairs(&call.arguments), 300)
+    )
+}
+
+/// Two branches' calls, row by row, with equal calls beside each other.
+pub fn side_by_side<'a>(
+    left: &'a [Arc<CallRecord>],
+    right: &'a [Arc<CallRecord>],
+) -> Vec<[Option<&'a CallRecord>; 2]> {
+    let names = |calls: &'a [Arc<CallRecord>]| {
+        calls.iter().map(|call| call.skill.as_str()).collect::<Vec<_>>()
+    };
+    let mut rows = Vec::new();
+    for operation in
+        similar::capture_diff_slices(similar::Algorithm::Myers, &names(left), &names(right))
+    {
+        let (old, new) = (&left[operation.old_range()], &right[operation.new_range()]);
+        rows.extend(
+            (0..old.len().max(new.len()))
+                .map(|row| [old.get(row).map(Arc::as_ref), new.get(row).map(Arc::as_ref)]),
+        );
+    }
+    rows
+}
+
+/// `=` where both branches made the same call with the same outcome, and `≠` where they part.
+pub fn likeness(row: &[Option<&CallRecord>; 2]) -> &'static str {
+    match row {
+        [Some(left), Some(right)]
+            if left.matches(&right.skill, &right.arguments)
+                && left.result.verdict() == right.result.verdict() =>
+        {
+            "="
+        }
+        _ => "≠",
+    }
+}

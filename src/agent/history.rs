@@ -1,0 +1,165 @@
+//! What the model is told, derived from the events. Nothing else holds a conversation's state, so a
+//! resumed or forked one needs only its events.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::model::Message;
+use crate::skill::{Envelope, ErrorCode, Failure};
+use crate::trace::{
+    CallId, CallRecord, Draft, Ending, Event, Kind, Origin, Reply, StepState, ToolCall,
+    finished_calls,
+};
+
+/// What no longer fits the context.
+#[derive(Default)]
+pub struct Trimmed {
+    pub results: HashSet<CallId>,
+    pub before_turn: u64,
+}
+
+impl Trimmed {
+    pub fn of(events: &[Arc<Event>]) -> Self {
+        let mut trimmed = Self::default();
+        for event in events {
+            if let Kind::ContextTrimmed { results, before_turn } = &event.kind {
+                trimmed.results.extend(results);
+                trimmed.before_turn = trimmed.before_turn.max(*before_turn);
+            }
+        }
+        trimmed
+    }
+}
+
+/// Every call is followed by its result, whatever became of it.
+pub fn messages(events: &[Arc<Event>], trimmed: &Trimmed) -> Vec<Message> {
+    let mut draft = Draft::default();
+    events.iter().for_each(|event| draft.apply(&event.kind));
+    let results = results_by_id(events);
+    let mut messages = Vec::new();
+    let mut turn = 0;
+    let mut unanswered = None;
+    for event in events {
+        turn += u64::from(matches!(event.kind, Kind::UserMessage { .. }));
+        if turn < trimmed.before_turn {
+            continue;
+        }
+        if matches!(&event.kind, Kind::UserMessage { .. })
+            || matches!(&event.kind, Kind::CallFinished(call) if call.origin == Origin::User)
+        {
+            messages.extend(unanswered.take());
+        }
+        match &event.kind {
+            Kind::UserMessage { text } => messages.push(Message::User(text.clone())),
+            Kind::ModelReplied { reply, .. } => {
+                unanswered = None;
+                messages.push(Message::Assistant(with_real_ids(reply, &draft)));
+                for call in &reply.calls {
+                    let not_run = || {
+                        Envelope::from(Failure::new(
+                            ErrorCode::Denied,
+                            "The turn ended before this call. It did not run.",
+                        ))
+                        .to_json()
+                    };
+                    let envelope = results
+                        .get(call.id.as_str())
+                        .map_or_else(not_run, |record| told(record, &draft, trimmed));
+                    messages.push(Message::Tool { id: call.id.clone(), envelope });
+                }
+            }
+            Kind::CallFinished(call) if call.origin == Origin::User => {
+                messages.push(Message::User(format!(
+                    "(I called {} myself, with {}. Result: {})",
+                    call.skill,
+                    call.arguments,
+                    told(call, &draft, trimmed)
+                )));
+            }
+            // Without this, the model would take up the abandoned request along with the next one.
+            Kind::TurnFinished(summary) if summary.ending != Ending::Answered => {
+                unanswered = Some(Message::said("(This turn ended without an answer.)"))
+            }
+            _ => {}
+        }
+    }
+    messages
+}
+
+fn results_by_id(events: &[Arc<Event>]) -> HashMap<&str, &CallRecord> {
+    finished_calls(events)
+        .filter_map(|call| {
+            if let Origin::Model { tool_call_id } = &call.origin {
+                Some((tool_call_id.as_str(), &**call))
+            } else {
+                None
+            }
+        })
+        .collect()
+}
+
+/// A call's result as it stands now: a committed step's is the real one.
+fn told(call: &CallRecord, draft: &Draft, trimmed: &Trimmed) -> Value {
+    let mut envelope = match call.step.and_then(|number| draft.step(number)).map(|step| &step.state)
+    {
+        Some(StepState::Done(real) | StepState::Failed(real)) => real.result.clone(),
+        Some(StepState::Skipped) => Failure::new(
+            ErrorCode::Denied,
+            "The user skipped this step of the plan. It did not run.",
+        )
+        .into(),
+        _ => call.result.clone(),
+    };
+    if trimmed.results.contains(&call.call) {
+        let status = &envelope.to_json()["status"];
+        return json!({"status": status, "dropped": "This result was dropped to fit the context. read_more has it.", "result_id": call.result_id()});
+    }
+    envelope.marks.instructions.clone_from(&call.result.marks.instructions);
+    if envelope.is_planned() { draft.resolve(&envelope.to_json()) } else { envelope.to_json() }
+}
+
+fn with_real_ids(reply: &Arc<Reply>, draft: &Draft) -> Arc<Reply> {
+    let has_stand_ins =
+        |call: &ToolCall| !draft.stand_ins(&call.arguments.as_str().into()).is_empty();
+    if !reply.calls.iter().any(has_stand_ins) {
+        return reply.clone();
+    }
+    let resolve = |call: &ToolCall| ToolCall {
+        arguments: draft.resolve(&call.arguments_value()).to_string(),
+        ..call.clone()
+    };
+    Arc::new(Reply { calls: reply.calls.iter().map(resolve).collect(), ..Reply::clone(reply) })
+}
+
+/// The events of one turn, counted from 1.
+pub fn turn_events(events: &[Arc<Event>], turn: u64) -> Option<&[Arc<Event>]> {
+    let starts = events
+        .iter()
+        .enumerate()
+        .filter(|(_, event)| matches!(event.kind, Kind::UserMessage { .. }));
+    let mut starts = starts.map(|(at, _)| at).skip(turn.checked_sub(1)? as usize);
+    Some(&events[starts.next()?..starts.next().unwrap_or(events.len())])
+}
+
+/// The last reply, unless a user message has come since.
+fn last_reply(events: &[Arc<Event>]) -> Option<&Reply> {
+    let this_turn =
+        events.iter().rev().take_while(|event| !matches!(event.kind, Kind::UserMessage { .. }));
+    this_turn.into_iter().find_map(|event| {
+        if let Kind::ModelReplied { reply, .. } = &event.kind { Some(&**reply) } else { None }
+    })
+}
+
+/// The calls of the last reply that have no result yet.
+pub fn outstanding_calls(events: &[Arc<Event>]) -> Vec<ToolCall> {
+    let Some(reply) = last_reply(events) else { return Vec::new() };
+    let results = results_by_id(events);
+    reply.calls.iter().filter(|call| !results.contains_key(call.id.as_str())).cloned().collect()
+}
+
+pub fn is_unanswered(events: &[Arc<Event>]) -> bool {
+    events.iter().any(|event| matches!(event.kind, Kind::UserMessage { .. }))
+        && last_reply(events).is_none_or(|reply| !reply.calls.is_empty())
+}

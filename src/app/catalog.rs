@@ -1,0 +1,310 @@
+//! Loads the library from its sources, and loads it again when they change.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::sync::{Mutex, watch};
+
+use super::Setup;
+use super::setup::SkillSource;
+use crate::executor::mcp::Servers;
+use crate::skill::history::{self, History};
+use crate::skill::toolfile::{self, ToolFile};
+use crate::skill::{Home, Library, LiveLibrary, Loaded, Run, Skill, Skipped, bundled, discover};
+use crate::support::text;
+
+pub struct Catalog {
+    setup: Setup,
+    servers: Arc<Servers>,
+    pub history: Arc<History>,
+    library: watch::Sender<Arc<Library>>,
+    /// What the sources last gave, before names were qualified and overrides applied.
+    loaded: Mutex<Loaded>,
+}
+
+/// What one reload changed.
+pub struct Reload {
+    pub before: Arc<Library>,
+    pub after: Arc<Library>,
+}
+
+impl Catalog {
+    pub async fn load(setup: &Setup, servers: Arc<Servers>) -> Result<Self> {
+        let history = Arc::new(History::new(&setup.data_dir));
+        let catalog = Self {
+            setup: setup.clone(),
+            servers,
+            history,
+            library: watch::Sender::default(),
+            loaded: Mutex::default(),
+        };
+        let mut loaded = Loaded::default();
+        for source in &setup.sources {
+            loaded.extend(catalog.read(source).await?);
+        }
+        let library = catalog.assemble(loaded.clone())?;
+        if let Some(clash) = library.clashes.first().filter(|_| setup.settings.strict) {
+            bail!("{}, and `strict` is set", clash.describe());
+        }
+        // A name may be missing only because its file or server failed to load.
+        let named = setup
+            .profile
+            .iter()
+            .flat_map(|(_, profile)| &profile.skills)
+            .filter(|_| library.skipped.is_empty());
+        if let Some(missing) = named.into_iter().find(|name| library.get(name).is_none()) {
+            bail!("in the profile, {}", library.explain_missing(missing));
+        }
+        catalog.library.send_replace(Arc::new(library));
+        *catalog.loaded.lock().await = loaded;
+        Ok(catalog)
+    }
+
+    pub fn library(&self) -> Arc<Library> {
+        self.library.borrow().clone()
+    }
+
+    pub fn live(&self) -> LiveLibrary {
+        self.library.subscribe()
+    }
+
+    /// Keeps the present version of every skill. A failure here must not stop the work; `skills history` reports it.
+    pub fn keep_versions(&self) -> tokio::task::JoinHandle<()> {
+        let (history, library) = (self.history.clone(), self.library());
+        tokio::task::spawn_blocking(move || {
+            drop(history.record(library.skills.iter().map(Arc::as_ref)))
+        })
+    }
+
+    /// A file that no longer loads is listed as skipped, and its last good version stays in use.
+    pub async fn reload(&self) -> Result<Reload> {
+        let mut last = self.loaded.lock().await;
+        let mut loaded = Loaded::default();
+        for source in &self.setup.sources {
+            match self.read(source).await {
+                Ok(part) => loaded.extend(part),
+                Err(error) => loaded.add(&source.path, Err(error)),
+            }
+        }
+        let is_broken = |old: &&Skill| {
+            loaded.skipped.iter().any(|skipped| skipped.path == old.path)
+                && !loaded.skills.iter().any(|new| {
+                    new.path == old.path && (new.name == old.name || new.manifest_text().is_some())
+                })
+        };
+        let kept: Vec<_> = last.skills.iter().filter(is_broken).cloned().collect();
+        loaded.skills.extend(kept);
+        let in_use = loaded.skills.iter().filter_map(|skill| {
+            if let Run::Mcp { server, .. } = &skill.run { Some(server.clone()) } else { None }
+        });
+        self.servers.stop_all_but(&in_use.collect::<Vec<_>>());
+        let after = Arc::new(self.assemble(loaded.clone())?);
+        *last = loaded;
+        let before = self.library.send_replace(after.clone());
+        self.keep_versions().await?;
+        Ok(Reload { before, after })
+    }
+
+    async fn read(&self, SkillSource { path, home }: &SkillSource) -> Result<Loaded> {
+        if let Home::Bundled(root) = home {
+            return bundled::load(root);
+        }
+        if path.is_dir() || discover::is_manifest(path) {
+            return Ok(discover::load(path, home));
+        }
+        let mut loaded = Loaded::default();
+        let mut servers = match toolfile::read(path)? {
+            ToolFile::Definitions(definitions) => return Ok(definitions),
+            ToolFile::Servers(_) if *home != Home::Named => {
+                loaded.add(path, Err(anyhow::anyhow!("its MCP servers were not started, because the settings file that names it is not trusted: run `skilldeck trust`")));
+                return Ok(loaded);
+            }
+            ToolFile::Servers(servers) => servers,
+        };
+        servers.retain(|_, server| !server.disabled);
+        let listings = futures::future::join_all(
+            servers.iter().map(|(name, server)| self.servers.tools(name, server)),
+        )
+        .await;
+        for (name, listing) in servers.keys().zip(listings) {
+            match listing {
+                Ok(tools) => tools
+                    .iter()
+                    .for_each(|tool| loaded.add(path, toolfile::served(tool, name, path))),
+                Err(error) => loaded.add(path, Err(error)),
+            }
+        }
+        Ok(loaded)
+    }
+
+    fn assemble(&self, mut loaded: Loaded) -> Result<Library> {
+        if self.setup.sources.len() > 1 {
+            // Overlapping sources name one file twice, which is no clash.
+            let mut seen = HashSet::new();
+            loaded.skills.retain(|skill| {
+                seen.insert((
+                    skill.path.canonicalize().unwrap_or_else(|_| skill.path.clone()),
+                    skill.domain.clone(),
+                    skill.name.clone(),
+                ))
+            });
+        }
+        loaded.skills.iter_mut().for_each(|skill| self.apply_overrides(skill));
+        let disabled = self.setup.choices.read()?.disabled;
+        Ok(Library::new(loaded, |skill| {
+            let outside = self.setup.profile.as_ref().filter(|(_, profile)| {
+                let takes_all = profile.skills.is_empty() && profile.tags.is_empty();
+                !takes_all
+                    && !profile.skills.contains(&skill.name)
+                    && !profile.tags.iter().any(|tag| skill.has_label(tag))
+            });
+            disabled
+                .contains(&skill.name)
+                .then(|| "disabled".to_owned())
+                .or(outside.map(|(name, _)| format!("not in the profile {name}")))
+        }))
+    }
+
+    /// `server.*` first, then the name, then `server.name`.
+    fn apply_overrides(&self, skill: &mut Skill) {
+        let overrides = &self.setup.settings.overrides;
+        if overrides.is_empty() {
+            return;
+        }
+        for change in [
+            format!("{}.*", skill.domain),
+            skill.name.clone(),
+            format!("{}.{}", skill.domain, skill.name),
+        ]
+        .iter()
+        .filter_map(|key| overrides.get(key))
+        {
+            if let Some(effect) = change.effect {
+                let defaults = Skill::new("", "", effect, skill.run.clone());
+                (skill.effect, skill.sensitive, skill.retries) =
+                    (effect, defaults.sensitive, defaults.retries);
+            }
+            skill.sensitive = change.sensitive.unwrap_or(skill.sensitive);
+            skill.timeout = change
+                .timeout_seconds
+                .map_or(skill.timeout, |seconds| Duration::from_secs(seconds.get().into()));
+        }
+    }
+
+    /// Reloads whenever a source changes, and reports each outcome. It runs until it is dropped.
+    pub async fn watch(&self, report: impl Fn(Result<Reload>)) -> Result<()> {
+        use notify::{EventKind, RecursiveMode, Watcher};
+        let files: Vec<_> = self
+            .setup
+            .sources
+            .iter()
+            .filter(|source| source.path.is_file())
+            .filter_map(|source| source.path.canonicalize().ok())
+            .collect();
+        let (changed, mut changes) = tokio::sync::mpsc::channel(1);
+        let mut watcher =
+            notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+                let matters = |path: &PathBuf| {
+                    discover::is_manifest(path)
+                        || files.contains(path)
+                        || path.is_dir()
+                        || path.extension().is_none() && !path.exists()
+                };
+                if event.is_ok_and(|event| {
+                    !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(matters)
+                }) {
+                    let _ = changed.try_send(());
+                }
+            })?;
+        let mut watched: Vec<PathBuf> = Vec::new();
+        loop {
+            // A linked skill lives outside its source's folder. A file is watched through its
+            // folder, because editors save by replacing it.
+            let library = self.library();
+            let linked = library
+                .skills
+                .iter()
+                .filter(|skill| skill.manifest_text().is_some())
+                .map(|skill| &skill.path);
+            for path in self.setup.sources.iter().map(|source| &source.path).chain(linked) {
+                if self
+                    .setup
+                    .sources
+                    .iter()
+                    .any(|source| source.home == Home::Bundled(path.clone()))
+                {
+                    crate::support::files::create_private_dir(path)?;
+                }
+                let Ok(path) = path.canonicalize() else { continue };
+                if !watched.iter().any(|root| path.starts_with(root)) {
+                    let (target, mode) = if path.is_dir() {
+                        (path.as_path(), RecursiveMode::Recursive)
+                    } else {
+                        (path.parent().unwrap_or(Path::new("/")), RecursiveMode::NonRecursive)
+                    };
+                    watcher.watch(target, mode)?;
+                    watched.push(path);
+                }
+            }
+            changes.recv().await;
+            // One save is several events.
+            tokio::time::sleep(Duration::from_millis(80)).await;
+            while changes.try_recv().is_ok() {}
+            report(self.reload().await);
+        }
+    }
+}
+
+impl Reload {
+    /// Each skill that changed, before and after.
+    pub fn edits(&self) -> impl Iterator<Item = (&Skill, &Skill)> {
+        let differs = |(old, new): &(&Skill, &Skill)| {
+            old.manifest_text() != new.manifest_text()
+                || old.description != new.description
+                || old.parameters != new.parameters
+        };
+        self.after
+            .skills
+            .iter()
+            .filter_map(|new| Some((&**self.before.get(&new.name)?, &**new)))
+            .filter(differs)
+    }
+
+    pub fn new_faults(&self) -> impl Iterator<Item = &Skipped> {
+        self.after.skipped.iter().filter(|skipped| !self.before.skipped.contains(skipped))
+    }
+
+    /// One line for each thing that happened, apart from faults.
+    pub fn news(&self) -> Vec<String> {
+        let only_in = |a: &Library, b: &Library, verb: &str| {
+            let names: Vec<_> = a
+                .skills
+                .iter()
+                .filter(|skill| b.get(&skill.name).is_none())
+                .map(|skill| skill.name.as_str())
+                .collect();
+            (!names.is_empty()).then(|| format!("{verb} {}.", text::clip(&names.join(", "), 200)))
+        };
+        let edited = self.edits().map(|(old, new)| {
+            let flag = if new.manifest_text().is_some() && history::is_unversioned_change(old, new)
+            {
+                " Its description changed without a major version bump, and that changes selection."
+            } else {
+                ""
+            };
+            format!("Reloaded {}.{flag}", new.name)
+        });
+        let mended = self.before.skipped.iter().filter(|old| {
+            self.after.skipped.iter().all(|new| new.path != old.path) && old.path.exists()
+        });
+        let mended = mended.map(|old| format!("{} loads again.", old.path.display()));
+        edited
+            .chain(mended)
+            .chain(only_in(&self.after, &self.before, "Added"))
+            .chain(only_in(&self.before, &self.after, "Removed"))
+            .collect()
+    }
+}

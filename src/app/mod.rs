@@ -1,0 +1,175 @@
+//! Wires the engine, the meeting assistant and the user's settings together, for the front ends.
+
+mod catalog;
+pub mod settings;
+mod setup;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use catalog::{Catalog, Reload};
+pub use setup::{Flags, Setup, SkillSource};
+
+use crate::agent::{self, Agent};
+use crate::eval::{Evaluation, ReplyCache};
+use crate::executor::Executors;
+use crate::executor::mcp::{ServerLog, Servers};
+use crate::meeting::{self, Meetings, Offline};
+use crate::model::{Client, Model};
+use crate::plan::{Runs, WorkflowExecutor};
+use crate::reminders::{self, Reminders};
+use crate::router::{self, Embedder, Progress, Router};
+use crate::runtime::stats::Stats;
+use crate::runtime::{Debugger, Ledger, Runtime, Services};
+use crate::skill::Library;
+use crate::trace::{Journal, Store};
+
+/// How a front end hears of work that belongs to no conversation.
+#[derive(Clone)]
+pub struct Feedback {
+    pub progress: Progress,
+    pub server_log: ServerLog,
+}
+
+pub struct App {
+    pub setup: Setup,
+    pub catalog: Catalog,
+    pub services: Arc<Services>,
+    pub router: Arc<Router>,
+    pub meetings: Arc<Meetings>,
+    pub reminders: Arc<Reminders>,
+    pub store: Store,
+    pub runs: Runs,
+}
+
+fn or_default(setting: Option<NonZeroUsize>, default: usize) -> usize {
+    setting.map_or(default, NonZeroUsize::get)
+}
+
+impl App {
+    /// Loads the skills. Databases, HTTP clients and embeddings wait until they are needed.
+    pub async fn start(setup: Setup, feedback: Feedback) -> Result<Self> {
+        let Setup { settings, data_dir, cache_dir, clock, .. } = &setup;
+        let servers = Arc::new(Servers::new(
+            feedback.server_log,
+            Duration::from_secs(or_default(settings.mcp_start_seconds, 30) as u64),
+        ));
+        let embedder =
+            Arc::new(Embedder::new(setup.embedding_source()?, cache_dir, feedback.progress));
+        let catalog = Catalog::load(&setup, servers.clone()).await?;
+        let meetings = Arc::new(Meetings::new(
+            data_dir,
+            setup.office_file(),
+            settings.smtp.clone(),
+            clock.clone(),
+        ));
+        let reminders = Arc::new(Reminders::new(data_dir, clock.clone()));
+        let runs = Runs::new(data_dir);
+        let executors = Executors::new(
+            cache_dir,
+            &setup.working_dir,
+            servers,
+            Arc::new(WorkflowExecutor(runs.clone())),
+        )
+        .with_builtins(meeting::BUILTINS, meetings.clone())
+        .with_builtins(reminders::BUILTINS, reminders.clone());
+        let services = Arc::new(Services {
+            library: catalog.live(),
+            executors,
+            ledger: Ledger::new(data_dir),
+            stats: Stats::new(data_dir),
+            choices: setup.choices.clone(),
+            clock: clock.clone(),
+            debugger: Debugger::default(),
+            approve_sensitive: setup.approve_sensitive,
+        });
+        let routing = router::Options {
+            recall: settings.recall,
+            top_k: or_default(settings.top_k, 10),
+            tags: settings.tags.clone(),
+            usage: settings.blend_usage.then(|| Stats::new(data_dir)),
+            route_cache: settings.cache_routes.then(|| data_dir.join("routes")),
+        };
+        let (router, store) = (Arc::new(Router::new(routing, embedder)), Store::new(data_dir));
+        Ok(Self { setup, catalog, services, router, meetings, reminders, store, runs })
+    }
+
+    pub fn library(&self) -> Arc<Library> {
+        self.catalog.library()
+    }
+
+    pub fn model(&self, name: Option<&str>) -> Arc<dyn Model> {
+        match name.filter(|name| *name != Offline::NAME) {
+            Some(name) => Arc::new(Client::new(name, self.setup.endpoint.clone())),
+            None => Arc::new(Offline(self.meetings.clone())),
+        }
+    }
+
+    /// The model that the flags or settings name, unless that is the offline one.
+    pub fn real_model(&self) -> Option<Arc<dyn Model>> {
+        Some(self.model(self.setup.settings.model.as_deref()))
+            .filter(|model| model.endpoint().is_some())
+    }
+
+    fn agent_options(&self) -> agent::Options {
+        let settings = &self.setup.settings;
+        agent::Options {
+            system_prompt: settings.system_prompt.clone(),
+            max_model_calls: or_default(settings.max_model_calls, 12),
+            max_same_calls: or_default(settings.max_same_calls, 3),
+            context_tokens: settings.context_tokens.map(|tokens| tokens.get() as u64),
+        }
+    }
+
+    pub fn agent(&self, journal: Journal) -> Agent {
+        let runtime = Arc::new(Runtime::new(self.services.clone(), journal));
+        Agent {
+            runtime,
+            model: self.model(self.setup.settings.model.as_deref()),
+            router: self.router.clone(),
+            options: self.agent_options(),
+        }
+    }
+
+    pub fn evaluation(&self, library: Arc<Library>, cached: bool) -> Evaluation {
+        Evaluation {
+            library,
+            router: self.router.clone(),
+            system_prompt: self.agent_options().system_prompt(&self.setup.clock),
+            clock: self.setup.clock.clone(),
+            cache: cached.then(|| Arc::new(ReplyCache::new(&self.setup.cache_dir))),
+        }
+    }
+
+    pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
+        let name = self.library().find(name)?.name.clone();
+        self.setup.choices.change(|choices| {
+            if enabled { choices.disabled.remove(&name) } else { choices.disabled.insert(name) }
+        })
+    }
+}
+
+/// Sends the skill log to a file a day, and keeps two weeks of them.
+pub fn start_logging(setup: &Setup) -> Result<()> {
+    use tracing_appender::rolling::{Builder, Rotation};
+    use tracing_subscriber::prelude::*;
+    let folder = setup.data_dir.join("logs");
+    crate::support::files::create_private_dir(&folder)?;
+    let file = Builder::new()
+        .rotation(Rotation::DAILY)
+        .filename_prefix("skilldeck")
+        .filename_suffix("log")
+        .max_log_files(14)
+        .build(folder)?;
+    // Other crates' logs could hold headers.
+    let only_ours =
+        tracing_subscriber::filter::Targets::new().with_target("skilldeck", tracing::Level::INFO);
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(file)
+        .with_target(false)
+        .log_internal_errors(false);
+    Ok(tracing_subscriber::registry().with(layer).with(only_ours).try_init()?)
+}

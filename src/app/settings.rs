@@ -1,0 +1,220 @@
+//! `skilldeck.toml`: the project's laid over the user's.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::meeting::Smtp;
+use crate::router::Recall;
+use crate::skill::toolfile::{self, ToolFile};
+use crate::skill::{Effect, lint};
+use crate::support::{files, fingerprint, formats, text};
+
+pub const FILE_NAME: &str = "skilldeck.toml";
+
+/// Settings that can start a program, send a credential elsewhere or waive a confirmation.
+const GUARDED: [&str; 8] = [
+    "base_url",
+    "provider",
+    "api_key_env",
+    "headers",
+    "embedding_url",
+    "embedding_api_key_env",
+    "smtp",
+    "overrides",
+];
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    #[serde(rename = "version")]
+    pub _version: Option<u32>,
+    pub model: Option<String>,
+    pub provider: Option<String>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub body: Map<String, Value>,
+    pub model_timeout_seconds: Option<NonZeroUsize>,
+    pub model_retries: Option<u8>,
+    pub context_tokens: Option<NonZeroUsize>,
+    pub system_prompt: Option<String>,
+    pub max_model_calls: Option<NonZeroUsize>,
+    pub max_same_calls: Option<NonZeroUsize>,
+
+    pub skills: Vec<PathBuf>,
+    pub strict: bool,
+    pub overrides: BTreeMap<String, Override>,
+    pub mcp_start_seconds: Option<NonZeroUsize>,
+    pub profile: Option<String>,
+    pub profiles: BTreeMap<String, Profile>,
+    pub lint: Lint,
+
+    pub recall: Recall,
+    pub top_k: Option<NonZeroUsize>,
+    pub tags: Vec<String>,
+    pub blend_usage: bool,
+    pub cache_routes: bool,
+    pub embedding_model: Option<String>,
+    pub embedding_url: Option<String>,
+    pub embedding_api_key_env: Option<String>,
+    pub cases: Option<PathBuf>,
+
+    pub timezone: Option<String>,
+    pub theme: Option<String>,
+    pub office: Option<PathBuf>,
+    pub smtp: Option<Smtp>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Override {
+    pub effect: Option<Effect>,
+    pub sensitive: Option<bool>,
+    pub timeout_seconds: Option<std::num::NonZeroU16>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub skills: Vec<String>,
+    pub tags: Vec<String>,
+    pub system_prompt: Option<String>,
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Lint {
+    pub off: Vec<String>,
+}
+
+pub struct SettingsFile {
+    pub path: PathBuf,
+    table: toml::Table,
+}
+
+impl SettingsFile {
+    /// Relative paths in it are taken from its own folder.
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut table: toml::Table = files::load(path, |source| {
+            let settings: Settings = formats::versioned_toml(source, 1)?;
+            if let Some(unknown) =
+                settings.lint.off.iter().find(|rule| !lint::rule_ids().any(|known| known == *rule))
+            {
+                let line =
+                    formats::line_at(source, source.find(unknown.as_str()).unwrap_or_default());
+                bail!(
+                    "line {line}: there is no lint rule `{unknown}`; the nearest is `{}`",
+                    text::nearest(unknown, lint::rule_ids()).unwrap_or_default()
+                );
+            }
+            formats::toml(source)
+        })?;
+        let path = path.canonicalize()?;
+        let anchor = |value: &mut toml::Value| {
+            if let Some(written) = value.as_str().filter(|written| *written != "builtin") {
+                let home = written
+                    .strip_prefix("~/")
+                    .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+                *value = home
+                    .unwrap_or_else(|| files::folder_of(&path).join(written))
+                    .display()
+                    .to_string()
+                    .into();
+            }
+        };
+        for (key, value) in &mut table {
+            match (key.as_str(), value) {
+                ("skills", toml::Value::Array(paths)) => paths.iter_mut().for_each(anchor),
+                ("smtp", smtp) => smtp.get_mut("ca_file").into_iter().for_each(anchor),
+                ("cases" | "office", file) => anchor(file),
+                ("embedding_model", model)
+                    if model.as_str().is_some_and(|name| name.starts_with(['.', '~'])) =>
+                {
+                    anchor(model)
+                }
+                _ => {}
+            }
+        }
+        Ok(Self { path, table })
+    }
+
+    pub fn names_skills(&self) -> bool {
+        self.table.contains_key("skills")
+    }
+
+    /// What the user must see before trusting the file, as lines of text. Empty if it is harmless.
+    pub fn guarded(&self) -> Vec<String> {
+        let mut lines: Vec<_> = GUARDED
+            .iter()
+            .filter_map(|key| Some(format!("{key} = {}", self.table.get(*key)?)))
+            .collect();
+        for path in self
+            .table
+            .get("skills")
+            .and_then(toml::Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(toml::Value::as_str)
+        {
+            if let Ok(ToolFile::Servers(servers)) = toolfile::read(Path::new(path)) {
+                let describe = |server: &toolfile::Server| {
+                    format!(
+                        "{} {}",
+                        server.command.as_ref().or(server.url.as_ref()).map_or("", String::as_str),
+                        server.args.iter().map(text::plain).collect::<Vec<_>>().join(" ")
+                    )
+                };
+                lines.extend(
+                    servers
+                        .iter()
+                        .map(|(name, server)| format!("MCP server {name}: {}", describe(server))),
+                );
+            }
+        }
+        lines
+    }
+
+    /// Changes when a guarded setting does, so that trust does not carry over to it.
+    pub fn fingerprint(&self) -> String {
+        fingerprint(self.guarded().join("\n"))
+    }
+
+    pub fn drop_guarded(&mut self) {
+        // Its model was meant for its server.
+        if self.table.contains_key("base_url") || self.table.contains_key("provider") {
+            self.table.remove("model");
+        }
+        self.table.retain(|key, _| !GUARDED.contains(&key));
+    }
+}
+
+impl Settings {
+    /// Later files win.
+    pub fn merged(files: &[SettingsFile]) -> Result<Self> {
+        fn merge(base: &mut toml::Table, over: &toml::Table) {
+            for (key, value) in over {
+                match (base.get_mut(key), value) {
+                    (Some(toml::Value::Table(base)), toml::Value::Table(over)) => merge(base, over),
+                    _ => drop(base.insert(key.clone(), value.clone())),
+                }
+            }
+        }
+        let mut table = toml::Table::new();
+        for file in files {
+            // Two files' servers must not be mixed with each other's keys.
+            if file.table.contains_key("base_url") || file.table.contains_key("provider") {
+                table.retain(|key, _| {
+                    !["base_url", "provider", "api_key_env", "headers"].contains(&key)
+                });
+            }
+            merge(&mut table, &file.table);
+        }
+        Ok(table.try_into()?)
+    }
+}

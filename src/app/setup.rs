@@ -1,0 +1,299 @@
+//! Flags, environment and settings, resolved into one description of what to run with.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::settings::{FILE_NAME, Profile, Settings, SettingsFile};
+use crate::model::{Endpoint, Preset};
+use crate::router::{DEFAULT_MODEL, EmbeddingSource, Recall};
+use crate::skill::choices::ChoicesFile;
+use crate::skill::{Home, discover};
+use crate::support::clock::Clock;
+use crate::support::{secrets, text};
+
+/// The flags that work before or after any command.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Flags {
+    /// A folder of skills, a JSON file of tools or MCP servers, or `builtin`. Repeatable [default: ./skills, else builtin]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub skills: Vec<PathBuf>,
+    /// The model to ask. With none, the rule-based offline model answers. `eval` takes several
+    #[arg(long, global = true, value_name = "NAME")]
+    pub model: Vec<String>,
+    /// An OpenAI-compatible endpoint [default: $OPENAI_BASE_URL]
+    #[arg(long, global = true, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// A preset for the endpoint and its key, such as ollama, deepseek or openrouter
+    #[arg(long, global = true, value_name = "NAME")]
+    pub provider: Option<String>,
+    /// Approve sensitive calls
+    #[arg(long, short, global = true)]
+    pub yes: bool,
+    /// Run reads, and only plan writes
+    #[arg(long, global = true)]
+    pub dry_run: bool,
+    /// Which skills to offer [default: auto]
+    #[arg(long, global = true, value_name = "MODE", hide_possible_values = false)]
+    pub recall: Option<Recall>,
+    /// How many skills to recall [default: 10]
+    #[arg(long, global = true, value_name = "N")]
+    pub top_k: Option<NonZeroUsize>,
+    /// A model's name on Hugging Face, or a folder [default: all-MiniLM-L6-v2]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub embedding_model: Option<String>,
+    /// A named subset of the skills, from the settings
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// Only skills with this tag or domain. Repeatable
+    #[arg(long = "tag", global = true, value_name = "TAG")]
+    pub tags: Vec<String>,
+    /// Where the calendar, conversations and logs live [default: the platform's data folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// The settings file [default: ./skilldeck.toml, then the user's]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Pin the clock, as in 2030-06-03T09:00:00
+    #[arg(long, global = true, value_name = "TIME")]
+    pub now: Option<String>,
+    /// A time zone, such as UTC or Asia/Shanghai
+    #[arg(long, global = true, value_name = "NAME")]
+    pub timezone: Option<String>,
+    /// dark, light, high-contrast, terminal, or a theme file
+    #[arg(long, global = true, value_name = "NAME")]
+    pub theme: Option<String>,
+    /// Machine-readable standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Clone)]
+pub struct SkillSource {
+    pub path: PathBuf,
+    pub home: Home,
+}
+
+#[derive(Clone)]
+pub struct Setup {
+    /// With the flags laid over them.
+    pub settings: Settings,
+    pub settings_files: Vec<PathBuf>,
+    pub sources: Vec<SkillSource>,
+    pub profile: Option<(String, Profile)>,
+    pub endpoint: Endpoint,
+    pub clock: Clock,
+    pub data_dir: PathBuf,
+    pub cache_dir: PathBuf,
+    pub config_dir: PathBuf,
+    pub working_dir: PathBuf,
+    pub choices: ChoicesFile,
+    pub approve_sensitive: bool,
+}
+
+impl Setup {
+    /// `trust` is asked about a settings file that was merely found and has guarded settings.
+    pub fn resolve(flags: &Flags, trust: impl FnOnce(&SettingsFile) -> bool) -> Result<Self> {
+        let platform = directories::ProjectDirs::from("", "", "skilldeck")
+            .context("there is no home folder: set HOME")?;
+        let data_dir =
+            std::path::absolute(flags.data_dir.as_deref().unwrap_or(platform.data_dir()))?;
+        let choices = ChoicesFile::new(&data_dir);
+        let (files, untrusted_skills) =
+            read_settings(flags, platform.config_dir(), &choices, trust)?;
+        let mut settings = Settings::merged(&files)?;
+
+        let profile = flags.profile.clone().or(settings.profile.clone()).map(|name| match settings
+            .profiles
+            .get(&name)
+        {
+            Some(profile) => Ok((name, profile.clone())),
+            None => match text::nearest(&name, settings.profiles.keys().map(String::as_str)) {
+                Some(nearest) => bail!("there is no profile `{name}`; the nearest is `{nearest}`"),
+                None => bail!("there is no profile `{name}`: add [profiles.{name}] to {FILE_NAME}"),
+            },
+        });
+        let profile = profile.transpose()?;
+        let of_profile = profile.as_ref().map(|(_, profile)| profile.clone()).unwrap_or_default();
+        settings.model = flags.model.last().cloned().or(of_profile.model).or(settings.model);
+        settings.system_prompt = of_profile.system_prompt.or(settings.system_prompt);
+        settings.recall = flags.recall.unwrap_or(settings.recall);
+        settings.top_k = flags.top_k.or(settings.top_k);
+        settings.embedding_model = flags.embedding_model.clone().or(settings.embedding_model);
+        settings.timezone = flags.timezone.clone().or(settings.timezone);
+        settings.theme = flags.theme.clone().or(settings.theme);
+        if !flags.tags.is_empty() {
+            settings.tags.clone_from(&flags.tags);
+        }
+        if let Some(office) = settings.office.as_ref().filter(|office| !office.exists()) {
+            bail!("the office file {} does not exist", office.display());
+        }
+        // Read now, so that they are kept from every child process.
+        settings.smtp.as_ref().map(crate::meeting::Smtp::credentials);
+
+        Ok(Self {
+            sources: sources(flags, &settings, untrusted_skills, &data_dir)?,
+            endpoint: endpoint(flags, &settings)?,
+            clock: Clock::new(flags.now.as_deref(), settings.timezone.as_deref())?,
+            settings_files: files.into_iter().map(|file| file.path).collect(),
+            cache_dir: platform.cache_dir().to_owned(),
+            config_dir: platform.config_dir().to_owned(),
+            working_dir: std::env::current_dir().context("the current folder is gone")?,
+            approve_sensitive: flags.yes,
+            settings,
+            profile,
+            data_dir,
+            choices,
+        })
+    }
+
+    /// The same skills and model, with a throw-away calendar and no way to send mail.
+    pub fn sandboxed(&self, data_dir: &Path) -> Self {
+        let settings = Settings {
+            smtp: None,
+            blend_usage: false,
+            cache_routes: false,
+            ..self.settings.clone()
+        };
+        Self { settings, data_dir: data_dir.to_owned(), approve_sensitive: false, ..self.clone() }
+    }
+
+    pub fn office_file(&self) -> PathBuf {
+        self.settings.office.clone().unwrap_or_else(|| self.data_dir.join("office.toml"))
+    }
+
+    /// The regression set that the workbench pins to and re-scores: by default, beside the first skills.
+    pub fn cases_file(&self) -> PathBuf {
+        let beside = |source: &SkillSource| {
+            if source.path.is_file() {
+                source.path.with_extension("cases.jsonl")
+            } else {
+                source.path.join("cases.jsonl")
+            }
+        };
+        self.settings.cases.clone().or(self.sources.first().map(beside)).unwrap_or_default()
+    }
+
+    pub fn embedding_source(&self) -> Result<EmbeddingSource> {
+        let name = self.settings.embedding_model.as_deref().unwrap_or(DEFAULT_MODEL);
+        Ok(match &self.settings.embedding_url {
+            Some(url) => {
+                let mut endpoint = Endpoint::new(
+                    url,
+                    self.settings
+                        .embedding_api_key_env
+                        .as_deref()
+                        .unwrap_or("SKILLDECK_EMBEDDING_API_KEY"),
+                )?;
+                // The chat model's key goes to the chat model's server, and nowhere else.
+                if endpoint.api_key.is_none()
+                    && endpoint.base_url.origin() == self.endpoint.base_url.origin()
+                {
+                    (endpoint.api_key, endpoint.headers) =
+                        (self.endpoint.api_key.clone(), self.endpoint.headers.clone());
+                }
+                EmbeddingSource::Endpoint { endpoint: Box::new(endpoint), model: name.to_owned() }
+            }
+            None if Path::new(name).is_dir()
+                || Path::new(name).is_absolute()
+                || name.starts_with('.') =>
+            {
+                EmbeddingSource::Folder(name.into())
+            }
+            None if name.contains('/') => EmbeddingSource::Hub(name.to_owned()),
+            None => EmbeddingSource::Hub(format!("sentence-transformers/{name}")),
+        })
+    }
+}
+
+/// The files in rising priority, and whether the `skills` setting comes from an untrusted one.
+fn read_settings(
+    flags: &Flags,
+    config_dir: &Path,
+    choices: &ChoicesFile,
+    trust: impl FnOnce(&SettingsFile) -> bool,
+) -> Result<(Vec<SettingsFile>, bool)> {
+    if let Some(named) = &flags.config {
+        return Ok((vec![SettingsFile::read(named)?], false));
+    }
+    let existing = |path: PathBuf| path.exists().then(|| SettingsFile::read(&path)).transpose();
+    let mut files = Vec::from_iter(existing(config_dir.join(FILE_NAME))?);
+    let Some(mut found) =
+        existing(FILE_NAME.into())?.filter(|found| files.iter().all(|own| own.path != found.path))
+    else {
+        return Ok((files, false));
+    };
+    let mut trusted =
+        choices.read()?.trusted_settings.get(&found.path) == Some(&found.fingerprint());
+    if !trusted && !found.guarded().is_empty() && trust(&found) {
+        choices.change(|choices| {
+            choices.trusted_settings.insert(found.path.clone(), found.fingerprint())
+        })?;
+        trusted = true;
+    }
+    if !trusted {
+        found.drop_guarded();
+    }
+    let untrusted_skills = !trusted && found.names_skills();
+    files.push(found);
+    Ok((files, untrusted_skills))
+}
+
+fn sources(
+    flags: &Flags,
+    settings: &Settings,
+    untrusted: bool,
+    data_dir: &Path,
+) -> Result<Vec<SkillSource>> {
+    let (paths, found) = match (&flags.skills, &settings.skills) {
+        (named, _) if !named.is_empty() => (named.clone(), false),
+        (_, listed) if !listed.is_empty() => (listed.clone(), untrusted),
+        _ if discover::holds_skills(Path::new("skills")) => (vec!["skills".into()], true),
+        _ => (vec!["builtin".into()], false),
+    };
+    let source = |path: PathBuf| {
+        if path == Path::new("builtin") {
+            return Ok(SkillSource {
+                path: data_dir.join("builtin"),
+                home: Home::Bundled(data_dir.join("builtin")),
+            });
+        }
+        let whole = path
+            .canonicalize()
+            .with_context(|| format!("cannot read the skills at {}", path.display()))?;
+        Ok(SkillSource { home: if found { Home::Found(whole) } else { Home::Named }, path })
+    };
+    paths.into_iter().map(source).collect()
+}
+
+fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
+    let provider = flags.provider.as_deref().or(settings.provider.as_deref());
+    let preset = Preset::named(provider.unwrap_or("openai"))?;
+    let configured =
+        |setting: &Option<String>| setting.clone().filter(|_| flags.provider.is_none());
+    let key_variable = configured(&settings.api_key_env).unwrap_or(preset.api_key_env);
+    // OPENAI_BASE_URL goes with OPENAI_API_KEY; another provider's key is not sent there.
+    let from_environment =
+        std::env::var("OPENAI_BASE_URL").ok().filter(|url| !url.is_empty() && provider.is_none());
+    let candidates = match settings.api_key_env {
+        Some(_) => [flags.base_url.clone(), configured(&settings.base_url), from_environment],
+        None => [flags.base_url.clone(), from_environment, configured(&settings.base_url)],
+    };
+    let defaults = Endpoint::new(
+        &candidates.into_iter().flatten().next().unwrap_or(preset.base_url),
+        &key_variable,
+    )?;
+    Ok(Endpoint {
+        headers: secrets::headers(&settings.headers)?,
+        body: settings.body.clone(),
+        stream_usage: preset.stream_usage.unwrap_or(true),
+        patience: settings
+            .model_timeout_seconds
+            .map_or(defaults.patience, |seconds| Duration::from_secs(seconds.get() as u64)),
+        retries: settings.model_retries.map_or(defaults.retries, usize::from),
+        ..defaults
+    })
+}

@@ -1,0 +1,186 @@
+//! The commands that run skills: `run`, `call` and `plan`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use super::output::{self, complain, say, say_json};
+use super::{Exit, prompt};
+use crate::app::{App, Flags};
+use crate::plan::{self, Workflow};
+use crate::skill::Outcome;
+use crate::support::text;
+use crate::trace::{Ending, Event, Journal, Kind, Listener};
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// What to ask. `-` reads it from standard input
+    prompt: String,
+    /// With --dry-run, write the planned steps as a workflow file
+    #[arg(long, value_name = "FILE")]
+    save_plan: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Call {
+    skill: String,
+    /// The arguments. `-` reads them from standard input
+    #[arg(value_name = "JSON", default_value = "{}")]
+    arguments: String,
+    /// Print all of the data, not the compressed form that a model gets
+    #[arg(long)]
+    raw: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Plan {
+    file: PathBuf,
+    /// A value for one of the workflow's inputs. Repeatable
+    #[arg(long = "input", short, value_name = "NAME=VALUE")]
+    inputs: Vec<String>,
+    /// Start again, where an unfinished run would be taken up
+    #[arg(long)]
+    fresh: bool,
+}
+
+fn or_standard_input(argument: &str) -> Result<String> {
+    Ok(if argument == "-" {
+        std::io::read_to_string(std::io::stdin())?
+    } else {
+        argument.to_owned()
+    })
+}
+
+fn show_activity(event: &Arc<Event>) {
+    output::activity(event).into_iter().for_each(complain);
+}
+
+impl Run {
+    pub async fn execute(&self, app: &App, flags: &Flags, resume: Option<&str>) -> Result<Exit> {
+        let request = or_standard_input(&self.prompt)?;
+        if request.trim().is_empty() {
+            bail!("the prompt is empty");
+        }
+        if self.save_plan.is_some() && !flags.dry_run {
+            bail!("--save-plan needs --dry-run");
+        }
+        let listener: Listener =
+            if flags.json { Arc::new(say_json) } else { Arc::new(show_activity) };
+        let journal = match resume {
+            Some(id) => {
+                // Of the stored events, only the first line is printed again.
+                let stored = app.store.open(id)?.events.last().map_or(0, |event| event.seq);
+                app.store.resume(
+                    id,
+                    Arc::new(move |event| {
+                        if event.seq == 1 || event.seq > stored {
+                            listener(event)
+                        }
+                    }),
+                )?
+            }
+            None => app.store.begin(listener),
+        };
+        let agent = app.agent(journal);
+        if agent.model.endpoint().is_none() && !flags.json {
+            complain(format!("model: {}", agent.model.label()));
+        }
+        let summary = agent.turn(&request, prompt::caller(flags)).await;
+        match (summary.ending, flags.json) {
+            (Ending::Answered, false) => say(summary.text.trim()),
+            (Ending::Answered, true) | (_, false) => {}
+            (_, true) => complain(format!("error: {}", summary.text)),
+        }
+        if let Some(path) = self.save_plan.as_ref().filter(|_| summary.ending == Ending::Answered) {
+            let steps = plan::save::save(
+                &agent.runtime.journal.memory(|memory| memory.draft.clone()),
+                path,
+            )?;
+            complain(format!("saved {} to {}", text::count(steps, "step"), path.display()));
+        }
+        Ok(Exit::success_if(
+            summary.ending == Ending::Answered && agent.runtime.journal.storage_fault().is_none(),
+        ))
+    }
+}
+
+impl Call {
+    pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
+        let written = or_standard_input(&self.arguments)?;
+        let arguments = serde_json::from_str(&written).unwrap_or(json!(written));
+        let only_the_log = |event: &Arc<Event>| {
+            matches!(event.kind, Kind::SkillLogged { .. })
+                .then(|| show_activity(event))
+                .unwrap_or_default()
+        };
+        let agent = app.agent(Journal::unstored(Arc::new(only_the_log)));
+        let call = agent.call(&self.skill, arguments, &prompt::caller(flags)).await;
+        let mut envelope = call.result.clone();
+        if let (Outcome::Success { data }, Some(raw)) =
+            (&mut envelope.outcome, call.raw.as_ref().filter(|_| self.raw))
+        {
+            *data = (**raw).clone();
+        }
+        say_json(&envelope);
+        Ok(Exit::success_if(envelope.failure().is_none()))
+    }
+}
+
+impl Plan {
+    pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
+        let workflow = Workflow::load(&self.file, &app.library())?;
+        let inputs = workflow.inputs_with(
+            self.inputs
+                .iter()
+                .map(|assignment| workflow.parse_input(assignment))
+                .collect::<Result<_>>()?,
+        )?;
+        let (agent, caller) =
+            (app.agent(Journal::unstored(Arc::new(show_activity))), prompt::caller(flags));
+        let report = match plan::run(
+            &workflow,
+            inputs,
+            &agent.runtime.steps(&caller),
+            &app.runs,
+            self.fresh,
+        )
+        .await
+        {
+            Ok(report) => report,
+            Err(error) => {
+                complain(format!("error: {error:#}"));
+                return Ok(Exit::Failure);
+            }
+        };
+        let failure = report.failure();
+        if flags.json {
+            let status = if failure.is_some() {
+                "error"
+            } else if report.is_planned() {
+                "planned"
+            } else {
+                "success"
+            };
+            say_json(&json!({"status": status, "summary": report.tally(), "steps": report.steps}));
+        } else {
+            output::table(report.steps.iter().map(|step| {
+                let outcome = step.note.clone().or(step.results.last().map(|result| {
+                    format!("{} {}", result.mark_words().join(", "), result.summary())
+                }));
+                vec![
+                    step.id.clone(),
+                    step.skill.clone(),
+                    text::plain(&json!(step.status)).replace('_', " "),
+                    outcome.unwrap_or_default().trim().to_owned(),
+                ]
+            }));
+            say(report.tally());
+        }
+        if failure.is_some() && !flags.dry_run {
+            complain("The same command goes on from here, and repeats no write.");
+        }
+        Ok(Exit::success_if(failure.is_none()))
+    }
+}

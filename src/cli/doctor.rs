@@ -1,0 +1,184 @@
+//! `doctor`: checks each part of the set-up, and says how to mend what fails.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Exit;
+use super::output::{self, say, say_json};
+use crate::app::{App, Flags, Setup};
+use crate::model::{Message, Model, Prompt};
+use crate::runtime::Ledger;
+use crate::skill::lint::{self, Language, Severity};
+use crate::skill::{Effect, Run, Skill};
+use crate::support::{files, text};
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    ok: bool,
+    detail: String,
+    fix: Option<&'static str>,
+}
+
+struct Checks {
+    all: Vec<Check>,
+    quiet: bool,
+}
+
+impl Checks {
+    fn add(&mut self, name: &'static str, outcome: Result<String>, fix: &'static str) {
+        let (ok, detail) = (outcome.is_ok(), outcome.unwrap_or_else(|error| format!("{error:#}")));
+        if !self.quiet {
+            say(if ok {
+                format!("✓ {name}: {detail}")
+            } else {
+                format!("✗ {name}: {detail}\n  fix: {fix}")
+            });
+        }
+        self.all.push(Check { name, ok, detail, fix: (!ok).then_some(fix) });
+    }
+}
+
+pub async fn examine(setup: Result<Setup>, flags: &Flags) -> Result<Exit> {
+    let mut checks = Checks { all: Vec::new(), quiet: flags.json };
+    let describe = |setup: &Setup| match setup
+        .settings_files
+        .iter()
+        .map(|path| path.display().to_string())
+        .collect::<Vec<_>>()
+    {
+        paths if paths.is_empty() => "no file, so the defaults hold".to_owned(),
+        paths => paths.join(", then "),
+    };
+    match setup {
+        Err(error) => checks.add(
+            "settings",
+            Err(error),
+            "Mend the flag or line named above; docs/settings.md lists every setting.",
+        ),
+        Ok(setup) => {
+            checks.add("settings", Ok(describe(&setup)), "");
+            match App::start(setup, output::feedback()).await {
+                Ok(app) => examine_app(&app, &mut checks).await,
+                Err(error) => checks.add(
+                    "skills",
+                    Err(error),
+                    "Mend the file named above, or point --skills elsewhere.",
+                ),
+            }
+        }
+    }
+    if flags.json {
+        say_json(&json!({"checks": checks.all}));
+    }
+    Ok(Exit::success_if(checks.all.iter().all(|check| check.ok)))
+}
+
+async fn examine_app(app: &App, checks: &mut Checks) {
+    let library = app.library();
+    checks.add("data folder", data_folder(app), "Make it writable and free some space, or choose another with --data-dir. Data from a newer Skilldeck needs that version.");
+    checks.add(
+        "office",
+        app.meetings
+            .office()
+            .map(|office| format!("{} rooms, {} people", office.rooms.len(), office.people.len())),
+        "Mend that line, or delete the file to get the bundled office back.",
+    );
+    let loaded = match library.skills.len() {
+        0 => Err(anyhow::anyhow!("none was found")),
+        count => Ok(format!("{count} loaded, {} on offer", library.available().count())),
+    };
+    checks.add(
+        "skills",
+        loaded,
+        "Point --skills at a folder with SKILL.md files, or run `skilldeck init`.",
+    );
+    for finding in lint::lint(&library, Language::En, |_| true, |_| false)
+        .into_iter()
+        .filter(|finding| finding.severity == Severity::Error)
+    {
+        let (name, fix) = match finding.message.contains("MCP server") {
+            true => (
+                "MCP server",
+                "Run its command by hand to see why it fails. A slow one needs a higher mcp_start_seconds.",
+            ),
+            false => ("skill", finding.fix),
+        };
+        checks.add(name, Err(anyhow::anyhow!("{}: {}", finding.skill, finding.message)), fix);
+    }
+    let mut servers = BTreeMap::<&str, usize>::new();
+    for skill in library.available() {
+        match &skill.run {
+            Run::Mcp { server, .. } => *servers.entry(server).or_default() += 1,
+            Run::Command { argv, .. }
+                if which::which_in(&argv[0], std::env::var_os("PATH"), skill.folder()).is_err() =>
+            {
+                checks.add(
+                    "skill",
+                    Err(anyhow::anyhow!("{} runs `{}`, which was not found", skill.name, argv[0])),
+                    "Install that program, or mend `run.command`.",
+                );
+            }
+            _ => {}
+        }
+    }
+    servers.into_iter().for_each(|(name, tools)| {
+        checks.add("MCP server", Ok(format!("{name} lists {}", text::count(tools, "tool"))), "")
+    });
+    match app.real_model() {
+        None => checks.add("model", Ok("none is named, so the rule-based offline model answers".into()), ""),
+        Some(model) => match probe(&*model).await {
+            Err(error) => checks.add("model", Err(error), "Check --base-url, the API key and the model's name."),
+            Ok(called) => checks.add("model", called, "Use a model that supports tool calls, and switch them on in the server (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice)."),
+        },
+    }
+}
+
+fn data_folder(app: &App) -> Result<String> {
+    let folder = &app.setup.data_dir;
+    files::replace(&folder.join("doctor.tmp"), "writable")?;
+    std::fs::remove_file(folder.join("doctor.tmp"))?;
+    app.meetings
+        .read(&[], |_| ())
+        .or_else(|error| if app.meetings.office().is_err() { Ok(()) } else { Err(error) })?;
+    Ledger::new(folder).verify()?;
+    app.reminders.waiting()?;
+    app.services.stats.by_skill()?;
+    app.catalog.history.last_good(folder)?;
+    Ok(folder.display().to_string())
+}
+
+/// The outer result says whether it answered; the inner one, whether it called the tool.
+async fn probe(model: &dyn Model) -> Result<Result<String>> {
+    let parameters = json!({"type": "object", "properties": {"city": {"type": "string", "description": "The city"}}, "required": ["city"]});
+    let tool = Skill {
+        parameters,
+        ..Skill::new(
+            "get_weather",
+            "Gets the current weather in a city.",
+            Effect::Read,
+            Run::Instructions,
+        )
+    };
+    let prompt = Prompt {
+        messages: vec![Message::User("What is the weather in Lisbon right now?".into())],
+        tools: vec![Arc::new(tool)],
+        ..Prompt::default()
+    };
+    let reply = model.reply(&prompt, &|_| {}).await?;
+    let judge = || match reply.calls.first() {
+        Some(call) if call.name == "get_weather" => {
+            Ok(format!("{} answers and calls tools", model.name()))
+        }
+        _ => bail!(
+            "{} answers, but did not call the test tool. It said: {}",
+            model.name(),
+            text::clip(&text::squeeze(&reply.text), 120)
+        ),
+    };
+    Ok(judge())
+}

@@ -1,0 +1,283 @@
+//! The command line: parses it, starts what a command needs, and turns its outcome into an exit status.
+
+mod calendar;
+mod converse;
+mod doctor;
+mod evaluate;
+mod output;
+mod prompt;
+mod route;
+mod scenarios;
+mod serve;
+mod skills;
+mod traces;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::output::{complain, say};
+use crate::app::{self, App, Flags, Setup};
+use crate::skill::lint::Language;
+use crate::skill::{Home, scaffold};
+use crate::tui;
+
+const EXAMPLES: &str = "Examples:
+  skilldeck demo                                  Take the guided tour
+  skilldeck --skills ./my-skills --provider ollama --model llama3.2
+  skilldeck run --yes \"Book A201 tomorrow at 2pm with Mia\"
+  skilldeck call get_free_slots '{\"date\": \"2030-06-04\"}'
+  skilldeck why \"Is Bob busy on Friday?\" --expect get_attendee_schedule --model NAME
+  skilldeck eval cases.jsonl --no-model --threshold 0.9
+
+Exit status: 0 for success, 1 when the work ran and failed, 2 for a bad flag, setting or file.";
+
+/// A terminal workbench for agent skills. With no command, it opens the workbench.
+#[derive(Parser)]
+#[command(name = "skilldeck", version, after_help = EXAMPLES)]
+struct Cli {
+    /// Go on with a stored conversation [default: the last]
+    #[arg(long, global = true, value_name = "ID", num_args = 0..=1, default_missing_value = "last", help_heading = "Common options")]
+    resume: Option<String>,
+    #[command(flatten)]
+    flags: Flags,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// One turn without the screen
+    #[command(
+        after_help = "Example:\n  skilldeck run --dry-run --save-plan plan.yaml \"Book A201 tomorrow at 2pm with Mia\""
+    )]
+    Run(converse::Run),
+    /// One call through the whole call path; prints the result envelope
+    #[command(
+        after_help = "Example:\n  skilldeck call get_free_slots '{\"date\": \"2030-06-04\"}'"
+    )]
+    Call(converse::Call),
+    /// List, inspect, lint and edit the library
+    #[command(subcommand)]
+    Skills(skills::Command),
+    /// Show what would be offered for a request
+    #[command(
+        after_help = "Example:\n  skilldeck route \"Is Mia free?\" --expect get_attendee_schedule"
+    )]
+    Route(route::Route),
+    /// Find out by experiment why the model picks what it picks
+    #[command(
+        after_help = "Example:\n  skilldeck why \"Is Mia free?\" --expect get_attendee_schedule --provider ollama --model llama3.2"
+    )]
+    Why(route::Why),
+    /// Score a routing regression set
+    #[command(
+        after_help = "Example:\n  skilldeck eval cases.jsonl --no-model --json > before.json\n  skilldeck eval cases.jsonl --no-model --baseline before.json"
+    )]
+    Eval(evaluate::Eval),
+    /// Run scenario tests and the skills' own tests
+    #[command(after_help = "Example:\n  skilldeck test skills --junit report.xml")]
+    Test(scenarios::Test),
+    /// Run a workflow or a saved plan
+    #[command(
+        after_help = "Example:\n  skilldeck plan workflow.yaml --input date=2030-06-04 --dry-run"
+    )]
+    Plan(converse::Plan),
+    /// Stored conversations
+    #[command(subcommand)]
+    Trace(traces::Command),
+    /// The meeting assistant's calendar
+    #[command(subcommand)]
+    Calendar(calendar::Command),
+    /// Offer the skills to another agent, as an MCP server on standard input and output
+    Serve,
+    /// Write a starter project
+    Init {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Let the settings and skills found in this folder start programs
+    Trust,
+    /// Take a guided tour on a throw-away calendar
+    Demo {
+        /// [default: from the locale]
+        #[arg(long)]
+        lang: Option<Language>,
+    },
+    /// Check the set-up, and say how to mend what fails
+    Doctor,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// How a command ended, short of an error. An error is a bad flag, setting or file.
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Success,
+    Failure,
+}
+
+impl Exit {
+    fn success_if(succeeded: bool) -> Self {
+        if succeeded { Self::Success } else { Self::Failure }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let outcome = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .context("cannot start")
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(dispatch(parse()));
+            // A prompt may still be blocked on standard input.
+            runtime.shutdown_background();
+            outcome
+        });
+    match outcome {
+        Ok(Exit::Success) => ExitCode::SUCCESS,
+        Ok(Exit::Failure) => ExitCode::from(1),
+        Err(error) => {
+            complain(format!("error: {error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// clap keeps only the innermost values of a global flag. Ours are repeatable on both sides of a command.
+fn parse() -> Cli {
+    const REPEATABLE: [&str; 3] = ["skills", "model", "tags"];
+    fn at_every_level(command: clap::Command, flags: &[clap::Arg]) -> clap::Command {
+        command.mut_subcommands(|inner| at_every_level(inner.args(flags), flags))
+    }
+    let command = REPEATABLE
+        .iter()
+        .fold(Cli::command(), |command, id| command.mut_arg(id, |flag| flag.global(false)));
+    let flags: Vec<_> = command
+        .get_arguments()
+        .filter(|flag| REPEATABLE.contains(&flag.get_id().as_str()))
+        .cloned()
+        .collect();
+    let matches = at_every_level(command, &flags).get_matches();
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    for level in std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1)).skip(1)
+    {
+        cli.flags.skills.extend(level.get_many::<PathBuf>("skills").into_iter().flatten().cloned());
+        cli.flags.model.extend(level.get_many::<String>("model").into_iter().flatten().cloned());
+        cli.flags.tags.extend(level.get_many::<String>("tags").into_iter().flatten().cloned());
+    }
+    cli
+}
+
+async fn dispatch(Cli { resume, flags, command }: Cli) -> Result<Exit> {
+    let setup = || Setup::resolve(&flags, prompt::trust_settings);
+    let Some(command) = command else {
+        tui::require_terminal()?;
+        tui::open(logged(setup()?), tui::Opening::Conversation { resume, dry_run: flags.dry_run })
+            .await?;
+        return Ok(Exit::Success);
+    };
+    match command {
+        Command::Run(run) => {
+            with_app(logged(setup()?), async |app| {
+                run.execute(app, &flags, resume.as_deref()).await
+            })
+            .await
+        }
+        Command::Call(call) => {
+            with_app(logged(setup()?), async |app| call.execute(app, &flags).await).await
+        }
+        Command::Plan(plan) => {
+            with_app(logged(setup()?), async |app| plan.execute(app, &flags).await).await
+        }
+        Command::Serve => serve::serve(start(logged(setup()?)).await?, &flags).await,
+        Command::Skills(command) => command.execute(setup()?, &flags).await,
+        Command::Route(route) => {
+            with_app(setup()?, async |app| route.execute(app, &flags).await).await
+        }
+        Command::Why(why) => with_app(setup()?, async |app| why.execute(app, &flags).await).await,
+        Command::Eval(eval) => {
+            with_app(setup()?, async |app| eval.execute(app, &flags).await).await
+        }
+        Command::Test(test) => test.execute(setup()?, &flags).await,
+        Command::Trace(command) => command.execute(setup()?, &flags).await,
+        Command::Calendar(command) => command.execute(&setup()?, &flags),
+        Command::Doctor => doctor::examine(setup(), &flags).await,
+        Command::Trust => trust(&flags),
+        Command::Init { folder } => {
+            scaffold::new_project(&folder)?
+                .iter()
+                .for_each(|path| say(format!("wrote {}", path.display())));
+            say("Next, in that folder: `skilldeck test skills`, then `skilldeck`.");
+            Ok(Exit::Success)
+        }
+        Command::Demo { lang } => {
+            tui::require_terminal()?;
+            say(tui::tour(&flags, lang.unwrap_or_else(language_of_locale)).await?);
+            Ok(Exit::Success)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "skilldeck", &mut script);
+            output::write_out(&String::from_utf8_lossy(&script));
+            Ok(Exit::Success)
+        }
+    }
+}
+
+fn language_of_locale() -> Language {
+    let locale = ["LC_ALL", "LC_MESSAGES", "LANG"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
+    if locale.is_some_and(|locale| locale.starts_with("zh")) { Language::Zh } else { Language::En }
+}
+
+fn logged(setup: Setup) -> Setup {
+    if let Err(error) = app::start_logging(&setup) {
+        complain(format!(
+            "warning: cannot keep the skill log in {}: {error:#}",
+            setup.data_dir.display()
+        ));
+    }
+    setup
+}
+
+async fn start(setup: Setup) -> Result<App> {
+    let app = App::start(setup, output::feedback()).await?;
+    for skipped in &app.library().skipped {
+        complain(format!("skipped {}: {}", skipped.path.display(), skipped.reason));
+    }
+    Ok(app)
+}
+
+/// The skills' versions are kept beside the work, so that they cost it no time.
+async fn with_app(setup: Setup, work: impl AsyncFnOnce(&App) -> Result<Exit>) -> Result<Exit> {
+    let app = start(setup).await?;
+    let keeping = app.catalog.keep_versions();
+    let exit = work(&app).await;
+    keeping.await?;
+    exit
+}
+
+fn trust(flags: &Flags) -> Result<Exit> {
+    let mut trusted = Vec::new();
+    let setup = Setup::resolve(flags, |file| {
+        trusted.push(format!("{}, with:\n  {}", file.path.display(), file.guarded().join("\n  ")));
+        true
+    })?;
+    for source in &setup.sources {
+        if let Home::Found(folder) = &source.home {
+            setup.choices.change(|choices| choices.trusted_folders.insert(folder.clone()))?;
+            trusted.push(folder.display().to_string());
+        }
+    }
+    say(if trusted.is_empty() {
+        "Nothing here needs trusting.".to_owned()
+    } else {
+        format!("Trusted {}", trusted.join("\nTrusted "))
+    });
+    Ok(Exit::Success)
+}

@@ -1,0 +1,114 @@
+//! Everything that the commands print goes through here, so that it stays text.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use unicode_width::UnicodeWidthStr;
+
+use crate::agent::export;
+use crate::app::Feedback;
+use crate::support::{lock, secrets, text};
+use crate::trace::{Ending, Event, Kind};
+
+/// A closed pipe, as after `| head`, is no error.
+pub fn write_out(text: &str) {
+    let _ = std::io::stdout().write_all(text.as_bytes());
+}
+
+pub fn say(line: impl AsRef<str>) {
+    write_out(&format!("{}\n", text::visible(line.as_ref())));
+}
+
+pub fn say_json(value: &impl serde::Serialize) {
+    write_out(&format!(
+        "{}\n",
+        text::visible_json(&serde_json::to_string(value).unwrap_or_default())
+    ));
+}
+
+pub fn complain(line: impl AsRef<str>) {
+    let _ = writeln!(std::io::stderr(), "{}", text::visible(&secrets::redact(line.as_ref())));
+}
+
+/// Prints rows with their columns lined up.
+pub fn table(rows: impl IntoIterator<Item = Vec<String>>) {
+    let rows: Vec<Vec<_>> = rows
+        .into_iter()
+        .map(|row| row.iter().map(|cell| text::visible_line(cell)).collect())
+        .collect();
+    let columns = rows.iter().map(Vec::len).max().unwrap_or_default();
+    let width = |column: usize| {
+        rows.iter()
+            .filter(|row| column + 1 < row.len())
+            .map(|row| row[column].width())
+            .max()
+            .unwrap_or_default()
+    };
+    let widths: Vec<_> = (0..columns).map(width).collect();
+    for row in &rows {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| {
+            format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width()) + 2))
+        });
+        say(cells.collect::<String>().trim_end());
+    }
+}
+
+pub fn titles(titles: &[&str]) -> Vec<String> {
+    titles.iter().map(|title| title.to_uppercase()).collect()
+}
+
+/// It is drawn only where standard error is a terminal.
+pub fn progress_bar(label: &str, total: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {bar:30} {percent}% {eta}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(total).with_style(style).with_message(text::visible_line(label))
+}
+
+pub fn feedback() -> Feedback {
+    let current = Mutex::new(None::<ProgressBar>);
+    let progress = move |label: &str, done: u64, total: u64| {
+        let mut current = lock(&current);
+        let bar = current.get_or_insert_with(|| {
+            let bar = progress_bar(label, total);
+            if bar.is_hidden() {
+                complain(format!("{label}…"));
+            }
+            bar
+        });
+        bar.set_length(total);
+        bar.set_position(done);
+        if let Some(bar) = current.take_if(|_| done >= total) {
+            bar.finish_and_clear();
+        }
+    };
+    let server_log = |server: &str, line: &str| tracing::info!(source = %text::visible_line(server), "{}", text::visible_line(&secrets::redact(line)));
+    Feedback { progress: Arc::new(progress), server_log: Arc::new(server_log) }
+}
+
+/// What the work was, as a line. What was said is left to the caller.
+pub fn activity(event: &Event) -> Option<String> {
+    match &event.kind {
+        Kind::CallFinished(call) => Some(match call.result.failure() {
+            Some(failure) => format!("✗ {}\n  {}", export::call_line(call), failure.message),
+            None => format!(
+                "{} {}",
+                if call.result.is_planned() { "◇" } else { "✓" },
+                export::call_line(call)
+            ),
+        }),
+        Kind::SkillLogged { source, line, .. } => Some(format!("  [{source}] {line}")),
+        Kind::Notice { text, .. } => Some(format!("! {text}")),
+        Kind::Routed(routing) if !routing.notes.is_empty() => {
+            Some(format!("! {}", routing.notes.join("\n! ")))
+        }
+        Kind::ContextTrimmed { results, before_turn } => {
+            Some(format!("! {}", crate::trace::describe_trim(results, *before_turn)))
+        }
+        Kind::TurnFinished(summary) if summary.ending != Ending::Answered => {
+            Some(format!("✗ {}", summary.text))
+        }
+        Kind::Forked { from } => Some(format!("! forked from {from}")),
+        _ => None,
+    }
+}

@@ -1,0 +1,128 @@
+//! `route` and `why`.
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::output::{self, complain, say, say_json, table};
+use super::{Exit, prompt};
+use crate::app::{App, Flags};
+use crate::eval::cases::Case;
+use crate::eval::why::Inquiry;
+use crate::router::{Purpose, Query};
+use crate::support::text;
+use crate::trace::{Candidate, Standing};
+
+/// Enough to see what just missed the cut.
+const SHOWN_BELOW_CUT_OFF: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Route {
+    query: String,
+    /// Say which stage loses this skill, if any
+    #[arg(long, value_name = "SKILL")]
+    expect: Option<String>,
+    /// List every skill, however low it ranks
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Why {
+    query: String,
+    /// The skill that should have been picked
+    #[arg(long, value_name = "SKILL")]
+    expect: Option<String>,
+    /// How often to repeat the unchanged request
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    samples: u16,
+}
+
+impl Route {
+    pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
+        let library = app.library();
+        let expected = self.expect.as_ref().map(|name| library.find(name)).transpose()?;
+        let routing = app.router.route(&library, &Query::new(&self.query, Purpose::Request)).await;
+        let fate = expected.map(|skill| routing.fate(&skill.name, None));
+        routing.notes.iter().for_each(|note| complain(format!("note: {note}")));
+        if flags.json {
+            let mut report = json!(routing);
+            report["fate"] = fate.into();
+            say_json(&report);
+            return Ok(Exit::Success);
+        }
+        let mut rows = Vec::new();
+        let mut below = 0;
+        for candidate in &routing.candidates {
+            below += usize::from(candidate.standing == Standing::BelowCutOff);
+            if below == 1 && candidate.standing == Standing::BelowCutOff {
+                rows.push(vec![format!(
+                    "── cut-off: top {} ──",
+                    routing.top_k.unwrap_or_default()
+                )]);
+            }
+            let is_shown = |candidate: &Candidate| {
+                candidate.standing != Standing::BelowCutOff
+                    || below <= SHOWN_BELOW_CUT_OFF
+                    || expected.is_some_and(|skill| skill.name == candidate.name)
+            };
+            if self.all || is_shown(candidate) {
+                let bar = "█".repeat((routing.share(candidate) * 10.0).round() as usize);
+                rows.push(vec![
+                    format!("{} {}", if candidate.offered { "○" } else { "·" }, candidate.name),
+                    format!("{:5.2} {bar}", candidate.score),
+                    candidate.remark(),
+                ]);
+            }
+        }
+        table(rows);
+        let (offered, saved) = (routing.offered().count(), text::thousands(routing.tokens_saved));
+        say(format!(
+            "{offered} of {} offered (○), by {} scores; about {saved} tokens saved against offering all.",
+            routing.candidates.len(),
+            routing.method
+        ));
+        fate.into_iter().for_each(say);
+        Ok(Exit::Success)
+    }
+}
+
+impl Why {
+    pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
+        let library = app.library();
+        self.expect.as_ref().map(|name| library.find(name)).transpose()?;
+        let model = app.real_model().context("`why` experiments on a real model: name one with --model. `route` shows the ranking without one")?;
+        let prompt = app
+            .evaluation(library.clone(), false)
+            .prompt(&Case::new(&self.query, Vec::new()))
+            .await;
+        let inquiry =
+            Inquiry::new(model, prompt, &library, self.expect.as_deref(), self.samples.into());
+        let most = inquiry.explanation.requests;
+        complain(format!(
+            "This makes at most {most} requests, and runs no skill. Ctrl+C stops it and shows what is known."
+        ));
+        let bar = output::progress_bar("asking", most as u64);
+        let report = |so_far: &crate::eval::why::Explanation| {
+            bar.update(|state| {
+                (state.set_len(so_far.requests as u64), state.set_pos(so_far.made as u64)).1
+            })
+        };
+        let explanation = inquiry.run(&prompt::interruption(), report).await;
+        bar.finish_and_clear();
+        if flags.json {
+            say_json(&explanation);
+        } else {
+            explanation
+                .sections()
+                .iter()
+                .for_each(|(heading, lines)| say(format!("{heading}\n  {}\n", lines.join("\n  "))));
+            say(format!(
+                "{}{}.",
+                text::count(explanation.made, "request"),
+                if explanation.stopped { ", then stopped" } else { "" }
+            ));
+        }
+        explanation.first_error().inspect(|error| complain(format!("error: {error}")));
+        Ok(Exit::success_if(explanation.first_error().is_none() && !explanation.stopped))
+    }
+}

@@ -1,0 +1,303 @@
+//! `skills …`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::Exit;
+use super::output::{self, say, say_json, table, titles};
+use crate::app::{App, Flags, Setup};
+use crate::eval::report::percent;
+use crate::model::request;
+use crate::runtime::expectation;
+use crate::skill::lint::{self, Language, Severity};
+use crate::skill::{Home, Library, Skill, scaffold};
+use crate::support::text;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// The skills, and the files that were skipped
+    List,
+    /// One skill's contract
+    Show { name: String },
+    /// Check names, descriptions and schemas
+    Lint(Lint),
+    /// Write a working skill to start from
+    New {
+        /// NAME or DOMAIN/NAME
+        name: String,
+    },
+    /// Calls, success rate and times
+    Stats { name: Option<String> },
+    /// A skill's versions, with their differences
+    History { name: String },
+    /// Restore an earlier version. The present one stays in the history
+    Rollback {
+        name: String,
+        /// A number from `skills history` [default: the version before]
+        #[arg(long, value_name = "N")]
+        to: Option<usize>,
+    },
+    /// Offer a skill again
+    Enable { name: String },
+    /// Stop offering a skill
+    Disable { name: String },
+}
+
+#[derive(clap::Args)]
+pub struct Lint {
+    /// Only these skills
+    names: Vec<String>,
+    /// The language of the findings [default: from the locale]
+    #[arg(long)]
+    lang: Option<Language>,
+    /// Switch a rule off. Repeatable
+    #[arg(long, value_name = "RULE", value_parser = clap::builder::PossibleValuesParser::new(lint::rule_ids()))]
+    off: Vec<String>,
+    /// Also check against the Agent Skills specification
+    #[arg(long)]
+    portable: bool,
+}
+
+impl Command {
+    pub async fn execute(&self, setup: Setup, flags: &Flags) -> Result<Exit> {
+        if let Self::New { name } = self {
+            let own_folder = setup
+                .sources
+                .iter()
+                .find(|source| !matches!(source.home, Home::Bundled(_)) && source.path.is_dir());
+            let root = own_folder.map_or(PathBuf::from("skills"), |source| source.path.clone());
+            scaffold::new_skill(&root, name)?
+                .iter()
+                .for_each(|path| say(format!("wrote {}", path.display())));
+            say(format!("Try it: skilldeck test {}", root.display()));
+            return Ok(Exit::Success);
+        }
+        let app = App::start(setup, output::feedback()).await?;
+        app.catalog.keep_versions().await?;
+        let library = app.library();
+        match self {
+            Self::New { .. } => {}
+            Self::List => list(&app, &library, flags),
+            Self::Show { name } => show(&library, library.find(name)?, flags),
+            Self::Lint(lint) => return lint.execute(&app, flags),
+            Self::Stats { name } => stats(&app, name.as_deref(), flags)?,
+            Self::History { name } => history(&app, &*versioned(&app, name)?, flags)?,
+            Self::Rollback { name, to } => {
+                let revision = app.catalog.history.roll_back(&*versioned(&app, name)?, *to)?;
+                done(
+                    flags,
+                    json!({"skill": name, "restored": revision}),
+                    format!(
+                        "{name} is back at revision {revision}. What it replaced is in the history."
+                    ),
+                );
+            }
+            Self::Enable { name } | Self::Disable { name } => {
+                let enabled = matches!(self, Self::Enable { .. });
+                app.set_enabled(name, enabled)?;
+                done(
+                    flags,
+                    json!({"skill": name, "enabled": enabled}),
+                    format!("{name} is {}.", if enabled { "enabled" } else { "disabled" }),
+                );
+            }
+        }
+        Ok(Exit::Success)
+    }
+}
+
+fn done(flags: &Flags, json: Value, sentence: String) {
+    if flags.json { say_json(&json) } else { say(sentence) }
+}
+
+fn to_json(library: &Library, skill: &Skill) -> Value {
+    json!({
+        "name": skill.name, "description": skill.description, "path": skill.path.display().to_string(),
+        "wire_name": skill.wire_name, "kind": skill.run.kind(), "effect": skill.effect, "sensitive": skill.sensitive,
+        "enabled": library.withheld(skill).is_none(), "version": skill.version, "owner": skill.owner,
+        "domain": skill.domain, "tags": skill.tags, "tokens": skill.token_cost(),
+    })
+}
+
+fn list(app: &App, library: &Library, flags: &Flags) {
+    let tags = &app.setup.settings.tags;
+    let in_profile =
+        |skill: &Skill| library.withheld(skill).is_none_or(|reason| reason == "disabled");
+    let shown = library.skills.iter().filter(|skill| {
+        in_profile(skill) && (tags.is_empty() || tags.iter().any(|tag| skill.has_label(tag)))
+    });
+    if flags.json {
+        let skipped: Vec<_> = library.skipped.iter().map(|skipped| json!({"path": skipped.path.display().to_string(), "reason": skipped.reason})).collect();
+        return say_json(
+            &json!({"skills": shown.map(|skill| to_json(library, skill)).collect::<Vec<_>>(), "skipped": skipped}),
+        );
+    }
+    let row = |skill: &Arc<Skill>| {
+        let state = library
+            .withheld(skill)
+            .map_or_else(|| text::plain(&json!(skill.effect)), str::to_owned);
+        vec![
+            skill.name.clone(),
+            skill.run.kind().into(),
+            state,
+            skill.token_cost().to_string(),
+            text::clip(&text::squeeze(&skill.description), 60),
+        ]
+    };
+    table(
+        [titles(&["name", "runs", "effect", "tokens", "description"])]
+            .into_iter()
+            .chain(shown.map(row)),
+    );
+    library
+        .skipped
+        .iter()
+        .for_each(|skipped| say(format!("skipped {}: {}", skipped.path.display(), skipped.reason)));
+}
+
+fn show(library: &Library, skill: &Skill, flags: &Flags) {
+    if flags.json {
+        let mut shown = to_json(library, skill);
+        let more = json!({"parameters": skill.parameters, "returns": skill.returns, "requires": skill.requires, "examples": skill.examples, "body": skill.body, "tool": request::tool(skill)});
+        more.as_object().into_iter().flatten().for_each(|(key, value)| shown[key] = value.clone());
+        return say_json(&shown);
+    }
+    say(format!("{}\n\n{}\n", skill.name, skill.description));
+    table(skill.facts(library).into_iter().map(|(label, value)| vec![label.to_owned(), value]));
+    say("");
+    table(skill.properties().map(|(name, schema)| {
+        let name = if skill.is_required(name) { name.clone() } else { format!("{name}?") };
+        vec![
+            name,
+            expectation(schema),
+            schema["description"].as_str().unwrap_or_default().to_owned(),
+        ]
+    }));
+    say(format!("\n{}", skill.body).trim_end());
+}
+
+impl Lint {
+    fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
+        let library = app.library();
+        let chosen: Vec<_> =
+            self.names.iter().map(|name| library.find(name)).collect::<Result<_>>()?;
+        let is_on = |rule: &str| {
+            (self.portable || rule != lint::PORTABILITY)
+                && !self.off.iter().chain(&app.setup.settings.lint.off).any(|off| off == rule)
+        };
+        let changed =
+            |skill: &Skill| app.catalog.history.has_unversioned_change(skill).unwrap_or_default();
+        let mut findings = lint::lint(
+            &library,
+            self.lang.unwrap_or_else(super::language_of_locale),
+            is_on,
+            changed,
+        );
+        findings.retain(|finding| {
+            chosen.is_empty() || chosen.iter().any(|skill| skill.name == finding.skill)
+        });
+        let skills = if chosen.is_empty() { library.skills.iter().collect() } else { chosen };
+        let scores: serde_json::Map<_, _> = skills
+            .iter()
+            .map(|skill| (skill.name.clone(), lint::score(skill, &findings).into()))
+            .collect();
+        let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+        if flags.json {
+            say_json(&json!({"findings": findings, "scores": scores}));
+            return Ok(Exit::success_if(errors == 0));
+        }
+        for group in findings.chunk_by(|a, b| a.skill == b.skill) {
+            let score = scores
+                .get(&group[0].skill)
+                .map(|score| format!("  {score}/100  {}", group[0].path));
+            say(format!("{}{}", text::visible_line(&group[0].skill), score.unwrap_or_default()));
+            for finding in group {
+                say(format!(
+                    "  {} [{}] {}\n      → {}",
+                    text::plain(&json!(finding.severity)),
+                    finding.rule,
+                    finding.message,
+                    finding.fix
+                ));
+            }
+        }
+        let perfect = scores.values().filter(|score| **score == 100).count();
+        say(format!(
+            "{}, {}. {perfect} of {} score 100.",
+            text::count(errors, "error"),
+            text::count(findings.len() - errors, "warning"),
+            text::count(scores.len(), "skill")
+        ));
+        Ok(Exit::success_if(errors == 0))
+    }
+}
+
+fn stats(app: &App, name: Option<&str>, flags: &Flags) -> Result<()> {
+    let (library, mut all) = (app.library(), app.services.stats.by_skill()?);
+    let skills = name.map_or(Ok(library.skills.iter().collect()), |name| {
+        library.find(name).map(|skill| vec![skill])
+    })?;
+    let rows = skills.into_iter().map(|skill| (skill, all.remove(&skill.name).unwrap_or_default()));
+    if flags.json {
+        let entry = |(skill, stats): (&Arc<Skill>, _)| {
+            let mut entry = json!(stats);
+            (entry["name"], entry["owner"]) = (json!(skill.name), json!(skill.owner));
+            entry
+        };
+        say_json(&json!({"skills": rows.map(entry).collect::<Vec<_>>()}));
+        return Ok(());
+    }
+    let time = |millis: Option<u32>| {
+        millis.map_or("–".to_owned(), |millis| text::duration(millis.into()))
+    };
+    let rows = rows.map(|(skill, stats)| {
+        vec![
+            skill.name.clone(),
+            stats.calls.to_string(),
+            percent(stats.success_rate),
+            time(stats.median_ms),
+            time(stats.p95_ms),
+            skill.owner.clone().unwrap_or_default(),
+            stats.describe_next(),
+        ]
+    });
+    table(
+        [titles(&["name", "calls", "success", "median", "p95", "owner", "next"])]
+            .into_iter()
+            .chain(rows),
+    );
+    Ok(())
+}
+
+/// A skill with a file of its own. One whose file is broken is found through its history.
+fn versioned(app: &App, name: &str) -> Result<Arc<Skill>> {
+    let library = app.library();
+    let mut broken = library
+        .skipped
+        .iter()
+        .filter_map(|skipped| app.catalog.history.last_good(&skipped.path).ok()?);
+    let skill = library
+        .find(name)
+        .cloned()
+        .or_else(|missing| broken.find(|skill| skill.name == name).map(Arc::new).ok_or(missing))?;
+    if skill.manifest_text().is_none() {
+        bail!("{name} has no SKILL.md, so it has no history");
+    }
+    Ok(skill)
+}
+
+fn history(app: &App, skill: &Skill, flags: &Flags) -> Result<()> {
+    let revisions = app.catalog.history.revisions(skill)?;
+    if flags.json {
+        say_json(&json!({"skill": skill.name, "revisions": revisions}));
+    } else {
+        revisions
+            .iter()
+            .rev()
+            .for_each(|revision| say(format!("{}\n{}", revision.headline(), revision.diff)));
+    }
+    Ok(())
+}

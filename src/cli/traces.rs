@@ -1,0 +1,151 @@
+//! `trace …`
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Exit;
+use super::output::{self, complain, say, say_json, table, titles};
+use crate::agent::export;
+use crate::app::{Flags, Setup};
+use crate::support::{files, text};
+use crate::trace::{self, Event, Kind, Store};
+use crate::tui;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// The stored conversations, most recently used first
+    List,
+    /// One conversation. With --json, its events
+    Show(Which),
+    /// One conversation as Markdown or as OpenAI messages
+    Export {
+        #[command(flatten)]
+        which: Which,
+        #[arg(long, default_value = "markdown")]
+        format: Format,
+        /// [default: standard output]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Play a conversation back, with no model and no side effect
+    Replay {
+        #[command(flatten)]
+        which: Which,
+        /// 2 is twice as fast; 0 does not wait at all
+        #[arg(long, default_value_t = 1.0)]
+        speed: f64,
+    },
+    /// Two branches' calls, side by side
+    Compare { left: String, right: String },
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// An id, a unique part of one, or a trace file
+    #[arg(default_value = "last")]
+    id: String,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    #[value(alias = "md")]
+    Markdown,
+    Openai,
+}
+
+impl Command {
+    pub async fn execute(&self, setup: Setup, flags: &Flags) -> Result<Exit> {
+        let store = Store::new(&setup.data_dir);
+        match self {
+            Self::List => list(&store, &setup, flags),
+            Self::Show(which) => {
+                store.open(&which.id)?.events.iter().for_each(|event| print(event, flags))
+            }
+            Self::Export { which, format, output } => {
+                let events = store.open(&which.id)?.events;
+                let exported = match format {
+                    Format::Markdown if !flags.json => {
+                        text::visible(&export::markdown(&events)).into_owned()
+                    }
+                    _ => text::visible_json(&format!("{:#}\n", export::openai(&events))),
+                };
+                match output {
+                    Some(path) => files::replace(path, exported)?,
+                    None => output::write_out(&exported),
+                }
+            }
+            Self::Replay { which, speed } => {
+                let trace = store.open(&which.id)?;
+                if std::io::stdout().is_terminal() && !flags.json && tui::require_terminal().is_ok()
+                {
+                    tui::open(setup, tui::Opening::Replay { trace, speed: *speed }).await?;
+                    return Ok(Exit::Success);
+                }
+                for (index, event) in trace.events.iter().enumerate() {
+                    tokio::time::sleep(trace::pause_before(&trace.events, index, *speed)).await;
+                    print(event, flags);
+                }
+            }
+            Self::Compare { left, right } => {
+                let calls = |id| {
+                    store.open(id).map(|trace| {
+                        trace::finished_calls(&trace.events).cloned().collect::<Vec<_>>()
+                    })
+                };
+                let (left_calls, right_calls) = (calls(left)?, calls(right)?);
+                let rows = export::side_by_side(&left_calls, &right_calls);
+                if flags.json {
+                    say_json(&json!({"rows": rows}));
+                } else {
+                    let cells = rows.iter().map(|row| {
+                        [export::likeness(row).to_owned()]
+                            .into_iter()
+                            .chain(
+                                row.iter()
+                                    .map(|call| call.map(export::call_line).unwrap_or_default()),
+                            )
+                            .collect()
+                    });
+                    table(
+                        [vec![String::new(), left.clone(), right.clone()]].into_iter().chain(cells),
+                    );
+                }
+            }
+        }
+        Ok(Exit::Success)
+    }
+}
+
+fn list(store: &Store, setup: &Setup, flags: &Flags) {
+    let listings: Vec<_> = store
+        .list()
+        .into_iter()
+        .filter_map(|listing| {
+            listing.inspect_err(|error| complain(format!("skipped {error:#}"))).ok()
+        })
+        .collect();
+    if flags.json {
+        return say_json(&json!({"traces": listings}));
+    }
+    let row = |listing: trace::Listing| {
+        let started = setup.clock.local(listing.started).strftime("%Y-%m-%d %H:%M").to_string();
+        vec![listing.id, started, listing.parent.unwrap_or_default(), listing.title]
+    };
+    table(
+        [titles(&["id", "started", "forked from", "first message"])]
+            .into_iter()
+            .chain(listings.into_iter().map(row)),
+    );
+}
+
+fn print(event: &Event, flags: &Flags) {
+    match &event.kind {
+        _ if flags.json => say_json(event),
+        Kind::UserMessage { text } => say(format!("\n> {text}")),
+        Kind::ModelReplied { reply, .. } if !reply.text.trim().is_empty() => say(reply.text.trim()),
+        _ => output::activity(event).into_iter().for_each(say),
+    }
+}

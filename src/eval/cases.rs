@@ -1,0 +1,221 @@
+//! Routing cases, from JSON Lines, JSON, YAML or CSV.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use serde_saphyr::Spanned;
+
+use crate::model::Message;
+use crate::skill::Library;
+use crate::support::formats::{self, OneOrMany};
+use crate::support::{files, limits};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Case {
+    pub query: String,
+    /// Empty when no skill should be called.
+    #[serde(deserialize_with = "names", alias = "expected")]
+    pub expect: Vec<String>,
+    /// Earlier turns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Said>,
+    /// What the call's arguments must include.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Map<String, Value>>,
+    #[serde(skip)]
+    pub line: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", content = "content", rename_all = "lowercase")]
+pub enum Said {
+    User(String),
+    Assistant(String),
+}
+
+fn names<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Ok(Option::<OneOrMany>::deserialize(deserializer)?.unwrap_or_default().into_vec())
+}
+
+impl Case {
+    pub fn new(query: &str, expect: Vec<String>) -> Self {
+        Self { query: query.to_owned(), expect, history: Vec::new(), arguments: None, line: 0 }
+    }
+
+    pub fn messages(&self) -> Vec<Message> {
+        let message = |said: &Said| match said {
+            Said::User(text) => Message::User(text.clone()),
+            Said::Assistant(text) => Message::said(text),
+        };
+        self.history.iter().map(message).chain([Message::User(self.query.clone())]).collect()
+    }
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Reads cases, and refuses one that names a skill that the library lacks.
+pub fn load(path: &Path, library: &Library) -> Result<Vec<Case>> {
+    files::load(path, |source| {
+        let mut cases = match extension(path).as_str() {
+            "yaml" | "yml" => from_yaml(source)?,
+            "csv" | "tsv" => from_table(source)?,
+            _ => from_json(source)?,
+        };
+        for case in &mut cases {
+            if case.query.trim().is_empty() {
+                bail!("line {}: the query is empty", case.line);
+            }
+            for name in &mut case.expect {
+                name.clone_from(
+                    &library.find(name.trim()).with_context(|| format!("line {}", case.line))?.name,
+                );
+            }
+        }
+        if cases.is_empty() {
+            bail!("the file holds no case");
+        }
+        Ok(cases)
+    })
+}
+
+/// One value after another, as in JSON Lines, or one list of them.
+fn from_json(source: &str) -> Result<Vec<Case>> {
+    use serde_json::value::RawValue;
+    let entries: Vec<&RawValue> = match source.trim_start().starts_with('[') {
+        true => serde_json::from_str(source),
+        false => serde_json::Deserializer::from_str(source).into_iter().collect(),
+    }
+    .map_err(|error| {
+        // A line that is left open is noticed only on a later one.
+        let is_broken =
+            |line: &str| !line.trim().is_empty() && serde_json::from_str::<Value>(line).is_err();
+        let first_broken = source
+            .lines()
+            .position(is_broken)
+            .filter(|index| *index > 0 || source.starts_with("{\""));
+        anyhow!(
+            "line {}: {}",
+            first_broken.map_or(error.line(), |index| index + 1),
+            formats::json_cause(&error)
+        )
+    })?;
+    let (mut line, mut counted) = (1, 0);
+    let read = |entry: &RawValue| {
+        let offset = entry.get().as_ptr().addr() - source.as_ptr().addr();
+        line += source[std::mem::replace(&mut counted, offset)..offset].matches('\n').count();
+        Ok(Case { line, ..formats::json_from_line(entry.get(), line)? })
+    };
+    entries.into_iter().map(read).collect()
+}
+
+fn from_yaml(source: &str) -> Result<Vec<Case>> {
+    #[derive(Deserialize)]
+    struct Wrapped {
+        cases: Vec<Spanned<Case>>,
+    }
+    let cases = match formats::yaml::<Value>(source)?.is_object() {
+        true => formats::versioned_yaml::<Wrapped>(source, 1)?.cases,
+        false => formats::yaml(source)?,
+    };
+    Ok(cases
+        .into_iter()
+        .map(|case| Case { line: case.referenced.line() as usize, ..case.value })
+        .collect())
+}
+
+/// The header is the first row with a `query` column, and its separator is the file's.
+fn from_table(source: &str) -> Result<Vec<Case>> {
+    let is_query = |cell: &str| cell.trim().trim_matches('"').trim().eq_ignore_ascii_case("query");
+    let separator_of = |line: &str| {
+        [',', ';', '\t', '|']
+            .into_iter()
+            .find(|separator| line.contains(*separator) && line.split(*separator).any(is_query))
+    };
+    let found =
+        source.lines().enumerate().find_map(|(index, line)| Some((index, separator_of(line)?)));
+    let (skipped, separator) =
+        found.context("line 1: there is no header row with the columns `query` and `expect`")?;
+    let table = source.splitn(skipped + 1, '\n').last().unwrap_or_default();
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(separator as u8)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(table.as_bytes());
+    let header: Vec<_> = reader.headers()?.iter().map(str::to_lowercase).collect();
+    let column = |name: &str| header.iter().position(|title| title == name);
+    let expect_column = column("expect")
+        .or(column("expected"))
+        .with_context(|| format!("line {}: there is no `expect` column", skipped + 1))?;
+    let mut cases = Vec::new();
+    for row in reader.records() {
+        let row = row?;
+        // The reader counts the blank lines before a row as part of it.
+        let start = row
+            .position()
+            .map_or((0, 0), |position| (position.line() as usize, position.byte() as usize));
+        let line =
+            skipped + start.0 + table[start.1..].bytes().take_while(|byte| *byte == b'\n').count();
+        let cell = |index: Option<usize>| {
+            index.and_then(|index| row.get(index)).filter(|cell| !cell.is_empty())
+        };
+        if row.iter().all(str::is_empty) {
+            continue;
+        }
+        if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) || row.len() <= expect_column
+        {
+            bail!(
+                "line {line}: the row has {} cells and the header {}; quote a cell that holds `{separator}`",
+                row.len(),
+                header.len()
+            );
+        }
+        let expect = match cell(Some(expect_column)).unwrap_or_default() {
+            list if list.starts_with('[') => formats::json_from_line(list, line)?,
+            names => names
+                .split(['|', ';', ','])
+                .map(str::trim)
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned)
+                .collect(),
+        };
+        let history = cell(column("history"))
+            .map(|json| formats::json_from_line(json, line))
+            .transpose()?
+            .unwrap_or_default();
+        let arguments = cell(column("arguments"))
+            .map(|json| formats::json_from_line(json, line))
+            .transpose()?;
+        cases.push(Case {
+            history,
+            arguments,
+            line,
+            ..Case::new(cell(column("query")).unwrap_or_default(), expect)
+        });
+    }
+    Ok(cases)
+}
+
+/// Adds a case to a JSON Lines file, in place of any for the same request.
+pub fn pin(path: &Path, case: &Case) -> Result<()> {
+    if ["yaml", "yml", "csv", "tsv", "json"].contains(&extension(path).as_str()) {
+        bail!(
+            "{} is not JSON Lines, and pinning would rewrite it; point `cases` at a .jsonl file",
+            path.display()
+        );
+    }
+    let old =
+        if path.exists() { files::read_text(path, limits::INPUT_FILE)? } else { String::new() };
+    let is_same = |line: &&str| {
+        serde_json::from_str::<Case>(line)
+            .is_ok_and(|other| other.query == case.query && other.history == case.history)
+    };
+    let mut new = Vec::new();
+    old.lines().filter(|line| !is_same(line)).try_for_each(|line| writeln!(new, "{line}"))?;
+    writeln!(new, "{}", serde_json::to_string(case)?)?;
+    files::replace(path, new)
+}

@@ -1,0 +1,35 @@
+//! JUnit XML, for CI systems.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::Verdict;
+use crate::support::{files, text};
+
+pub struct Entry {
+    pub name: String,
+    pub outcome: Verdict,
+    pub detail: String,
+    pub duration_ms: u64,
+}
+
+pub fn write(path: &Path, suite: &str, entries: impl Iterator<Item = Entry>) -> Result<()> {
+    let case = |entry: Entry| {
+        let mut status = match entry.outcome {
+            Verdict::Pass => TestCaseStatus::success(),
+            Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+            Verdict::Unscored => TestCaseStatus::skipped(),
+        };
+        status.set_message(text::visible(&entry.detail).into_owned());
+        let mut case = TestCase::new(text::visible_line(&entry.name), status);
+        case.set_classname(suite).set_time(Duration::from_millis(entry.duration_ms));
+        case
+    };
+    let mut cases = TestSuite::new(suite);
+    cases.add_test_cases(entries.map(case));
+    files::replace(path, Report::new("skilldeck").add_test_suite(cases).to_string()?)
+}

@@ -1,0 +1,14 @@
+//! Evidence about skills: regression sets, experiments on one pick, and scenario tests.
+
+mod cache;
+pub mod capture;
+pub mod cases;
+pub mod junit;
+mod logprobs;
+pub mod report;
+mod run;
+pub mod scenario;
+pub mod why;
+
+pub use cache::ReplyCache;
+pub use run::{CaseResult, Evaluation, Verdict};

@@ -1,0 +1,232 @@
+//! Scores cases on the router alone, or on a model's first reply. No skill runs.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::{Stream, StreamExt};
+use serde::{Deserialize, Serialize};
+
+use super::ReplyCache;
+use super::cases::{Case, Said};
+use crate::model::{Model, Prompt};
+use crate::router::{self, LastTurn, Purpose, Query, Router};
+use crate::runtime::normalise;
+use crate::skill::Library;
+use crate::support::clock::Clock;
+use crate::support::{formats, millis_since};
+use crate::trace::{Reply, Routing, Stage, Standing};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Error,
+    #[default]
+    Unscored,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CaseResult {
+    pub query: String,
+    pub outcome: Verdict,
+    pub expect: Vec<String>,
+    /// The top ten.
+    pub ranked: Vec<String>,
+    pub called: Vec<String>,
+    pub line: usize,
+    pub model: Option<String>,
+    pub repeat: usize,
+    /// Where a failure lost the expected skill.
+    pub stage: Option<Stage>,
+    pub detail: Option<String>,
+    /// The router's remarks, such as that it had no embeddings.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    pub tokens: u64,
+    pub cached: bool,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone)]
+pub struct Evaluation {
+    pub library: Arc<Library>,
+    pub router: Arc<Router>,
+    pub system_prompt: String,
+    pub clock: Clock,
+    pub cache: Option<Arc<ReplyCache>>,
+}
+
+impl Evaluation {
+    /// Results come in the order of the cases. With no `model`, the router alone is scored.
+    pub async fn run<'a>(
+        &'a self,
+        cases: &'a [Case],
+        model: Option<&'a dyn Model>,
+        repeats: usize,
+        concurrency: usize,
+    ) -> impl Stream<Item = CaseResult> + 'a {
+        self.router
+            .prepare(&self.library, cases.iter().map(|case| case.query.clone()).collect())
+            .await;
+        let repeats = if model.is_some() { repeats } else { 1 };
+        futures::stream::iter(0..cases.len() * repeats)
+            .map(move |at| self.score(&cases[at / repeats], model, at % repeats))
+            .buffered(concurrency)
+    }
+
+    /// What the workbench would send for this case.
+    pub async fn prompt(&self, case: &Case) -> Prompt {
+        let mut routing: Option<Routing> = None;
+        let mut answer = "";
+        for said in case.history.iter().chain([&Said::User(case.query.clone())]).collect::<Vec<_>>()
+        {
+            match said {
+                Said::Assistant(text) => answer = text,
+                Said::User(text) => {
+                    let mut query = Query::new(text, Purpose::Trial);
+                    if let Some(routing) = &routing {
+                        query = query.after(LastTurn { routing, called: Vec::new(), answer });
+                    }
+                    routing = Some(self.router.route(&self.library, &query).await);
+                }
+            }
+        }
+        let routing = Arc::new(routing.unwrap_or_default());
+        Prompt {
+            system: self.system_prompt.clone(),
+            messages: case.messages(),
+            tools: router::offered(&self.library, &routing),
+            routing,
+            ..Prompt::default()
+        }
+    }
+
+    pub fn called(&self, reply: &Reply) -> Vec<String> {
+        reply
+            .calls
+            .iter()
+            .map(|call| {
+                self.library.get(&call.name).map_or(&call.name, |skill| &skill.name).clone()
+            })
+            .collect()
+    }
+
+    async fn score(&self, case: &Case, model: Option<&dyn Model>, repeat: usize) -> CaseResult {
+        let started = Instant::now();
+        let prompt = self.prompt(case).await;
+        let routing = &prompt.routing;
+        let ranked = routing.ranked().take(10).map(|candidate| candidate.name.clone()).collect();
+        let model_name = model.map(|model| model.name().to_owned());
+        let mut result = CaseResult {
+            query: case.query.clone(),
+            expect: case.expect.clone(),
+            ranked,
+            line: case.line,
+            model: model_name,
+            repeat,
+            notes: routing.notes.clone(),
+            ..CaseResult::default()
+        };
+        let furthest = routing
+            .candidates
+            .iter()
+            .filter(|candidate| case.expect.contains(&candidate.name))
+            .rev()
+            .max_by_key(|candidate| candidate.stage());
+        let asked = match (model, &self.cache) {
+            (Some(model), Some(cache)) => Some(cache.reply(model, &prompt, repeat).await),
+            (Some(model), None) => {
+                Some(model.reply(&prompt, &|_| {}).await.map(|reply| (reply, false)))
+            }
+            (None, _) => None,
+        };
+        let fault = match (asked, furthest) {
+            (None, None) => return CaseResult { duration_ms: millis_since(started), ..result },
+            (Some(Err(error)), _) => {
+                return CaseResult {
+                    outcome: Verdict::Error,
+                    detail: Some(error.message),
+                    duration_ms: millis_since(started),
+                    ..result
+                };
+            }
+            (None, Some(best)) if !best.offered => {
+                Some((best.stage(), routing.fate(&best.name, None)))
+            }
+            (None, Some(best)) => {
+                not_first(routing, &best.name).map(|detail| (Stage::Recall, detail))
+            }
+            (Some(Ok((reply, cached))), best) => {
+                (result.called, result.cached, result.tokens) =
+                    (self.called(&reply), cached, reply.usage.total());
+                match best {
+                    None => (!reply.calls.is_empty()).then(|| {
+                        (
+                            Stage::Model,
+                            format!(
+                                "no skill was expected, but it called {}",
+                                result.called.join(", ")
+                            ),
+                        )
+                    }),
+                    Some(best) if !result.called.iter().any(|name| case.expect.contains(name)) => {
+                        Some((best.stage(), routing.fate(&best.name, Some(&result.called))))
+                    }
+                    Some(_) => {
+                        self.wrong_arguments(case, &reply).map(|detail| (Stage::Model, detail))
+                    }
+                }
+            }
+        };
+        let (stage, detail) = fault.unzip();
+        CaseResult {
+            outcome: if stage.is_some() { Verdict::Fail } else { Verdict::Pass },
+            stage,
+            detail,
+            duration_ms: millis_since(started),
+            ..result
+        }
+    }
+
+    /// Both sides are normalised first, as the call path would.
+    fn wrong_arguments(&self, case: &Case, reply: &Reply) -> Option<String> {
+        let wanted = case.arguments.as_ref()?;
+        let mut sent = Vec::new();
+        for call in &reply.calls {
+            let Some(skill) =
+                self.library.get(&call.name).filter(|skill| case.expect.contains(&skill.name))
+            else {
+                continue;
+            };
+            let [actual, expected] = [call.arguments_value(), wanted.clone().into()]
+                .map(|arguments| normalise(&skill.parameters, &arguments, &self.clock));
+            if wanted.keys().all(|name| formats::contains_json(&actual[name], &expected[name])) {
+                return None;
+            }
+            sent.push(call.arguments.as_str());
+        }
+        Some(format!("the right skill with other arguments: {}", sent.join(" ")))
+    }
+}
+
+/// Where recall cuts nothing, being offered proves nothing: the skill must rank first, and not by a tie.
+fn not_first(routing: &Routing, name: &str) -> Option<String> {
+    if routing.top_k.is_some_and(|top_k| top_k < routing.ranked().count())
+        && routing.candidates.iter().any(|candidate| candidate.standing == Standing::BelowCutOff)
+    {
+        return None;
+    }
+    let mut ranked = routing.ranked();
+    match (ranked.next()?, ranked.next()) {
+        (first, Some(_)) if first.score <= 0.0 => Some("no skill matches the request".to_owned()),
+        (first, _) => (first.name != name).then(|| {
+            format!(
+                "{name} ranks {}, behind {}",
+                routing.rank_of(name).unwrap_or_default(),
+                first.name
+            )
+        }),
+    }
+}

@@ -1,0 +1,160 @@
+//! The ways to run a skill. The runtime owns everything around the run itself.
+
+mod command;
+mod http;
+pub mod instructions;
+pub mod mcp;
+mod output;
+mod python;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use crate::skill::{ErrorCode, Failure, Library, Problem, Run, Skill};
+use crate::trace::{CallRecord, PlanStep};
+
+/// Takes one line for the skill log.
+pub type Log<'a> = &'a (dyn Fn(&str) + Sync);
+
+/// Makes further calls through the whole call path. Only workflows do.
+#[async_trait]
+pub trait Steps: Sync {
+    async fn call(&self, step: &str, skill: &str, arguments: Value, key: String)
+    -> Arc<CallRecord>;
+    fn library(&self) -> Arc<Library>;
+    fn is_dry_run(&self) -> bool;
+}
+
+pub struct Invocation<'a> {
+    pub skill: &'a Skill,
+    pub arguments: &'a Value,
+    /// The idempotency key.
+    pub key: &'a str,
+    /// In a dry run, the writes that are planned so far.
+    pub planned: &'a [PlanStep],
+    pub log: Log<'a>,
+    pub steps: &'a dyn Steps,
+}
+
+#[async_trait]
+pub trait Executor: Send + Sync {
+    /// Normalises and validates what a schema cannot. The arguments may still break the schema.
+    fn review(&self, _skill: &Skill, _arguments: &mut Value) -> Vec<Problem> {
+        Vec::new()
+    }
+
+    /// Checks preconditions, changing nothing, and may put the effect in plain words.
+    fn check(
+        &self,
+        _skill: &Skill,
+        _arguments: &Value,
+        _planned: &[PlanStep],
+    ) -> Result<Option<String>, Failure> {
+        Ok(None)
+    }
+
+    /// Set-up that does not count against the time-out.
+    async fn prepare(&self, _skill: &Skill, _log: Log<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Dropping the future must stop the work.
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure>;
+
+    fn timed_out(&self, _skill: &Skill) {}
+}
+
+pub struct Executors {
+    builtins: HashMap<&'static str, Arc<dyn Executor>>,
+    command: command::CommandExecutor,
+    mcp: Arc<mcp::Servers>,
+    workflow: Arc<dyn Executor>,
+}
+
+impl Executors {
+    pub fn new(
+        cache_dir: &Path,
+        working_dir: &Path,
+        mcp: Arc<mcp::Servers>,
+        workflow: Arc<dyn Executor>,
+    ) -> Self {
+        Self {
+            builtins: HashMap::new(),
+            command: command::CommandExecutor::new(cache_dir, working_dir),
+            mcp,
+            workflow,
+        }
+    }
+
+    pub fn with_builtins(
+        mut self,
+        names: impl IntoIterator<Item = &'static str>,
+        executor: Arc<dyn Executor>,
+    ) -> Self {
+        self.builtins.extend(names.into_iter().map(|name| (name, executor.clone())));
+        self
+    }
+
+    pub fn of(&self, skill: &Skill) -> Result<&dyn Executor, Failure> {
+        Ok(match &skill.run {
+            Run::Instructions => &instructions::Instructions,
+            Run::Mock(_) => &Mock,
+            Run::Command { .. } => &self.command,
+            Run::Http(_) => &http::HttpExecutor,
+            Run::Mcp { .. } => &*self.mcp,
+            Run::Workflow(_) => &*self.workflow,
+            Run::Builtin(name) => {
+                let missing = || {
+                    Failure::new(
+                        ErrorCode::ApiError,
+                        format!("{} names the builtin `{name}`, which does not exist.", skill.name),
+                    )
+                };
+                &**self.builtins.get(name.as_str()).ok_or_else(missing)?
+            }
+        })
+    }
+}
+
+struct Mock;
+
+#[async_trait]
+impl Executor for Mock {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+        match &call.skill.run {
+            Run::Mock(value) => Ok(value.clone()),
+            _ => Err(misrouted(call.skill)),
+        }
+    }
+}
+
+pub fn misrouted(skill: &Skill) -> Failure {
+    Failure::new(ErrorCode::ApiError, format!("{} reached the wrong executor.", skill.name))
+}
+
+/// A builtin's `SKILL.md` can be edited, but may not pass a write off as a read.
+pub fn require_write(skill: &Skill) -> Result<(), Failure> {
+    let message = format!(
+        "{} runs a builtin that writes, so its SKILL.md must say `effect: write`.",
+        skill.name
+    );
+    if skill.is_write() {
+        Ok(())
+    } else {
+        Err(Failure::new(ErrorCode::PreconditionFailed, message))
+    }
+}
+
+/// Reads validated arguments into a builtin's own type.
+pub fn typed<T: serde::de::DeserializeOwned>(arguments: &Value) -> Result<T, Failure> {
+    T::deserialize(arguments).map_err(|error| {
+        Failure::new(
+            ErrorCode::ParamError,
+            format!("The arguments do not fit this builtin: {error}."),
+        )
+    })
+}

@@ -1,0 +1,31 @@
+//! Skilldeck: a terminal workbench for agent skills. `docs/architecture.md` is the map.
+
+mod agent;
+mod app;
+mod cli;
+mod eval;
+mod executor;
+mod meeting;
+mod model;
+mod plan;
+mod reminders;
+mod router;
+mod runtime;
+mod skill;
+mod support;
+#[cfg(test)]
+mod testing;
+mod trace;
+mod tui;
+
+fn main() -> std::process::ExitCode {
+    #[cfg(unix)]
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|argument| argument == support::process::reaper::ARGUMENT)
+    {
+        support::process::reaper::run();
+        return std::process::ExitCode::SUCCESS;
+    }
+    cli::main()
+}

@@ -1,0 +1,133 @@
+//! One view of everything that takes a room: booked, standing and, in a dry run, planned meetings.
+
+use anyhow::Result;
+use jiff::civil::{Date, Time};
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::Connection;
+use serde::Deserialize;
+
+use super::booking::Booking;
+use super::calendar::{self, Meeting, STANDING_PREFIX, Status};
+use super::office::Office;
+use super::outbox::{self, Notice};
+use crate::skill::{ErrorCode, Failure};
+use crate::support::clock::Clock;
+use crate::support::{fingerprint, text};
+use crate::trace::{PlanStep, StandIn};
+
+pub struct Agenda<'a> {
+    pub(super) connection: &'a Connection,
+    pub office: &'a Office,
+    pub clock: &'a Clock,
+    planned: Vec<Meeting>,
+    planned_cancellations: Vec<String>,
+}
+
+impl<'a> Agenda<'a> {
+    pub(super) fn new(
+        connection: &'a Connection,
+        office: &'a Office,
+        clock: &'a Clock,
+        steps: &[PlanStep],
+    ) -> Self {
+        let of = |skill: &'static str| {
+            steps.iter().filter(move |step| step.skill().rsplit('.').next() == Some(skill))
+        };
+        let planned = of("create_meeting").filter_map(|step| {
+            Some(
+                Booking::deserialize(&step.arguments)
+                    .ok()?
+                    .meeting(StandIn::text(step.number, "meeting_id"), Status::Planned),
+            )
+        });
+        let planned_cancellations =
+            of("cancel_meeting").map(|step| text::plain(&step.arguments["meeting_id"])).collect();
+        Self { connection, office, clock, planned: planned.collect(), planned_cancellations }
+    }
+
+    /// A time of day in the user's zone. One that daylight saving skips moves forward.
+    pub fn at(&self, date: Date, time: Time) -> Result<Timestamp> {
+        Ok(self.clock.zone().to_timestamp(date.to_datetime(time))?)
+    }
+
+    /// Cancelled ones too, in order of time.
+    pub fn between(&self, start: Timestamp, end: Timestamp) -> Result<Vec<Meeting>> {
+        let mut meetings = calendar::select(
+            self.connection,
+            "ends > ? AND starts < ?",
+            [start.as_second(), end.as_second()],
+        )?;
+        let (first, last) =
+            (self.clock.local(start).date().yesterday()?, self.clock.local(end).date());
+        for date in first.series(jiff::Span::new().days(1)).take_while(|date| *date <= last) {
+            let stored = |meeting: &Meeting| meetings.iter().any(|row| row.id == meeting.id);
+            let standing: Vec<_> =
+                self.standing_on(date)?.into_iter().filter(|meeting| !stored(meeting)).collect();
+            meetings.extend(standing);
+        }
+        meetings.extend(self.planned.iter().cloned());
+        meetings.retain(|meeting| meeting.overlaps(start, end));
+        meetings.sort_by(|a, b| (a.start, &a.room).cmp(&(b.start, &b.room)));
+        Ok(meetings.into_iter().map(|meeting| self.as_planned(meeting)).collect())
+    }
+
+    /// The live meetings of one day.
+    pub fn on(&self, date: Date) -> Result<Vec<Meeting>> {
+        let mut meetings =
+            self.between(self.at(date, Time::MIN)?, self.at(date.tomorrow()?, Time::MIN)?)?;
+        meetings.retain(Meeting::is_live);
+        Ok(meetings)
+    }
+
+    pub fn outbox(&self) -> Result<Vec<Notice>> {
+        outbox::select(self.connection, "status != 'waiting'", [])
+    }
+
+    pub(super) fn find(&self, id: &str) -> Result<Meeting, Failure> {
+        let day = id
+            .strip_prefix(STANDING_PREFIX)
+            .and_then(|rest| Date::strptime("%Y%m%d", rest.get(..8)?).ok());
+        let standing = day.map(|day| self.standing_on(day)).transpose()?.unwrap_or_default();
+        let mut all = calendar::select(self.connection, "id = ? COLLATE NOCASE", [id])?
+            .into_iter()
+            .chain(standing)
+            .chain(self.planned.iter().cloned());
+        let found = all.find(|meeting| meeting.id.eq_ignore_ascii_case(id));
+        found.map(|meeting| self.as_planned(meeting)).ok_or_else(|| {
+            Failure::new(
+                ErrorCode::NotFound,
+                format!("There is no meeting `{}`.", text::clip(id, 80)),
+            )
+        })
+    }
+
+    fn as_planned(&self, meeting: Meeting) -> Meeting {
+        let cancelled =
+            self.planned_cancellations.iter().any(|id| id.eq_ignore_ascii_case(&meeting.id));
+        Meeting { status: if cancelled { Status::Cancelled } else { meeting.status }, ..meeting }
+    }
+
+    /// Their ids come from the day, the room and the time, so editing the rest of the office file keeps them.
+    fn standing_on(&self, date: Date) -> Result<Vec<Meeting>> {
+        let occurrence = |standing: &super::office::Standing| {
+            let id = format!(
+                "{STANDING_PREFIX}{}-{}-{}",
+                date.strftime("%Y%m%d"),
+                standing.room,
+                standing.start.strftime("%H%M")
+            );
+            let start = self.at(date, standing.start)?;
+            Ok(Meeting {
+                uid: format!("{}@skilldeck", fingerprint(format!("{id}{}", self.office.organizer))),
+                id,
+                title: standing.title.clone(),
+                room: standing.room.clone(),
+                start,
+                end: start.checked_add(SignedDuration::from_mins(standing.minutes.into()))?,
+                attendees: standing.attendees.clone(),
+                status: Status::Confirmed,
+            })
+        };
+        self.office.standing_on(date).map(occurrence).collect()
+    }
+}

@@ -1,0 +1,222 @@
+//! Booking and cancelling.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::agenda::Agenda;
+use super::calendar::{self, Meeting, Status};
+use super::lookup::{self, Slot, SlotQuery};
+use crate::skill::{ErrorCode, Failure};
+use crate::support::{random_id, text};
+
+#[derive(Deserialize)]
+pub struct Booking {
+    title: String,
+    start_time: Timestamp,
+    room_id: String,
+    attendees: Vec<String>,
+    #[serde(default = "default_minutes")]
+    duration_minutes: u16,
+}
+
+#[derive(Deserialize)]
+pub struct MeetingRef {
+    pub meeting_id: String,
+}
+
+pub fn default_minutes() -> u16 {
+    60
+}
+
+impl Booking {
+    pub fn meeting(&self, id: String, status: Status) -> Meeting {
+        Meeting {
+            id,
+            uid: format!("{}@skilldeck", random_id(24)),
+            title: self.title.clone(),
+            room: self.room_id.clone(),
+            start: self.start_time,
+            end: self
+                .start_time
+                .checked_add(SignedDuration::from_mins(self.duration_minutes.into()))
+                .unwrap_or(Timestamp::MAX),
+            attendees: self.attendees.clone(),
+            status,
+        }
+    }
+
+    fn status(&self, agenda: &Agenda) -> Status {
+        if agenda.office.room(&self.room_id).is_some_and(|room| room.needs_approval) {
+            Status::Pending
+        } else {
+            Status::Confirmed
+        }
+    }
+}
+
+/// The booking in plain words, if the room is free.
+pub fn check_booking(agenda: &Agenda, booking: &Booking) -> Result<String, Failure> {
+    let (wanted, clock) = (booking.meeting(String::new(), booking.status(agenda)), agenda.clock);
+    if wanted.start < clock.now().timestamp() {
+        return Err(Failure::new(
+            ErrorCode::RangeError,
+            "That start time has passed. Choose a later one.",
+        ));
+    }
+    let at_that_time = agenda.between(wanted.start, wanted.end)?;
+    if let Some(taken) =
+        at_that_time.iter().find(|meeting| meeting.is_live() && meeting.room == wanted.room)
+    {
+        let nearest = alternatives(agenda, booking, &wanted, &at_that_time)?;
+        let offers: Vec<_> = nearest
+            .iter()
+            .map(|slot| format!("{} at {}", slot.room, clock.local(slot.start).strftime("%H:%M")))
+            .collect();
+        let offer = if offers.is_empty() {
+            "Nothing else is free that day.".to_owned()
+        } else {
+            format!("Free instead: {}.", offers.join(", "))
+        };
+        let failure = Failure::new(
+            ErrorCode::Conflict,
+            format!("{} is taken {}. {offer}", wanted.room, taken.hours(clock)),
+        );
+        return Err(failure.with_details(json!({"alternatives": nearest.iter().map(|slot| slot.to_json(clock)).collect::<Vec<_>>()})));
+    }
+    let (start, hours) = (clock.local(wanted.start), &agenda.office.hours);
+    let in_hours = agenda.office.is_working_day(start.date())
+        && start.time() >= hours.open
+        && wanted.end <= agenda.at(start.date(), hours.close)?;
+    let remarks = [
+        (!in_hours, " (outside working hours)"),
+        (wanted.status == Status::Pending, " (the room needs approval)"),
+    ];
+    Ok(format!(
+        "Books {}{}",
+        wanted.place_and_time(clock),
+        remarks
+            .iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, remark)| *remark)
+            .collect::<String>()
+    ))
+}
+
+/// Other rooms at the same time, then the same room at the nearest times, then anything near.
+fn alternatives(
+    agenda: &Agenda,
+    booking: &Booking,
+    wanted: &Meeting,
+    at_that_time: &[Meeting],
+) -> anyhow::Result<Vec<Slot>> {
+    let rooms =
+        agenda.office.rooms.iter().filter(|room| room.seats as usize >= wanted.attendees.len());
+    let same_time = rooms
+        .map(|room| Slot { room: room.id.clone(), start: wanted.start, end: wanted.end })
+        .filter(|slot| slot.is_free(at_that_time));
+    let date = agenda.clock.local(wanted.start).date();
+    let mut that_day = lookup::slots(
+        agenda,
+        &SlotQuery {
+            date,
+            duration_minutes: booking.duration_minutes,
+            room_id: None,
+            earliest: None,
+            latest: None,
+        },
+    )?;
+    that_day.retain(|slot| slot.start != wanted.start);
+    that_day.sort_by_key(|slot| {
+        (slot.room != wanted.room, slot.start.duration_since(wanted.start).abs())
+    });
+    Ok(same_time.take(2).chain(that_day).take(4).collect())
+}
+
+pub fn book(agenda: &Agenda, booking: &Booking, key: &str) -> Result<Value, Failure> {
+    // A booking whose reply was lost comes again under its key.
+    let meeting = match calendar::select(agenda.connection, "booking_key = ?", [key])?.pop() {
+        Some(first) => first,
+        None => {
+            check_booking(agenda, booking)?;
+            let meeting =
+                booking.meeting(calendar::next_id(agenda.connection)?, booking.status(agenda));
+            calendar::insert(agenda.connection, &meeting, Some(key))?;
+            meeting
+        }
+    };
+    Ok(
+        json!({"meeting_id": meeting.id, "status": meeting.status, "cancel_deadline": agenda.clock.iso(meeting.start)}),
+    )
+}
+
+pub fn check_cancellation(agenda: &Agenda, which: &MeetingRef) -> Result<String, Failure> {
+    let meeting = agenda.find(&which.meeting_id)?;
+    if !meeting.is_live() {
+        return Err(Failure::new(
+            ErrorCode::Conflict,
+            format!("{} is already cancelled.", meeting.id),
+        ));
+    }
+    if meeting.start < agenda.clock.now().timestamp() {
+        return Err(Failure::new(
+            ErrorCode::PreconditionFailed,
+            format!("{} has already started, so the deadline to cancel it has passed.", meeting.id),
+        ));
+    }
+    Ok(format!(
+        "Cancels {}: \"{}\"",
+        meeting.place_and_time(agenda.clock),
+        text::squeeze(&meeting.title)
+    ))
+}
+
+pub fn cancel(agenda: &Agenda, which: &MeetingRef, key: &str) -> Result<Value, Failure> {
+    let meeting = agenda.find(&which.meeting_id)?;
+    if calendar::select(agenda.connection, "id = ? AND cancellation_key = ?", [&meeting.id, key])?
+        .is_empty()
+    {
+        check_cancellation(agenda, which)?;
+        calendar::mark_cancelled(agenda.connection, &meeting, key)?;
+    }
+    Ok(json!({"meeting_id": meeting.id, "status": Status::Cancelled}))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::meeting::Meetings;
+    use crate::support::clock::Clock;
+    use crate::testing;
+
+    proptest! {
+        #![proptest_config(testing::seeded(12))]
+        #[test]
+        fn no_sequence_of_bookings_overlaps(actions in prop::collection::vec((0..3usize, 0..24i64, 15..240u16, prop::bool::weighted(0.2)), 10..30)) {
+            let folder = tempfile::tempdir().unwrap();
+            let clock = Clock::new(Some("2030-06-03T09:00:00"), Some("UTC")).unwrap();
+            let meetings = Meetings::new(folder.path(), folder.path().join("office.toml"), None, clock.clone());
+            let morning = clock.read("2030-06-04T09:00").unwrap().timestamp();
+            let mut booked = Vec::new();
+            for (key, (room, quarter, duration_minutes, cancels)) in actions.into_iter().enumerate() {
+                let (start_time, room_id) = (morning + SignedDuration::from_mins(quarter * 15), ["A201", "A203", "B105"][room].to_owned());
+                let booking = Booking { title: "T".into(), start_time, room_id, attendees: vec!["mia@example.com".into()], duration_minutes };
+                match meetings.write(|agenda| book(agenda, &booking, &key.to_string())) {
+                    Ok(data) if cancels => {
+                        let which = MeetingRef { meeting_id: text::plain(&data["meeting_id"]) };
+                        meetings.write(|agenda| cancel(agenda, &which, "")).unwrap();
+                    }
+                    Ok(data) => booked.push(data),
+                    Err(failure) => prop_assert_eq!(failure.error_code, ErrorCode::Conflict),
+                }
+            }
+            let live = meetings.read(&[], |agenda| agenda.on(jiff::civil::date(2030, 6, 4))).unwrap().unwrap();
+            prop_assert_eq!(live.iter().filter(|meeting| !meeting.is_standing()).count(), booked.len());
+            for (a, b) in live.iter().flat_map(|a| live.iter().map(move |b| (a, b))) {
+                prop_assert!(a.id == b.id || a.room != b.room || !a.overlaps(b.start, b.end), "{:?} overlaps {:?}", a, b);
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The skills that read: free slots, a person's day, and one meeting.
+
+use anyhow::Result;
+use jiff::civil::Date;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::agenda::Agenda;
+use super::booking::{MeetingRef, default_minutes};
+use super::{Meeting, outbox};
+use crate::skill::Failure;
+use crate::support::clock::{self, Clock};
+use crate::support::text;
+
+const GRID: SignedDuration = SignedDuration::from_mins(30);
+
+#[derive(Deserialize)]
+pub struct SlotQuery {
+    pub date: Date,
+    #[serde(default = "default_minutes")]
+    pub duration_minutes: u16,
+    pub room_id: Option<String>,
+    pub earliest: Option<String>,
+    pub latest: Option<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Slot {
+    pub room: String,
+    pub start: Timestamp,
+    pub end: Timestamp,
+}
+
+impl Slot {
+    pub fn is_free(&self, meetings: &[Meeting]) -> bool {
+        !meetings.iter().any(|meeting| {
+            meeting.is_live() && meeting.room == self.room && meeting.overlaps(self.start, self.end)
+        })
+    }
+
+    pub fn to_json(&self, clock: &Clock) -> Value {
+        json!({"room_id": self.room, "start_time": clock.iso(self.start), "end_time": clock.iso(self.end)})
+    }
+}
+
+/// Every free slot that starts on a half hour of the window, in order of time.
+pub fn slots(agenda: &Agenda, query: &SlotQuery) -> Result<Vec<Slot>> {
+    let bound = |given: &Option<String>, default| {
+        agenda.at(query.date, given.as_deref().and_then(clock::read_time).unwrap_or(default))
+    };
+    let (opens, closes) = (
+        bound(&query.earliest, agenda.office.hours.open)?,
+        bound(&query.latest, agenda.office.hours.close)?,
+    );
+    let (meetings, now) = (agenda.on(query.date)?, agenda.clock.now().timestamp());
+    let length = SignedDuration::from_mins(query.duration_minutes.into());
+    let starts = std::iter::successors(Some(opens), |start| Some(*start + GRID))
+        .take_while(|start| *start + length <= closes)
+        .filter(|start| *start >= now);
+    let rooms = || {
+        agenda
+            .office
+            .rooms
+            .iter()
+            .filter(|room| query.room_id.as_ref().is_none_or(|id| *id == room.id))
+    };
+    let all = starts.flat_map(|start| {
+        rooms().map(move |room| Slot { room: room.id.clone(), start, end: start + length })
+    });
+    Ok(all.filter(|slot| slot.is_free(&meetings)).collect())
+}
+
+pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> {
+    let slots = slots(agenda, query)?;
+    let by_start: Vec<_> = slots.chunk_by(|a, b| a.start == b.start).collect();
+    let hour = |time| agenda.clock.local(time).strftime("%H:%M").to_string();
+    let day = query.date.strftime("%a %-d %b");
+    let mut summary = match (
+        slots.first(),
+        slots.last(),
+        by_start.iter().rev().max_by_key(|rooms| rooms.len()),
+    ) {
+        (Some(first), Some(last), Some(best)) => {
+            let (found, span) = (
+                text::count(slots.len(), "free slot"),
+                format!("{}–{}", hour(first.start), hour(last.end)),
+            );
+            let detail = match &query.room_id {
+                Some(room) => format!(
+                    "{room} is free {}.",
+                    free_stretches(&slots)
+                        .iter()
+                        .map(|(start, end)| format!("{}–{}", hour(*start), hour(*end)))
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                ),
+                None => format!(
+                    "Most rooms ({}) are free {}–{}.",
+                    best.len(),
+                    hour(best[0].start),
+                    hour(best[0].end)
+                ),
+            };
+            format!("{found} of {} minutes on {day}, {span}. {detail}", query.duration_minutes)
+        }
+        _ => format!(
+            "No slot of {} minutes is free on {day} in that window.",
+            query.duration_minutes
+        ),
+    };
+    if !agenda.office.is_working_day(query.date) {
+        summary += " It is not a working day.";
+    }
+    let items: Vec<_> =
+        spread(&slots, &by_start).iter().map(|slot| slot.to_json(agenda.clock)).collect();
+    Ok(json!({"total_count": items.len(), "summary": summary, "items": items}))
+}
+
+fn free_stretches(slots: &[Slot]) -> Vec<(Timestamp, Timestamp)> {
+    slots
+        .chunk_by(|a, b| b.start <= a.end)
+        .map(|run| (run[0].start, run[run.len() - 1].end))
+        .collect()
+}
+
+/// The model sees only the first five, so those span the window, in different rooms where they can.
+fn spread<'a>(slots: &'a [Slot], by_start: &[&'a [Slot]]) -> Vec<&'a Slot> {
+    let mut first: Vec<&Slot> = Vec::new();
+    for pick in 0..5 {
+        let rooms =
+            by_start.get(pick * by_start.len().saturating_sub(1) / 4).copied().unwrap_or_default();
+        let unused = rooms
+            .iter()
+            .filter(|slot| !first.contains(slot))
+            .min_by_key(|slot| first.iter().any(|taken| taken.room == slot.room));
+        first.extend(unused);
+    }
+    first.iter().copied().chain(slots.iter().filter(|slot| !first.contains(slot))).collect()
+}
+
+#[derive(Deserialize)]
+pub struct ScheduleQuery {
+    attendee: String,
+    date: Date,
+}
+
+pub fn schedule(agenda: &Agenda, query: &ScheduleQuery) -> Result<Value, Failure> {
+    let busy: Vec<_> = agenda
+        .on(query.date)?
+        .into_iter()
+        .filter(|meeting| meeting.attendees.contains(&query.attendee))
+        .collect();
+    let name = agenda.office.person(&query.attendee).map_or(&query.attendee, |person| &person.name);
+    let (clock, day) = (agenda.clock, query.date.strftime("%a %-d %b"));
+    let summary = match busy.iter().map(|meeting| meeting.hours(clock)).collect::<Vec<_>>() {
+        spans if spans.is_empty() => format!("{name} has no meetings on {day}."),
+        spans => format!("{name} is busy on {day} at {}.", spans.join(", ")),
+    };
+    let block = |meeting: &Meeting| json!({"meeting_id": meeting.id, "title": meeting.title, "room_id": meeting.room, "start_time": clock.iso(meeting.start), "end_time": clock.iso(meeting.end)});
+    Ok(
+        json!({"total_count": busy.len(), "summary": summary, "items": busy.iter().map(block).collect::<Vec<_>>()}),
+    )
+}
+
+pub fn details(agenda: &Agenda, query: &MeetingRef) -> Result<Value, Failure> {
+    let meeting = agenda.find(&query.meeting_id)?;
+    let notices = outbox::select(agenda.connection, "meeting_id = ?", [&meeting.id])?;
+    let mut details = meeting.to_json(agenda.clock);
+    details["room_seats"] = agenda.office.room(&meeting.room).map(|room| room.seats).into();
+    details["cancel_deadline"] = agenda.clock.iso(meeting.start).into();
+    details["notices"] = notices.iter().map(|notice| json!({"to": notice.to, "channel": notice.channel, "method": notice.method, "status": notice.status})).collect();
+    Ok(details)
+}

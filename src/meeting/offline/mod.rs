@@ -1,0 +1,90 @@
+//! The model that answers when none is named. It is a set of rules, not an LLM: it reads facts from
+//! the request, takes its skill from the router's ranking, and answers from the results.
+
+mod facts;
+mod policy;
+mod when;
+mod wording;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use self::facts::Facts;
+use self::policy::{Exchange, Move, Policy};
+use super::Meetings;
+use crate::model::{Cause, Message, Model, ModelError, Observer, Progress, Prompt, request};
+use crate::trace::{Reply, ToolCall};
+
+/// What it understood so far rides on its own replies, as a provider's reasoning would.
+const NOTES: &str = "facts";
+
+pub struct Offline(pub Arc<Meetings>);
+
+impl Offline {
+    pub const NAME: &str = "offline";
+}
+
+#[async_trait]
+impl Model for Offline {
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    fn label(&self) -> String {
+        "offline (rule-based, not an LLM)".to_owned()
+    }
+
+    async fn reply(&self, prompt: &Prompt, observer: Observer<'_>) -> Result<Reply, ModelError> {
+        observer(Progress::Sent { url: None, body: request::body(Self::NAME, Self::NAME, prompt) });
+        let office =
+            self.0.office().map_err(|error| ModelError::new(Cause::Final, format!("{error:#}")))?;
+        let asked_at = prompt
+            .messages
+            .iter()
+            .rposition(|message| matches!(message, Message::User(_)))
+            .unwrap_or_default();
+        let (before, this_turn) = prompt.messages.split_at(asked_at);
+        let said =
+            if let Some(Message::User(text)) = this_turn.first() { text.as_str() } else { "" };
+        let earlier = before.iter().rev().find_map(|message| {
+            if let Message::Assistant(reply) = message { Some(reply.echo.get(NOTES)) } else { None }
+        });
+        let earlier: Facts = earlier
+            .flatten()
+            .and_then(|notes| serde_json::from_value(notes.clone()).ok())
+            .unwrap_or_default();
+
+        let facts = Facts::read(said, &office, self.0.clock.now().date());
+        let mut policy = Policy::new(facts, earlier, prompt, exchanges(this_turn));
+        let mut reply = Reply { provider: Self::NAME.into(), ..Reply::default() };
+        match policy.next_move() {
+            Move::Call(skill, arguments) => reply.calls.push(ToolCall::new(&skill, &arguments)),
+            Move::Say(text) => {
+                observer(Progress::Text(&text));
+                reply.text = text;
+                reply.echo.insert(NOTES.into(), json!(policy.facts));
+            }
+        }
+        Ok(reply)
+    }
+}
+
+/// Each call of a turn, with its envelope.
+fn exchanges(messages: &[Message]) -> Vec<Exchange> {
+    let exchange = |pair: &[Message]| match pair {
+        [Message::Assistant(reply), Message::Tool { envelope, .. }] => {
+            reply.calls.first().map(|call| Exchange {
+                skill: call.name.clone(),
+                arguments: envelope
+                    .get("edited_arguments")
+                    .cloned()
+                    .unwrap_or_else(|| call.arguments_value()),
+                envelope: Value::clone(envelope),
+            })
+        }
+        _ => None,
+    };
+    messages.windows(2).filter_map(exchange).collect()
+}

@@ -1,0 +1,110 @@
+//! One row for each message to each person, whether it is mailed or only stored.
+
+use anyhow::Result;
+use rusqlite::{Connection, Params, params};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Delivery {
+    Waiting,
+    /// Handed to the mail server, which has not answered.
+    Unknown,
+    Sent,
+    /// In the local outbox only.
+    Stored,
+    Failed,
+}
+
+impl std::fmt::Display for Delivery {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Notice {
+    #[serde(skip)]
+    pub id: i64,
+    /// The key of the call that first addressed these people.
+    #[serde(skip)]
+    pub batch: String,
+    pub meeting_id: String,
+    pub to: String,
+    pub channel: String,
+    pub method: String,
+    pub subject: String,
+    pub body: String,
+    pub status: Delivery,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The key of the call that last tried.
+    #[serde(skip)]
+    pub key: String,
+}
+
+pub fn select(
+    connection: &Connection,
+    condition: &str,
+    values: impl Params,
+) -> Result<Vec<Notice>> {
+    type Row = (
+        i64,
+        String,
+        String,
+        String,
+        String,
+        String,
+        String,
+        String,
+        String,
+        Option<String>,
+        String,
+    );
+    let read = |row: rusqlite::Result<Row>| {
+        let (id, batch, meeting_id, to, channel, method, subject, body, status, error, key) = row?;
+        Ok(Notice {
+            id,
+            batch,
+            meeting_id,
+            to,
+            channel,
+            method,
+            subject,
+            body,
+            status: serde_json::from_value(status.into())?,
+            error,
+            key,
+        })
+    };
+    connection
+        .prepare(&format!("SELECT * FROM outbox WHERE {condition} ORDER BY id"))?
+        .query_map(values, |row| row.try_into())?
+        .map(read)
+        .collect()
+}
+
+/// Stores a notice, giving it an id if it is new.
+pub fn save(connection: &Connection, notice: &mut Notice) -> Result<()> {
+    let Notice { id, batch, meeting_id, to, channel, method, subject, body, status, error, key } =
+        &*notice;
+    let values = params![
+        (*id > 0).then_some(id),
+        batch,
+        meeting_id,
+        to,
+        channel,
+        method,
+        subject,
+        body,
+        status.to_string(),
+        error,
+        key
+    ];
+    connection.execute(
+        "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        values,
+    )?;
+    notice.id = connection.last_insert_rowid();
+    Ok(())
+}

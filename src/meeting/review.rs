@@ -1,0 +1,138 @@
+//! Checks the meeting skills' arguments against the office and the clock, and resolves names.
+
+use serde_json::Value;
+
+use super::office::Office;
+use crate::skill::{ErrorCode, Problem};
+use crate::support::clock::{self, Clock};
+use crate::support::text;
+
+pub fn review(
+    builtin: &str,
+    arguments: &mut Value,
+    office: &Office,
+    clock: &Clock,
+) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let time_of = |field: &str| arguments[field].as_str().and_then(clock::read_time);
+    if time_of("earliest")
+        .zip(time_of("latest"))
+        .is_some_and(|(earliest, latest)| latest <= earliest)
+    {
+        problems.push(Problem::new(
+            ErrorCode::RangeError,
+            "latest",
+            arguments.get("latest"),
+            "is not after `earliest`",
+            "the time by which the meeting must end",
+        ));
+    }
+    for (field, value) in arguments.as_object_mut().into_iter().flatten() {
+        let sent = value.clone();
+        let mut fault = |code, message: &str, expected: &str| {
+            problems.push(Problem::new(code, field, Some(&sent), message, expected))
+        };
+        let today = clock.now().date();
+        match (field.as_str(), &mut *value) {
+            ("title", Value::String(title)) if title.trim().is_empty() => {
+                fault(ErrorCode::ParamError, "is blank", "what the meeting is about")
+            }
+            ("meeting_id", Value::String(id)) => *id = id.trim().to_owned(),
+            ("room_id", Value::String(id)) => match office.room(id) {
+                Some(room) => id.clone_from(&room.id),
+                None => fault(
+                    ErrorCode::NotFound,
+                    "is not a room",
+                    &format!(
+                        "one of {}",
+                        Vec::from_iter(office.rooms.iter().map(|room| room.id.as_str())).join(", ")
+                    ),
+                ),
+            },
+            ("date", Value::String(date)) => match clock::read_date(date) {
+                Some(date) if date < today && builtin == "get_free_slots" => {
+                    fault(ErrorCode::RangeError, "is in the past", &format!("{today} or later"))
+                }
+                Some(date) if date.year() > 9000 => {
+                    fault(ErrorCode::RangeError, "is too far ahead", "a year up to 9000")
+                }
+                _ => {}
+            },
+            ("start_time", Value::String(written)) => {
+                if let Ok(start) = clock.read(written) {
+                    *written = clock.iso(start.timestamp());
+                    if start < clock.now() {
+                        fault(
+                            ErrorCode::RangeError,
+                            "is in the past",
+                            &format!("{} or later", clock.iso(clock.now().timestamp())),
+                        );
+                    } else if start.year() > 9000 {
+                        fault(ErrorCode::RangeError, "is too far ahead", "a year up to 9000");
+                    }
+                }
+            }
+            ("attendee", Value::String(who)) => {
+                let is_address = resolve(who, office, &mut fault);
+                if is_address && office.person(who).is_none() {
+                    fault(
+                        ErrorCode::NotFound,
+                        "is not in the office, so their calendar is unknown",
+                        "someone in the office",
+                    );
+                }
+            }
+            ("attendees", Value::Array(people)) => {
+                for person in people.iter_mut() {
+                    if let Value::String(who) = person {
+                        resolve(who, office, &mut fault);
+                    }
+                }
+                let mut seen = std::collections::HashSet::new();
+                if let Some(twice) = people.iter().find(|person| !seen.insert(*person)) {
+                    fault(
+                        ErrorCode::ParamError,
+                        &format!("has {} twice", text::plain(twice)),
+                        "each person once",
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
+    problems
+}
+
+/// Replaces a name with its address, and says whether that worked.
+fn resolve(
+    who: &mut String,
+    office: &Office,
+    fault: &mut impl FnMut(ErrorCode, &str, &str),
+) -> bool {
+    let shown = text::clip(who, 60);
+    match office.address_of(who) {
+        Ok(address) => *who = address,
+        Err(_) if who.contains('@') => fault(
+            ErrorCode::ParamError,
+            &format!("`{shown}` is not one email address"),
+            "a name or an address for each person",
+        ),
+        Err(nobody) if nobody.is_empty() => fault(
+            ErrorCode::NotFound,
+            &format!("nobody in the office is called {shown}"),
+            "a colleague's name, or an email address",
+        ),
+        Err(several) => {
+            let names: Vec<_> = several
+                .iter()
+                .map(|person| format!("{} ({})", person.name, person.email))
+                .collect();
+            fault(
+                ErrorCode::ParamError,
+                &format!("{shown} could be several people"),
+                &names.join(" or "),
+            );
+        }
+    }
+    super::office::is_address(who)
+}

@@ -1,0 +1,39 @@
+//! A model that gives prepared replies, for scenario tests.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+
+use super::{Cause, Model, ModelError, Observer, Progress, Prompt, request};
+use crate::support::lock;
+use crate::trace::Reply;
+
+pub struct Scripted(Mutex<VecDeque<Reply>>);
+
+impl Scripted {
+    pub fn new(replies: impl IntoIterator<Item = Reply>) -> Self {
+        Self(Mutex::new(replies.into_iter().collect()))
+    }
+}
+
+#[async_trait]
+impl Model for Scripted {
+    fn name(&self) -> &str {
+        "scripted"
+    }
+
+    fn label(&self) -> String {
+        "scripted replies, not an LLM".to_owned()
+    }
+
+    async fn reply(&self, prompt: &Prompt, observer: Observer<'_>) -> Result<Reply, ModelError> {
+        observer(Progress::Sent {
+            url: None,
+            body: request::body(self.name(), self.name(), prompt),
+        });
+        lock(&self.0).pop_front().ok_or_else(|| {
+            ModelError::new(Cause::Final, "The script has no more replies; end it with `say`.")
+        })
+    }
+}

@@ -1,0 +1,14 @@
+//! Plans: committing what a dry run planned, and workflow files.
+
+pub mod commit;
+mod executor;
+mod expression;
+mod progress;
+mod run;
+pub mod save;
+mod workflow;
+
+pub use executor::WorkflowExecutor;
+pub use progress::Runs;
+pub use run::run;
+pub use workflow::Workflow;

@@ -1,0 +1,225 @@
+//! Reads a workflow file, and refuses one that could not run to its end.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use serde_saphyr::Spanned;
+
+use super::expression::{Condition, Selector};
+use crate::skill::{Library, Run};
+use crate::support::formats::{self, OneOrMany};
+use crate::support::{files, text};
+
+pub const VERSION: u32 = 1;
+pub const INPUTS: &str = "inputs";
+pub const ITEM: &str = "item";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenWorkflow {
+    #[serde(default, rename = "version")]
+    _version: Option<u32>,
+    #[serde(default, rename = "name")]
+    _name: Option<String>,
+    #[serde(default, rename = "description")]
+    _description: Option<String>,
+    /// Each input with its default; null makes it required.
+    #[serde(default)]
+    inputs: Map<String, Value>,
+    steps: Vec<WrittenStep>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenStep {
+    id: Spanned<String>,
+    skill: Spanned<String>,
+    with: Option<Map<String, Value>>,
+    depends_on: Option<Spanned<OneOrMany>>,
+    condition: Option<Spanned<String>>,
+    #[serde(default)]
+    input_mapping: BTreeMap<String, Spanned<String>>,
+    for_each: Option<Spanned<String>>,
+}
+
+pub struct Workflow {
+    pub(super) source: String,
+    pub(super) inputs: Map<String, Value>,
+    pub(super) steps: Vec<Step>,
+}
+
+pub struct Step {
+    pub id: String,
+    pub skill: String,
+    pub with: Map<String, Value>,
+    /// Those it names, and those whose data it reads.
+    pub needs: BTreeSet<String>,
+    pub condition: Option<Condition>,
+    pub mapping: Vec<(String, Selector)>,
+    pub for_each: Option<Selector>,
+    line: u64,
+}
+
+fn at<T, U>(written: &Spanned<T>, read: impl FnOnce(&T) -> Result<U>) -> Result<U> {
+    read(&written.value).with_context(|| format!("line {}", written.referenced.line()))
+}
+
+impl Workflow {
+    pub fn load(path: &Path, library: &Library) -> Result<Self> {
+        Self::load_within(path, library, &[])
+    }
+
+    /// `callers` are the workflows that lead to this one.
+    fn load_within(path: &Path, library: &Library, callers: &[&Path]) -> Result<Self> {
+        files::load(path, |source| {
+            let written: WrittenWorkflow = formats::versioned_yaml(source, VERSION)?;
+            let ids: Vec<_> = written.steps.iter().map(|step| step.id.value.as_str()).collect();
+            let callers = [callers, &[path]].concat();
+            let mut steps = Vec::new();
+            for (index, step) in written.steps.iter().enumerate() {
+                at(&step.id, |id| match id.as_str() {
+                    INPUTS | ITEM => bail!("`{id}` is a reserved name"),
+                    _ if ids[..index].contains(&id.as_str()) => {
+                        bail!("two steps have the id `{id}`")
+                    }
+                    _ => Ok(()),
+                })?;
+                at(&step.skill, |name| {
+                    let skill = library.find(name)?;
+                    match (&skill.run, library.withheld(skill)) {
+                        (_, Some(reason)) => bail!("`{name}` cannot be called: {reason}"),
+                        (Run::Workflow(inner), _) if callers.contains(&inner.as_path()) => {
+                            bail!("`{name}` would run itself")
+                        }
+                        (Run::Workflow(inner), _) => {
+                            Self::load_within(inner, library, &callers).map(drop)
+                        }
+                        _ => Ok(()),
+                    }
+                })?;
+                steps.push(Step::read(step, &ids)?);
+            }
+            refuse_cycles(&steps)?;
+            Ok(Self { source: source.to_owned(), inputs: written.inputs, steps })
+        })
+    }
+
+    /// The given inputs over the file's defaults.
+    pub fn inputs_with(&self, given: Map<String, Value>) -> Result<Map<String, Value>> {
+        let mut inputs = self.inputs.clone();
+        inputs.extend(given);
+        match inputs.iter().find(|(_, value)| value.is_null()) {
+            Some((name, _)) => {
+                bail!("the workflow needs the input `{name}`: pass --input {name}=VALUE")
+            }
+            None => Ok(inputs),
+        }
+    }
+
+    /// Reads `NAME=VALUE`. The value is JSON if it parses as JSON, and text otherwise.
+    pub fn parse_input(&self, assignment: &str) -> Result<(String, Value)> {
+        let (name, value) = assignment
+            .split_once('=')
+            .with_context(|| format!("`{assignment}` is not NAME=VALUE"))?;
+        if !self.inputs.contains_key(name) && !self.source.contains(&format!("{INPUTS}.{name}")) {
+            let hint = text::nearest(name, self.inputs.keys().map(String::as_str))
+                .map(|known| format!("; the nearest is `{known}`"));
+            bail!("the workflow has no input `{name}`{}", hint.unwrap_or_default());
+        }
+        Ok((name.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+    }
+
+    /// `id` and every step that it needs, however indirectly.
+    pub(super) fn with_ancestors(&self, ids: impl IntoIterator<Item = String>) -> BTreeSet<String> {
+        let (mut all, mut waiting) = (BTreeSet::new(), Vec::from_iter(ids));
+        while let Some(id) = waiting.pop() {
+            if all.insert(id.clone()) {
+                waiting.extend(
+                    self.steps
+                        .iter()
+                        .filter(|step| step.id == id)
+                        .flat_map(|step| step.needs.iter().cloned()),
+                );
+            }
+        }
+        all
+    }
+}
+
+impl Step {
+    fn read(written: &WrittenStep, ids: &[&str]) -> Result<Self> {
+        let mut needs = BTreeSet::new();
+        let mut need = |name: &str| match name {
+            INPUTS => Ok(()),
+            ITEM if written.for_each.is_some() => Ok(()),
+            _ if ids.contains(&name) => {
+                needs.insert(name.to_owned());
+                Ok(())
+            }
+            _ => bail!(
+                "there is no step `{name}`; the nearest is `{}`",
+                text::nearest(name, ids.iter().copied()).unwrap_or_default()
+            ),
+        };
+        if let Some(named) = &written.depends_on {
+            at(named, |names| names.clone().into_vec().iter().try_for_each(|name| need(name)))?;
+        }
+        let read_condition = |source: &String| {
+            Condition::parse(source).and_then(|condition| {
+                condition.roots().iter().try_for_each(|name| need(name)).map(|()| condition)
+            })
+        };
+        let condition =
+            written.condition.as_ref().map(|source| at(source, read_condition)).transpose()?;
+        let mut selector = |path: &Spanned<String>| {
+            at(path, |path| {
+                Selector::parse(path).and_then(|selector| need(selector.root()).map(|()| selector))
+            })
+        };
+        let mapping = written
+            .input_mapping
+            .iter()
+            .map(|(target, path)| Ok((target.clone(), selector(path)?)))
+            .collect::<Result<_>>()?;
+        let for_each = written.for_each.as_ref().map(selector).transpose()?;
+        let (id, skill, with) = (
+            written.id.value.clone(),
+            written.skill.value.clone(),
+            written.with.clone().unwrap_or_default(),
+        );
+        Ok(Self {
+            id,
+            skill,
+            with,
+            needs,
+            condition,
+            mapping,
+            for_each,
+            line: written.id.referenced.line(),
+        })
+    }
+}
+
+fn refuse_cycles(steps: &[Step]) -> Result<()> {
+    let mut left: Vec<_> = steps.iter().collect();
+    loop {
+        let waits = |step: &&Step| left.iter().any(|other| step.needs.contains(&other.id));
+        let is_needed = |step: &&Step| left.iter().any(|other| other.needs.contains(&step.id));
+        let tangled: Vec<_> =
+            left.iter().copied().filter(|step| waits(step) && is_needed(step)).collect();
+        match tangled.first() {
+            None => return Ok(()),
+            Some(first) if tangled.len() == left.len() => {
+                bail!(
+                    "line {}: these steps wait for each other in a cycle: {}",
+                    first.line,
+                    Vec::from_iter(tangled.iter().map(|step| step.id.as_str())).join(", ")
+                )
+            }
+            Some(_) => left = tangled,
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Turns texts into vectors, in-process or at an endpoint, and caches them by content.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rusqlite::{OptionalExtension, params};
+use serde::Deserialize;
+use tokio::sync::OnceCell;
+
+use super::bert::Bert;
+use super::download;
+use crate::model::Endpoint;
+use crate::support::db::Database;
+use crate::support::{fingerprint, secrets};
+
+pub const DEFAULT_MODEL: &str = "all-MiniLM-L6-v2";
+pub const MULTILINGUAL_MODEL: &str = "paraphrase-multilingual-MiniLM-L12-v2";
+const BATCH: usize = 32;
+const SCHEMA: &[&str] = &["CREATE TABLE vectors (key TEXT PRIMARY KEY, vector BLOB NOT NULL);"];
+
+pub type Vector = Vec<f32>;
+/// Takes what is being done, how much is done, and the total. It ends when the two are equal.
+pub type Progress = Arc<dyn Fn(&str, u64, u64) + Send + Sync>;
+
+pub enum EmbeddingSource {
+    /// A model on Hugging Face, such as `sentence-transformers/all-MiniLM-L6-v2`.
+    Hub(String),
+    Folder(PathBuf),
+    Endpoint {
+        endpoint: Box<Endpoint>,
+        model: String,
+    },
+}
+
+pub struct Embedder {
+    source: EmbeddingSource,
+    models_dir: PathBuf,
+    cache: Database,
+    /// A failure is kept too, so that each turn does not wait for the network again.
+    local: OnceCell<Result<Arc<Bert>, String>>,
+    progress: Progress,
+}
+
+impl Embedder {
+    pub fn new(source: EmbeddingSource, cache_dir: &Path, progress: Progress) -> Self {
+        let cache = Database::new(cache_dir.join("vectors.db"), SCHEMA);
+        Self {
+            source,
+            models_dir: cache_dir.join("models"),
+            cache,
+            local: OnceCell::new(),
+            progress,
+        }
+    }
+
+    pub fn id(&self) -> String {
+        match &self.source {
+            EmbeddingSource::Hub(name) => name.clone(),
+            EmbeddingSource::Folder(folder) => format!(
+                "{} {:?}",
+                folder.display(),
+                folder.join("model.safetensors").metadata().and_then(|file| file.modified()).ok()
+            ),
+            EmbeddingSource::Endpoint { endpoint, model } => {
+                format!("{} {model}", endpoint.base_url)
+            }
+        }
+    }
+
+    pub fn is_english_only(&self) -> bool {
+        self.id().contains("all-MiniLM")
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        matches!(self.local.get(), Some(Ok(_)))
+    }
+
+    /// `keep` stores the vectors. A user's own requests are not stored.
+    pub async fn embed(&self, texts: Vec<String>, keep: bool) -> Result<Vec<Vector>> {
+        let id = self.id();
+        let keys: Vec<_> = texts.iter().map(|text| fingerprint(format!("{id}\n{text}"))).collect();
+        // A cache that cannot be used only costs time.
+        let mut known = self.cached(&keys).unwrap_or_default();
+        let mut missing: Vec<_> =
+            keys.iter().zip(&texts).filter(|(key, _)| !known.contains_key(*key)).collect();
+        missing.sort_unstable();
+        missing.dedup();
+        for (done, batch) in missing.chunks(BATCH).enumerate() {
+            let vectors =
+                self.compute(batch.iter().map(|(_, text)| (*text).clone()).collect()).await?;
+            ensure!(
+                vectors.len() == batch.len(),
+                "the embedding model gave {} vectors for {} texts",
+                vectors.len(),
+                batch.len()
+            );
+            let fresh: Vec<_> = batch
+                .iter()
+                .map(|(key, _)| (*key).clone())
+                .zip(vectors.into_iter().map(unit))
+                .collect();
+            if keep {
+                let _ = self.store(&fresh);
+            }
+            known.extend(fresh);
+            if missing.len() > BATCH {
+                (self.progress)(
+                    "embedding",
+                    (done * BATCH + batch.len()) as u64,
+                    missing.len() as u64,
+                );
+            }
+        }
+        Ok(keys.iter().filter_map(|key| known.get(key).cloned()).collect())
+    }
+
+    fn cached(&self, keys: &[String]) -> Result<HashMap<String, Vector>> {
+        self.cache.with(|connection| {
+            let snapshot = connection.unchecked_transaction()?;
+            let mut query = snapshot.prepare("SELECT vector FROM vectors WHERE key = ?")?;
+            let mut known = HashMap::new();
+            for key in keys {
+                if let Some(bytes) =
+                    query.query_row([key], |row| row.get::<_, Vec<u8>>(0)).optional()?
+                {
+                    known.insert(key.clone(), floats(&bytes));
+                }
+            }
+            Ok(known)
+        })
+    }
+
+    fn store(&self, vectors: &[(String, Vector)]) -> Result<()> {
+        self.cache.transaction(|connection| {
+            for (key, vector) in vectors {
+                let bytes: Vec<_> = vector.iter().flat_map(|x| x.to_le_bytes()).collect();
+                connection
+                    .execute("INSERT OR REPLACE INTO vectors VALUES (?, ?)", params![key, bytes])?;
+            }
+            Ok(())
+        })
+    }
+
+    async fn compute(&self, texts: Vec<String>) -> Result<Vec<Vector>> {
+        let folder = match &self.source {
+            EmbeddingSource::Endpoint { endpoint, model } => {
+                return remote(endpoint, model, texts).await;
+            }
+            EmbeddingSource::Folder(folder) => folder.clone(),
+            EmbeddingSource::Hub(name) => self.models_dir.join(name.replace(['/', '\\'], "--")),
+        };
+        let load = async || {
+            if let EmbeddingSource::Hub(name) = &self.source {
+                download::model(name, &folder, &self.progress)
+                    .await
+                    .with_context(|| format!("cannot download {name}"))?;
+            }
+            let path = folder.clone();
+            let loaded = tokio::task::spawn_blocking(move || Bert::load(&path)).await?;
+            loaded
+                .map(Arc::new)
+                .with_context(|| format!("cannot load the embedding model in {}", folder.display()))
+        };
+        let bert = self
+            .local
+            .get_or_init(async || load().await.map_err(|error| format!("{error:#}")))
+            .await;
+        let bert = bert.clone().map_err(|cause| anyhow!(cause))?;
+        tokio::task::spawn_blocking(move || bert.embed_all(&texts)).await?
+    }
+}
+
+async fn remote(endpoint: &Endpoint, model: &str, texts: Vec<String>) -> Result<Vec<Vector>> {
+    #[derive(Deserialize)]
+    struct Response {
+        data: Vec<Entry>,
+    }
+    #[derive(Deserialize)]
+    struct Entry {
+        embedding: Vector,
+        #[serde(default)]
+        index: usize,
+    }
+    let api = endpoint.api()?;
+    let embeddings = api.embeddings();
+    let request =
+        embeddings.create_byot::<_, Response>(serde_json::json!({"model": model, "input": texts}));
+    let response = tokio::time::timeout(endpoint.patience, request)
+        .await
+        .context("the embeddings endpoint did not answer")?;
+    let mut data = response
+        .map_err(|error| {
+            anyhow!("the embeddings endpoint failed: {}", secrets::redact(&error.to_string()))
+        })?
+        .data;
+    data.sort_by_key(|entry| entry.index);
+    Ok(data.into_iter().map(|entry| entry.embedding).collect())
+}
+
+pub fn floats(bytes: &[u8]) -> Vector {
+    bytes.as_chunks().0.iter().map(|four| f32::from_le_bytes(*four)).collect()
+}
+
+pub fn unit(mut vector: Vector) -> Vector {
+    let length = vector.iter().map(|x| x * x).sum::<f32>().sqrt().max(f32::EPSILON);
+    vector.iter_mut().for_each(|x| *x /= length);
+    vector
+}

@@ -1,0 +1,276 @@
+//! Runs an approved call: the key, the rate limit, the time-out, retries and the output check.
+
+use std::time::{Duration, Instant};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use serde_json::{Value, json};
+
+use super::ledger::KeyUse;
+use super::path::{Delivery, key_conflict, still_unknown, write_of};
+use super::{Caller, FAULT_LOG_PREFIX, Fault, Runtime, validate};
+use crate::executor::{Executor, Invocation};
+use crate::skill::{ErrorCode, Failure, REQUEST_ID, Run, Skill, Source};
+use crate::support::{millis_since, random_id, secrets, text};
+use crate::trace::{CallRecord, Kind, PlanStep, Wrote};
+
+impl Runtime {
+    pub(super) async fn execute(
+        &self,
+        skill: &Skill,
+        call: &mut CallRecord,
+        planned: &[PlanStep],
+        resend: bool,
+        caller: &Caller,
+    ) -> Result<Delivery, Failure> {
+        if matches!(skill.source, Source::Skilldeck) {
+            return self.run_own_tool(skill, &call.arguments).map(Delivery::Fresh);
+        }
+        let executor = self.services.executors.of(skill)?;
+        let id = call.call;
+        let log = |line: &str| {
+            drop(self.journal.emit(Kind::SkillLogged {
+                call: Some(id),
+                source: skill.name.clone(),
+                line: line.to_owned(),
+            }))
+        };
+        caller
+            .cancel
+            .run_until_cancelled(executor.prepare(skill, &log))
+            .await
+            .ok_or_else(stopped)??;
+        self.respect_rate_limit(skill)?;
+
+        // In a dry run only a workflow gets this far as a write, and it uses up no key.
+        call.key = call.key.take().filter(|_| !caller.dry_run);
+        if let Some(write) = write_of(call) {
+            let claim = self
+                .when_settled(caller, || self.services.ledger.claim(&write, skill.timeout, resend))
+                .await;
+            match claim? {
+                KeyUse::Free => {}
+                KeyUse::Done(data) => return Ok(Delivery::Known(data)),
+                KeyUse::OtherArguments(first) => return Err(key_conflict(&first)),
+                KeyUse::Unknown | KeyUse::Running => return Ok(still_unknown(call)),
+            }
+        }
+
+        let fault = self.services.debugger.controls().faults.remove(&skill.name);
+        fault.inspect(|fault| log(&format!("{FAULT_LOG_PREFIX}{fault}")));
+        let key = call.key.clone().unwrap_or_else(|| random_id(20));
+        let mut arguments = call.arguments.clone();
+        if skill.is_required(REQUEST_ID)
+            || matches!(skill.run, Run::Mcp { .. })
+                && skill.parameters["properties"].get(REQUEST_ID).is_some()
+        {
+            arguments[REQUEST_ID] = key.as_str().into();
+        }
+        let invocation = Invocation {
+            skill,
+            arguments: &arguments,
+            key: &key,
+            planned,
+            log: &log,
+            steps: &self.steps(caller),
+        };
+        let started = Instant::now();
+        let outcome = self.attempts(executor, &invocation, call, fault, caller).await;
+        call.duration_ms = millis_since(started);
+        call.result.marks.mocked = matches!(fault, Some(Fault::Empty | Fault::Huge));
+        self.settle(call, outcome, resend, log).map(Delivery::Fresh)
+    }
+
+    /// Asks the ledger again for as long as another process is running the same key.
+    pub(super) async fn when_settled(
+        &self,
+        caller: &Caller,
+        ask: impl Fn() -> anyhow::Result<KeyUse>,
+    ) -> Result<KeyUse, Failure> {
+        loop {
+            match ask().map_err(|error| unrecorded(&format!("{error:#}")))? {
+                KeyUse::Running => caller
+                    .cancel
+                    .run_until_cancelled(tokio::time::sleep(Duration::from_millis(25)))
+                    .await
+                    .ok_or_else(stopped)?,
+                settled => return Ok(settled),
+            }
+        }
+    }
+
+    fn respect_rate_limit(&self, skill: &Skill) -> Result<(), Failure> {
+        let Some(limit) = skill.rate_limit else { return Ok(()) };
+        let Some(wait) = self.services.stats.admit(&skill.name, limit)? else { return Ok(()) };
+        let message = format!(
+            "Nothing ran: {} allows {} calls in {} s. Try again in {wait} s.",
+            skill.name,
+            limit.calls,
+            limit.period.as_secs()
+        );
+        Err(Failure::new(ErrorCode::RateLimited, message).retryable())
+    }
+
+    async fn attempts(
+        &self,
+        executor: &dyn Executor,
+        invocation: &Invocation<'_>,
+        call: &mut CallRecord,
+        fault: Option<Fault>,
+        caller: &Caller,
+    ) -> Result<Value, Failure> {
+        let skill = invocation.skill;
+        let backoff = ExponentialBuilder::default()
+            .with_min_delay(Duration::from_millis(100))
+            .with_max_delay(Duration::from_secs(5));
+        let mut delays = backoff.with_max_times(skill.retries).build();
+        let mut retry_after = None;
+        loop {
+            call.attempts += 1;
+            self.journal.emit(Kind::CallAttempted {
+                call: call.call,
+                attempt: call.attempts,
+                key: call.key.clone(),
+                retry_after,
+            });
+            if let Some(cause) = self.journal.storage_fault().filter(|_| skill.is_write()) {
+                return Err(unrecorded(&cause));
+            }
+            let failure = match self.attempt(executor, invocation, fault, caller).await {
+                Err(failure) if failure.retryable => failure,
+                outcome => return outcome,
+            };
+            let Some(delay) = delays.next() else { return Err(failure) };
+            caller
+                .cancel
+                .run_until_cancelled(tokio::time::sleep(delay))
+                .await
+                .ok_or_else(stopped)?;
+            retry_after = Some(failure.error_code.to_string());
+        }
+    }
+
+    async fn attempt(
+        &self,
+        executor: &dyn Executor,
+        invocation: &Invocation<'_>,
+        fault: Option<Fault>,
+        caller: &Caller,
+    ) -> Result<Value, Failure> {
+        let skill = invocation.skill;
+        let timed_out = || {
+            let message = format!(
+                "{} timed out after {}.",
+                skill.name,
+                text::duration(skill.timeout.as_millis() as u64)
+            );
+            Failure::new(ErrorCode::TimeoutError, message).retryable().uncertain()
+        };
+        let data = match fault {
+            Some(Fault::Timeout) => return Err(timed_out()),
+            Some(Fault::Error(code)) => {
+                return Err(Failure::new(
+                    code,
+                    format!("{} failed with {code} (an injected fault).", skill.name),
+                ));
+            }
+            // Each of its steps has a time-out of its own, and notices a stop.
+            _ if matches!(skill.run, Run::Workflow(_)) => {
+                return executor.execute(invocation).await;
+            }
+            _ => tokio::select! {
+                biased;
+                outcome = executor.execute(invocation) => outcome?,
+                () = caller.cancel.cancelled() => return Err(Failure::new(ErrorCode::Denied, "The user stopped this call as it ran.").uncertain()),
+                () = tokio::time::sleep(skill.timeout) => {
+                    executor.timed_out(skill);
+                    return Err(timed_out());
+                }
+            },
+        };
+        match fault {
+            Some(Fault::LostReply) => Err(timed_out()),
+            Some(Fault::Empty) => Ok(if data.is_array() || data.get("items").is_some() {
+                json!([])
+            } else {
+                json!({})
+            }),
+            Some(Fault::Huge) => {
+                let sample = super::compress::compress(
+                    data.get("items").unwrap_or(&data).get(0).unwrap_or(&data),
+                )
+                .data;
+                Ok(json!(vec![
+                    &sample;
+                    (2_000_000 / super::compress::json_size(&sample)).min(10_000)
+                ]))
+            }
+            _ => self.check_output(skill, secrets::redact_within(data)),
+        }
+    }
+
+    fn check_output(&self, skill: &Skill, data: Value) -> Result<Value, Failure> {
+        let Some(schema) = &skill.returns else { return Ok(data) };
+        let faults = match validate::problems(schema, &data, &self.services.clock, |_| false) {
+            Ok(problems) if problems.is_empty() => return Ok(data),
+            Ok(problems) => problems
+                .iter()
+                .take(5)
+                .map(|problem| format!("{}: {}", problem.field, problem.message))
+                .collect::<Vec<_>>()
+                .join("; "),
+            Err(fault) => format!("that schema is not valid: {fault}"),
+        };
+        Err(Failure::new(
+            ErrorCode::OutputError,
+            format!("The result of {} breaks its `returns` ({faults}).", skill.name),
+        )
+        .uncertain())
+    }
+
+    /// Tells the ledger what came of a write. Only a success or an unknown outcome keeps its key.
+    fn settle(
+        &self,
+        call: &mut CallRecord,
+        outcome: Result<Value, Failure>,
+        resend: bool,
+        log: impl Fn(&str),
+    ) -> Result<Value, Failure> {
+        let Some(write) = write_of(call) else {
+            return outcome.map_err(|failure| Failure { outcome_unknown: false, ..failure });
+        };
+        let ledger = &self.services.ledger;
+        let (wrote, recorded) = match &outcome {
+            Ok(data) => (Wrote::Once, ledger.settle(&write, Some(data))),
+            Err(failure) if failure.outcome_unknown => {
+                (Wrote::Unknown, ledger.settle(&write, None))
+            }
+            // This attempt failed, but the first is still in doubt.
+            Err(_) if resend => (Wrote::Nothing, ledger.settle(&write, None)),
+            Err(_) => (Wrote::Nothing, ledger.release(&write)),
+        };
+        if let Err(error) = recorded {
+            log(&format!("{error:#}"));
+        }
+        call.wrote = wrote;
+        outcome.map_err(|mut failure| {
+            if failure.outcome_unknown {
+                failure.retryable = false;
+                failure.message += " It is a write, so: outcome unknown. Do not send it again unless the user says so; check whether it happened, or tell them.";
+            }
+            failure
+        })
+    }
+}
+
+fn stopped() -> Failure {
+    Failure::new(ErrorCode::Denied, "The user stopped the turn. Nothing was changed.")
+}
+
+fn unrecorded(cause: &str) -> Failure {
+    Failure::new(
+        ErrorCode::ApiError,
+        format!(
+            "The write was not run, because it could not be recorded first: {cause}. Check that the data folder is writable and has space."
+        ),
+    )
+}

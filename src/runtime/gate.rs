@@ -1,0 +1,168 @@
+//! Where a call waits for a person: confirmation, stepping and breakpoints.
+
+use async_trait::async_trait;
+
+use super::{Caller, Runtime, duplicates};
+use crate::skill::{Envelope, ErrorCode, Failure, Home, Outcome, Skill};
+use crate::trace::{Answer, CallRecord, Caution, Kind, Origin, Proposal, Question};
+
+/// Whoever answers the engine's questions: the screen, a prompt, an MCP client or a test.
+#[async_trait]
+pub trait Operator: Send + Sync {
+    async fn answer(&self, question: &Question) -> Answer;
+}
+
+pub struct Unattended;
+
+#[async_trait]
+impl Operator for Unattended {
+    async fn answer(&self, _question: &Question) -> Answer {
+        Answer::Unattended
+    }
+}
+
+pub enum Verdict {
+    Go,
+    Edited(serde_json::Value),
+    /// A write of unknown outcome would be sent again, and there is nobody to ask.
+    StillUnknown,
+}
+
+impl Runtime {
+    /// Asks the operator. A stop counts as a refusal.
+    pub async fn ask(&self, question: Question, caller: &Caller) -> Answer {
+        let _only_one = self.asking.lock().await;
+        let asked = self.journal.emit(Kind::Asked(question.clone()));
+        let question = if let Kind::Asked(redacted) = &asked.kind { redacted } else { &question };
+        let answer = caller.cancel.run_until_cancelled(caller.operator.answer(question)).await;
+        let answer = answer.unwrap_or(Answer::Deny { reason: Some("the turn was stopped".into()) });
+        if answer == Answer::Continue {
+            self.services.debugger.controls().stepping = false;
+        }
+        self.journal.emit(Kind::Answered { answer: answer.clone() });
+        answer
+    }
+
+    pub(super) async fn gate(
+        &self,
+        skill: &Skill,
+        call: &CallRecord,
+        resend: bool,
+        only_planned: bool,
+        caller: &Caller,
+    ) -> Result<Verdict, Failure> {
+        let cautions = if only_planned { Vec::new() } else { self.cautions(skill, resend)? };
+        let approved = self.services.approve_sensitive
+            || only_planned
+            || matches!(call.origin, Origin::Plan { .. });
+        let must_confirm = !cautions.is_empty() || skill.sensitive && !approved;
+        let must_pause = {
+            let mut controls = self.services.debugger.controls();
+            let debugged = !matches!(call.origin, Origin::Plan { .. });
+            controls.stepping |= debugged && controls.breakpoints.contains(&skill.name);
+            controls.stepping && debugged
+        };
+        if !must_confirm && !must_pause {
+            return Ok(Verdict::Go);
+        }
+        let effect = call.preview.clone().unwrap_or_default();
+        let proposal = Proposal {
+            call: call.call,
+            skill: skill.name.clone(),
+            effect,
+            arguments: call.arguments.clone(),
+            cautions: cautions.clone(),
+        };
+        let question =
+            if must_confirm { Question::Confirm(proposal) } else { Question::BeforeCall(proposal) };
+        match self.ask(question, caller).await {
+            Answer::Approve | Answer::Continue => {
+                for caution in cautions {
+                    if let Caution::Untrusted { folder } = caution {
+                        self.services
+                            .choices
+                            .change(|choices| choices.trusted_folders.insert(folder))?;
+                    }
+                }
+                Ok(Verdict::Go)
+            }
+            Answer::Edit { arguments } => Ok(Verdict::Edited(arguments)),
+            Answer::Unattended if !must_confirm => Ok(Verdict::Go),
+            Answer::Unattended if resend => Ok(Verdict::StillUnknown),
+            Answer::Unattended => Err(unattended(skill, cautions.first())),
+            Answer::Deny { reason: Some(reason) } => Err(denial(&format!(": {reason}"))),
+            Answer::Deny { reason: None } | Answer::Replace { .. } => Err(denial("")),
+        }
+    }
+
+    fn cautions(&self, skill: &Skill, resend: bool) -> Result<Vec<Caution>, Failure> {
+        let mut cautions = if resend {
+            vec![Caution::OutcomeUnknown]
+        } else {
+            self.journal.memory(|memory| duplicates::earlier_writes(memory, skill))
+        };
+        if let Some(Home::Found(folder)) = skill.home()
+            && skill.run.reaches_outside()
+            && !self.services.choices.read()?.trusted_folders.contains(folder)
+        {
+            cautions.push(Caution::Untrusted { folder: folder.clone() });
+        }
+        Ok(cautions)
+    }
+
+    /// Pauses on a result while stepping, and returns what the user put in its place.
+    pub(super) async fn review_result(
+        &self,
+        call: &CallRecord,
+        caller: &Caller,
+    ) -> Option<Envelope> {
+        let must_pause = {
+            let mut controls = self.services.debugger.controls();
+            controls.stepping |= controls.break_on_invalid
+                && call.result.failure().is_some_and(|failure| !failure.problems.is_empty());
+            controls.stepping
+                && !matches!(call.origin, Origin::Plan { .. })
+                && !caller.cancel.is_cancelled()
+        };
+        if !must_pause {
+            return None;
+        }
+        let question = Question::AfterResult {
+            call: call.call,
+            skill: call.skill.clone(),
+            result: Box::new(call.result.clone()),
+        };
+        let Answer::Replace { result } = self.ask(question, caller).await else { return None };
+        Some(
+            serde_json::from_value(result.clone())
+                .unwrap_or_else(|_| Outcome::Success { data: result }.into()),
+        )
+    }
+}
+
+fn denial(reason: &str) -> Failure {
+    let reason = reason.trim_end_matches('.');
+    Failure::new(
+        ErrorCode::Denied,
+        format!("The user declined this call{reason}. Nothing ran. Do not repeat it unchanged."),
+    )
+}
+
+fn unattended(skill: &Skill, caution: Option<&Caution>) -> Failure {
+    let message = match caution {
+        Some(Caution::Untrusted { folder }) => format!(
+            "{} runs code from {}, which is not trusted yet. Nothing ran. The user can run `skilldeck trust`, or name the folder with --skills.",
+            skill.name,
+            folder.display()
+        ),
+        Some(caution) => format!(
+            "{} Nothing ran: only a person can approve this call, and there is nobody to ask.",
+            caution.describe()
+        ),
+        None => format!(
+            "{} needs the user's confirmation, and there is nobody to ask. Nothing ran. The user can approve it with --yes.",
+            skill.name
+        ),
+    };
+    Failure::new(ErrorCode::Denied, message)
+}

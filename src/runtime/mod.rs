@@ -1,0 +1,129 @@
+//! The one path that every call takes, from chat, a plan, a test, the command line or MCP:
+//!
+//! normalise → defaults → validate → duplicate check → preconditions → gate → claim the key →
+//! execute → check the output → record → compress.
+
+pub mod compress;
+mod controls;
+mod duplicates;
+mod execute;
+mod gate;
+mod ledger;
+mod normalise;
+mod own_tools;
+mod path;
+pub mod stats;
+mod validate;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+pub use controls::{Controls, Debugger, FAULT_LOG_PREFIX, Fault};
+pub use gate::{Operator, Unattended};
+pub use ledger::Ledger;
+pub use normalise::normalise;
+pub use validate::expectation;
+
+use crate::executor::{Executors, Steps};
+use crate::skill::choices::ChoicesFile;
+use crate::skill::{Library, LiveLibrary};
+use crate::support::clock::Clock;
+use crate::trace::{CallRecord, Journal, Origin};
+
+/// What every conversation of a process shares.
+pub struct Services {
+    pub library: LiveLibrary,
+    pub executors: Executors,
+    pub ledger: Ledger,
+    pub stats: stats::Stats,
+    pub choices: ChoicesFile,
+    pub clock: Clock,
+    pub debugger: Debugger,
+    /// `--yes`.
+    pub approve_sensitive: bool,
+}
+
+/// The call path of one conversation.
+pub struct Runtime {
+    pub services: Arc<Services>,
+    pub journal: Arc<Journal>,
+    /// Calls run side by side, but a person is asked one question at a time.
+    asking: tokio::sync::Mutex<()>,
+}
+
+pub struct Request {
+    pub skill: String,
+    /// An object, or text that should have been one.
+    pub arguments: Value,
+    pub origin: Origin,
+    /// The key to use if the arguments carry none.
+    pub key: Option<String>,
+    /// What the model proposed, if the user has edited that into `arguments`.
+    pub proposed: Option<Value>,
+    /// A routing rule that keeps this skill from the model in this turn.
+    pub barred: Option<String>,
+}
+
+impl Request {
+    pub fn new(skill: &str, arguments: Value, origin: Origin) -> Self {
+        Self { skill: skill.to_owned(), arguments, origin, key: None, proposed: None, barred: None }
+    }
+}
+
+/// On whose behalf, and under which rules, calls are made.
+#[derive(Clone)]
+pub struct Caller {
+    pub operator: Arc<dyn Operator>,
+    pub cancel: CancellationToken,
+    pub dry_run: bool,
+    /// The user turn, within which equal writes are duplicates.
+    pub turn: Option<u64>,
+}
+
+impl Runtime {
+    pub fn new(services: Arc<Services>, journal: Journal) -> Self {
+        Self { services, journal: Arc::new(journal), asking: Default::default() }
+    }
+
+    pub fn library(&self) -> Arc<Library> {
+        self.services.library.borrow().clone()
+    }
+
+    /// The call path as a workflow's steps take it.
+    pub fn steps<'a>(&'a self, caller: &'a Caller) -> impl Steps + 'a {
+        StepCalls { runtime: self, caller }
+    }
+}
+
+struct StepCalls<'a> {
+    runtime: &'a Runtime,
+    caller: &'a Caller,
+}
+
+#[async_trait]
+impl Steps for StepCalls<'_> {
+    async fn call(
+        &self,
+        step: &str,
+        skill: &str,
+        arguments: Value,
+        key: String,
+    ) -> Arc<CallRecord> {
+        let request = Request {
+            key: Some(key),
+            ..Request::new(skill, arguments, Origin::Workflow { step: step.to_owned() })
+        };
+        self.runtime.call(request, self.caller).await
+    }
+
+    fn library(&self) -> Arc<Library> {
+        self.runtime.library()
+    }
+
+    fn is_dry_run(&self) -> bool {
+        self.caller.dry_run
+    }
+}

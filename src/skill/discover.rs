@@ -1,0 +1,66 @@
+//! Finds the `SKILL.md` files under a folder.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::{Home, Loaded, Skipped, manifest};
+use crate::support::{files, limits};
+
+const NEVER_ENTERED: [&str; 6] =
+    [".git", "node_modules", ".venv", "venv", "__pycache__", ".mypy_cache"];
+
+pub fn is_manifest(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
+}
+
+/// Every file under `root`, in name order. Links are followed, and each folder is entered once.
+pub fn walk(root: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> {
+    let mut entered = HashSet::new();
+    walkdir::WalkDir::new(root)
+        .follow_links(true)
+        .max_depth(limits::FOLDER_DEPTH)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(move |entry| {
+            !entry.file_type().is_dir()
+                || (entry.depth() == 0
+                    || !NEVER_ENTERED.iter().any(|name| entry.file_name() == *name))
+                    && entered.insert(
+                        entry.path().canonicalize().unwrap_or_else(|_| entry.path().to_owned()),
+                    )
+        })
+        .filter(|entry| {
+            entry.as_ref().map_or_else(
+                |error| error.loop_ancestor().is_none(),
+                |entry| entry.file_type().is_file(),
+            )
+        })
+        .map(|entry| entry.map(walkdir::DirEntry::into_path))
+}
+
+pub fn holds_skills(root: &Path) -> bool {
+    root.is_dir() && walk(root).flatten().any(|path| is_manifest(&path))
+}
+
+pub fn load(root: &Path, home: &Home) -> Loaded {
+    let mut loaded = Loaded::default();
+    for entry in walk(root) {
+        match entry {
+            Ok(path) if is_manifest(&path) => {
+                let text = files::read_text(&path, limits::SKILL_FILE);
+                loaded
+                    .add(&path, text.and_then(|text| manifest::parse(&text, &path, home.clone())));
+            }
+            Ok(_) => {}
+            Err(error) => {
+                let reason = error
+                    .io_error()
+                    .map_or_else(|| error.to_string(), |cause| format!("cannot be read: {cause}"));
+                loaded
+                    .skipped
+                    .push(Skipped { path: error.path().unwrap_or(root).to_owned(), reason });
+            }
+        }
+    }
+    loaded
+}

@@ -1,0 +1,44 @@
+//! A skill's contract in words, for `skills show` and the library view.
+
+use super::{Library, Skill};
+use crate::support::text;
+
+impl Skill {
+    pub fn facts(&self, library: &Library) -> Vec<(&'static str, String)> {
+        let effect = match (self.is_write(), self.sensitive) {
+            (true, true) => "write, confirmed first",
+            (true, false) => "write, not confirmed",
+            (false, true) => "read, confirmed first",
+            (false, false) => "read",
+        };
+        let rate = self
+            .rate_limit
+            .map(|limit| format!(", {} calls in {} s", limit.calls, limit.period.as_secs()))
+            .unwrap_or_default();
+        let facts = [
+            ("state", library.withheld(self).unwrap_or_default().to_owned()),
+            (
+                "sent as",
+                if self.wire_name == self.name { String::new() } else { self.wire_name.clone() },
+            ),
+            ("effect", effect.to_owned()),
+            (
+                "runs",
+                format!(
+                    "{}, time-out {}, {} retries{rate}",
+                    self.run.kind(),
+                    text::duration(self.timeout.as_millis() as u64),
+                    self.retries
+                ),
+            ),
+            ("cost", format!("about {} tokens in every request that offers it", self.token_cost())),
+            ("requires", self.requires.join(", ")),
+            ("version", self.version.clone().unwrap_or_default()),
+            ("owner", self.owner.clone().unwrap_or_default()),
+            ("domain", self.domain.clone()),
+            ("tags", self.tags.join(", ")),
+            ("file", self.path.display().to_string()),
+        ];
+        facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+    }
+}

@@ -1,0 +1,208 @@
+//! An immutable set of skills with unique names. A reload makes a new one.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Skill;
+use crate::support::{fingerprint, text};
+
+/// Whoever holds this always sees the newest library.
+pub type LiveLibrary = tokio::sync::watch::Receiver<Arc<Library>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Skipped {
+    pub path: PathBuf,
+    pub reason: String,
+}
+
+/// What reading some files gave.
+#[derive(Clone, Default)]
+pub struct Loaded {
+    pub skills: Vec<Skill>,
+    pub skipped: Vec<Skipped>,
+}
+
+impl Loaded {
+    pub fn add(&mut self, path: &Path, skill: anyhow::Result<Skill>) {
+        match skill {
+            Ok(skill) => self.skills.push(skill),
+            Err(error) => {
+                self.skipped.push(Skipped { path: path.to_owned(), reason: format!("{error:#}") })
+            }
+        }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.skills.extend(other.skills);
+        self.skipped.extend(other.skipped);
+    }
+}
+
+/// Skills that asked for the same name.
+pub struct Clash {
+    pub name: String,
+    pub skills: Vec<Arc<Skill>>,
+}
+
+impl Clash {
+    pub fn describe(&self) -> String {
+        let places: Vec<_> = self
+            .skills
+            .iter()
+            .map(|skill| format!("{} (loaded as {})", skill.path.display(), skill.name))
+            .collect();
+        format!("the name `{}` is used by {}", self.name, places.join(" and "))
+    }
+}
+
+#[derive(Default)]
+pub struct Library {
+    /// In the order that they are offered.
+    pub skills: Vec<Arc<Skill>>,
+    pub skipped: Vec<Skipped>,
+    pub clashes: Vec<Clash>,
+    /// Skills that are switched off, each with the reason.
+    withheld: HashMap<String, String>,
+    positions: HashMap<String, usize>,
+}
+
+impl Library {
+    /// The names of the tools that Skilldeck adds, which no skill may take on the wire.
+    pub const RESERVED: [&str; 2] = ["read_more", "read_skill_file"];
+
+    pub fn new(loaded: Loaded, withhold: impl Fn(&Skill) -> Option<String>) -> Self {
+        let Loaded { mut skills, skipped } = loaded;
+        let renamed = qualify_clashes(&mut skills);
+        assign_wire_names(&mut skills);
+        skills.sort_by(|a, b| (a.order, &a.name).cmp(&(b.order, &b.name)));
+        let skills: Vec<_> = skills.into_iter().map(Arc::new).collect();
+        let mut positions = HashMap::new();
+        positions.extend(
+            skills.iter().enumerate().map(|(index, skill)| (skill.wire_name.clone(), index)),
+        );
+        positions
+            .extend(skills.iter().enumerate().map(|(index, skill)| (skill.name.clone(), index)));
+        let withheld = skills
+            .iter()
+            .filter_map(|skill| Some((skill.name.clone(), withhold(skill)?)))
+            .collect();
+        let mut library = Self { skills, skipped, clashes: Vec::new(), withheld, positions };
+        library.clashes = renamed
+            .into_iter()
+            .map(|(name, qualified)| Clash {
+                name,
+                skills: qualified.iter().filter_map(|name| library.get(name).cloned()).collect(),
+            })
+            .collect();
+        library
+    }
+
+    /// Finds a skill by its own name or by the one that providers see.
+    pub fn get(&self, name: &str) -> Option<&Arc<Skill>> {
+        self.positions.get(name).map(|index| &self.skills[*index])
+    }
+
+    /// Like [`Self::get`], with an error that names what may have been meant.
+    pub fn find(&self, name: &str) -> anyhow::Result<&Arc<Skill>> {
+        self.get(name).ok_or_else(|| anyhow::anyhow!(self.explain_missing(name)))
+    }
+
+    pub fn explain_missing(&self, name: &str) -> String {
+        if let Some(clash) = self.clashes.iter().find(|clash| clash.name == name) {
+            let names: Vec<_> = clash.skills.iter().map(|skill| skill.name.as_str()).collect();
+            return format!("several skills are named `{name}`: use {}", names.join(" or "));
+        }
+        let nearest = text::nearest(name, self.available().map(|skill| skill.name.as_str()));
+        let hint =
+            nearest.map(|nearest| format!("; the nearest is `{nearest}`")).unwrap_or_default();
+        format!("there is no skill `{}`{hint}", text::clip(name, 80))
+    }
+
+    /// A skill that `skill` names in `requires`. Where names clash, its own domain's is meant.
+    pub fn required_by(&self, skill: &Skill, name: &str) -> Option<&Arc<Skill>> {
+        self.get(name).or_else(|| self.get(&format!("{}.{name}", skill.domain)))
+    }
+
+    pub fn withheld(&self, skill: &Skill) -> Option<&str> {
+        self.withheld.get(&skill.name).map(String::as_str)
+    }
+
+    pub fn available(&self) -> impl Iterator<Item = &Arc<Skill>> {
+        self.skills.iter().filter(|skill| self.withheld(skill).is_none())
+    }
+}
+
+/// Gives each of several skills with one name as much of its path as tells it from the others.
+fn qualify_clashes(skills: &mut [Skill]) -> Vec<(String, Vec<String>)> {
+    let mut groups = std::collections::BTreeMap::<String, Vec<usize>>::new();
+    for (index, skill) in skills.iter().enumerate() {
+        groups.entry(skill.name.clone()).or_default().push(index);
+    }
+    let mut taken: HashSet<String> = groups.keys().cloned().collect();
+    groups.retain(|_, members| members.len() > 1);
+    let mut renamed = Vec::new();
+    for (name, members) in groups {
+        let prefixes = |depth: usize| -> Vec<String> {
+            members.iter().map(|index| prefix(&skills[*index], depth)).collect()
+        };
+        let distinct = |prefixes: &Vec<String>| {
+            prefixes.iter().collect::<HashSet<_>>().len() == prefixes.len()
+        };
+        let chosen = (0..6).map(prefixes).find(distinct).unwrap_or_else(|| prefixes(0));
+        let mut qualified = Vec::new();
+        for (index, prefix) in members.iter().zip(chosen) {
+            let mut unique = format!("{prefix}.{name}");
+            for number in 2.. {
+                if taken.insert(unique.clone()) {
+                    break;
+                }
+                unique = format!("{prefix}.{name}.{number}");
+            }
+            skills[*index].name.clone_from(&unique);
+            qualified.push(unique);
+        }
+        renamed.push((name, qualified));
+    }
+    renamed
+}
+
+fn prefix(skill: &Skill, depth: usize) -> String {
+    let folder =
+        depth.checked_sub(1).and_then(|up| skill.folder().ancestors().nth(up)?.file_name());
+    match folder.map(|name| name.to_string_lossy()) {
+        Some(folder) if folder != skill.domain => format!("{folder}.{}", skill.domain),
+        _ => skill.domain.clone(),
+    }
+}
+
+/// Providers take 1 to 64 letters, digits, `_` and `-`.
+fn assign_wire_names(skills: &mut [Skill]) {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let acceptable = |name: &str| {
+        name.len() <= 64 && name.chars().all(allowed) && !Library::RESERVED.contains(&name)
+    };
+    let simplify = |name: &str| name.replace(|c| !allowed(c), "_").trim_matches('_').to_owned();
+    let mut uses = HashMap::<String, usize>::new();
+    for skill in skills.iter() {
+        *uses
+            .entry(if acceptable(&skill.name) { skill.name.clone() } else { simplify(&skill.name) })
+            .or_default() += 1;
+    }
+    for skill in skills {
+        let simple = simplify(&skill.name);
+        skill.wire_name = if acceptable(&skill.name) {
+            skill.name.clone()
+        } else if !simple.is_empty() && acceptable(&simple) && uses.get(&simple) == Some(&1) {
+            simple
+        } else {
+            format!(
+                "{:.55}_{:.8}",
+                if simple.is_empty() { "skill" } else { &simple },
+                fingerprint(&skill.name)
+            )
+        };
+    }
+}

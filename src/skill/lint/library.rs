@@ -1,0 +1,132 @@
+//! Rules on how a skill sits among the others.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Severity::{Error, Warning};
+use super::{Rule, Subject};
+use crate::skill::{Library, Skill};
+use crate::support::text;
+
+/// For each skill, another whose description says nearly the same.
+pub struct Twins(HashMap<String, String>);
+
+impl Twins {
+    pub fn find(library: &Library) -> Self {
+        let mut numbers = HashMap::<String, usize>::new();
+        let mut terms = |skill: &Skill| -> Vec<usize> {
+            let description = skill.description.to_lowercase();
+            let words =
+                unicode_segmentation::UnicodeSegmentation::unicode_words(description.as_str());
+            let mut terms: Vec<_> = words
+                .map(|word| {
+                    let next = numbers.len();
+                    *numbers.entry(word.to_owned()).or_insert(next)
+                })
+                .collect();
+            terms.sort_unstable();
+            terms.dedup();
+            terms
+        };
+        let sets: Vec<_> = library.skills.iter().map(|skill| terms(skill)).collect();
+        let mut holders = vec![Vec::new(); numbers.len()];
+        let mut twins = HashMap::new();
+        for (index, set) in sets.iter().enumerate() {
+            let mut shared = vec![0usize; index];
+            for term in set {
+                holders[*term].iter().for_each(|earlier: &usize| shared[*earlier] += 1);
+                holders[*term].push(index);
+            }
+            // Twins share three quarters of the words that either has.
+            let is_twin = |other: &usize| {
+                shared[*other] > 0
+                    && shared[*other] * 4 >= (set.len() + sets[*other].len() - shared[*other]) * 3
+            };
+            for other in (0..index).filter(is_twin) {
+                let (a, b) = (&library.skills[index].name, &library.skills[other].name);
+                twins.extend([(a.clone(), b.clone()), (b.clone(), a.clone())]);
+            }
+        }
+        Self(twins)
+    }
+}
+
+fn cycle(Subject { skill, library, .. }: &Subject) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let mut paths = vec![vec![*skill]];
+    while let Some(path) = paths.pop() {
+        let last = path[path.len() - 1];
+        for next in last.requires.iter().filter_map(|name| library.required_by(last, name)) {
+            let longer: Vec<&Skill> = path.iter().copied().chain([&**next]).collect();
+            if next.name == skill.name {
+                return vec![
+                    longer.iter().map(|skill| skill.name.as_str()).collect::<Vec<_>>().join(" → "),
+                ];
+            }
+            if seen.insert(&next.name) {
+                paths.push(longer);
+            }
+        }
+    }
+    Vec::new()
+}
+
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "duplicate-name",
+        severity: Error,
+        message: ["{}", "名称重复：{}"],
+        fix: ["Rename one of them.", "为其中一个改名。"],
+        check: |Subject { skill, library, .. }| {
+            let own = library
+                .clashes
+                .iter()
+                .filter(|clash| clash.skills.iter().any(|other| other.name == skill.name));
+            own.map(|clash| clash.describe()).collect()
+        },
+    },
+    Rule {
+        id: "description-duplicate",
+        severity: Warning,
+        message: ["the description is nearly that of `{}`", "描述与“{}”几乎相同"],
+        fix: ["Say what sets the two apart, or merge them.", "写明两者的区别，或将其合并。"],
+        check: |subject| subject.twins.0.get(&subject.skill.name).cloned().into_iter().collect(),
+    },
+    Rule {
+        id: "requires-unknown",
+        severity: Error,
+        message: ["it requires `{}`, which is not in the library", "依赖的“{}”不在技能库中"],
+        fix: ["Mend the name, or load that skill too.", "修正名称，或同时加载该技能。"],
+        check: |Subject { skill, library, .. }| {
+            skill
+                .requires
+                .iter()
+                .filter(|name| library.required_by(skill, name).is_none())
+                .map(|name| text::clip(name, 80))
+                .collect()
+        },
+    },
+    Rule {
+        id: "requires-cycle",
+        severity: Error,
+        message: ["its requirements go in a circle: {}", "依赖形成了循环：{}"],
+        fix: [
+            "Remove one of these `requires`: none of them can ever run.",
+            "去掉其中一个 requires，否则都无法运行。",
+        ],
+        check: cycle,
+    },
+    Rule {
+        id: "requires-cross-domain",
+        severity: Warning,
+        message: ["it requires `{}` from another domain", "依赖了其他领域的“{}”"],
+        fix: ["Join the two in a workflow instead.", "改用工作流来组合两者。"],
+        check: |Subject { skill, library, .. }| {
+            let required =
+                skill.requires.iter().filter_map(|name| library.required_by(skill, name));
+            required
+                .filter(|other| other.domain != skill.domain)
+                .map(|other| other.name.clone())
+                .collect()
+        },
+    },
+];

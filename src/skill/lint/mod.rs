@@ -1,0 +1,129 @@
+//! Rules for skills that models pick and call well. Faults are errors; taste is a warning.
+
+mod contract;
+mod library;
+mod wording;
+
+use serde::Serialize;
+
+use super::{Library, Skill};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum Language {
+    #[default]
+    En,
+    Zh,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub skill: String,
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub message: String,
+    pub fix: &'static str,
+    pub path: String,
+}
+
+/// What a rule looks at.
+pub struct Subject<'a> {
+    skill: &'a Skill,
+    library: &'a Library,
+    twins: &'a library::Twins,
+}
+
+pub struct Rule {
+    pub id: &'static str,
+    severity: Severity,
+    /// English and Chinese. `{}` stands for what the check found.
+    message: [&'static str; 2],
+    fix: [&'static str; 2],
+    check: fn(&Subject) -> Vec<String>,
+}
+
+/// The rule that runs only on request.
+pub const PORTABILITY: &str = "portability";
+pub const UNREADABLE: &str = "unreadable";
+pub const UNVERSIONED_CHANGE: &str = "description-changed";
+
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    wording::RULES.iter().chain(contract::RULES).chain(library::RULES)
+}
+
+pub fn rule_ids() -> impl Iterator<Item = &'static str> {
+    rules().map(|rule| rule.id).chain([UNREADABLE, UNVERSIONED_CHANGE])
+}
+
+/// `changed` says whether a skill's description changed without a major version bump.
+pub fn lint(
+    library: &Library,
+    language: Language,
+    is_on: impl Fn(&str) -> bool,
+    changed: impl Fn(&Skill) -> bool,
+) -> Vec<Finding> {
+    let say = |texts: [&'static str; 2]| texts[language as usize];
+    let twins = library::Twins::find(library);
+    let mut findings = Vec::new();
+    for skill in &library.skills {
+        let mut add = |rule, severity, message, fix| {
+            findings.push(Finding {
+                skill: skill.name.clone(),
+                rule,
+                severity,
+                message,
+                fix,
+                path: skill.path.display().to_string(),
+            });
+        };
+        for rule in rules().filter(|rule| is_on(rule.id)) {
+            for found in (rule.check)(&Subject { skill, library, twins: &twins }) {
+                add(rule.id, rule.severity, say(rule.message).replace("{}", &found), say(rule.fix));
+            }
+        }
+        if is_on(UNVERSIONED_CHANGE) && changed(skill) {
+            let message = say([
+                "the description changed, but the major version did not",
+                "描述已修改，但主版本号未变",
+            ]);
+            let fix = say([
+                "Raise the major version: a new description changes selection.",
+                "提升主版本号：描述的改动会影响技能选择。",
+            ]);
+            add(UNVERSIONED_CHANGE, Severity::Warning, message.to_owned(), fix);
+        }
+    }
+    for skipped in library.skipped.iter().filter(|_| is_on(UNREADABLE)) {
+        let path = skipped.path.display().to_string();
+        let fix = say(["Mend the file so that it loads.", "修正该文件，使其能够加载。"]);
+        findings.push(Finding {
+            skill: path.clone(),
+            rule: UNREADABLE,
+            severity: Severity::Error,
+            message: skipped.reason.clone(),
+            fix,
+            path,
+        });
+    }
+    findings
+}
+
+/// 100, less 25 for each rule that found an error and 7 for each that warned.
+pub fn score(skill: &Skill, findings: &[Finding]) -> u32 {
+    let mut broken: Vec<_> =
+        findings.iter().filter(|finding| finding.skill == skill.name).collect();
+    broken.dedup_by_key(|finding| finding.rule);
+    100u32.saturating_sub(
+        broken.iter().map(|finding| if finding.severity == Severity::Error { 25 } else { 7 }).sum(),
+    )
+}
+
+fn when(found: bool) -> Vec<String> {
+    if found { vec![String::new()] } else { Vec::new() }
+}

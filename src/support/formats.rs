@@ -1,0 +1,129 @@
+//! JSON, YAML and TOML, with errors that all read "line N: cause".
+
+use anyhow::{Error, Result, anyhow};
+use serde::de::DeserializeOwned;
+
+use super::{limits, text};
+
+pub fn json<T: DeserializeOwned>(source: &str) -> Result<T> {
+    json_from_line(source, 1)
+}
+
+/// Parses JSON that starts on `first_line` of its file.
+pub fn json_from_line<T: DeserializeOwned>(source: &str, first_line: usize) -> Result<T> {
+    serde_json::from_str(source)
+        .map_err(|error| at_line(first_line + error.line().max(1) - 1, &json_cause(&error)))
+}
+
+pub fn json_cause(error: &serde_json::Error) -> String {
+    without_position(&error.to_string())
+        .replace("recursion limit exceeded", "nested deeper than the limit of 128 levels")
+}
+
+pub fn yaml<T: DeserializeOwned>(source: &str) -> Result<T> {
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        budget: serde_saphyr::budget! { max_depth: limits::YAML_DEPTH, max_aliases: limits::YAML_ALIASES },
+    };
+    serde_saphyr::from_str_with_options(source, options).map_err(|error| {
+        let cause = match error.budget_breach() {
+            Some(breach) => format!(
+                "over the limits of YAML: {} levels, {} aliases, 250000 values ({breach:?})",
+                limits::YAML_DEPTH,
+                limits::YAML_ALIASES
+            ),
+            None => without_position(
+                &error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter),
+            ),
+        };
+        at_line(error.location().map_or(1, |at| at.line().max(1) as usize), &cause)
+    })
+}
+
+pub fn to_yaml(value: &impl serde::Serialize) -> Result<String> {
+    Ok(serde_saphyr::to_string(value)?)
+}
+
+pub fn toml<T: DeserializeOwned>(source: &str) -> Result<T> {
+    toml::from_str(source).map_err(|error| {
+        at_line(error.span().map_or(1, |span| line_at(source, span.start)), error.message().trim())
+    })
+}
+
+pub fn line_at(source: &str, offset: usize) -> usize {
+    source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+}
+
+fn without_position(message: &str) -> String {
+    message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause).to_owned()
+}
+
+fn at_line(line: usize, cause: &str) -> Error {
+    anyhow!("line {line}: {}", with_nearest(cause).as_deref().unwrap_or(cause))
+}
+
+/// Turns serde's "unknown field `x`, expected one of …" into a suggestion.
+fn with_nearest(cause: &str) -> Option<String> {
+    let (unknown, known) = cause.strip_prefix("unknown field `")?.split_once("`, expected ")?;
+    let known = known
+        .trim_start_matches("one of ")
+        .split([',', '`', ' '])
+        .filter(|name| !["", "or"].contains(name));
+    Some(format!(
+        "unknown key `{unknown}`; the nearest known one is `{}`",
+        text::nearest(unknown, known)?
+    ))
+}
+
+/// A value that people write either alone or as a list.
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(untagged, expecting = "expected text or a list of texts")]
+pub enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Default for OneOrMany {
+    fn default() -> Self {
+        Self::Many(Vec::new())
+    }
+}
+
+impl OneOrMany {
+    pub fn into_vec(self) -> Vec<String> {
+        match self {
+            Self::One(value) => vec![value],
+            Self::Many(values) => values,
+        }
+    }
+}
+
+/// Whether `actual` holds all of `expected`. Lists match by position and must be as long.
+pub fn contains_json(actual: &serde_json::Value, expected: &serde_json::Value) -> bool {
+    use serde_json::Value::{Array, Number, Object};
+    match (actual, expected) {
+        (Object(actual), Object(expected)) => expected
+            .iter()
+            .all(|(key, value)| actual.get(key).is_some_and(|found| contains_json(found, value))),
+        (Array(actual), Array(expected)) => {
+            actual.len() == expected.len()
+                && actual.iter().zip(expected).all(|(a, e)| contains_json(a, e))
+        }
+        (Number(actual), Number(expected)) => actual.as_f64() == expected.as_f64(),
+        _ => actual == expected,
+    }
+}
+
+/// Parses YAML with a top-level `version`. A newer one is refused as such, not for its new keys.
+pub fn versioned_yaml<T: DeserializeOwned>(source: &str, known: u32) -> Result<T> {
+    let version = yaml::<serde_json::Value>(source)?["version"].as_u64();
+    super::files::check_version(version.map(|version| version as u32), known)?;
+    yaml(source)
+}
+
+/// The same for TOML.
+pub fn versioned_toml<T: DeserializeOwned>(source: &str, known: u32) -> Result<T> {
+    let version = toml::<toml::Table>(source)?.get("version").and_then(toml::Value::as_integer);
+    super::files::check_version(version.map(|version| version as u32), known)?;
+    toml(source)
+}

@@ -1,0 +1,40 @@
+//! HTTP clients and their errors.
+
+/// A client for one server.
+pub fn client_for(url: &str) -> reqwest::Result<reqwest::Client> {
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("skilldeck/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(std::time::Duration::from_secs(15))
+        // A redirect to another server would carry secret headers with it.
+        .redirect(reqwest::redirect::Policy::custom(|attempt| {
+            let same_server =
+                attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+            if same_server && attempt.previous().len() < 5 {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        }));
+    // Loading the system's certificates would take longer than all the rest of start-up.
+    if url.starts_with("http://") { builder.tls_certs_only([]).build() } else { builder.build() }
+}
+
+/// The innermost cause, which is the informative one, and never holds the URL or its secrets.
+pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// Reads a whole body, or `None` once it passes `limit`.
+pub async fn read_body(
+    mut response: reqwest::Response,
+    limit: usize,
+) -> reqwest::Result<Option<String>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            return Ok(None);
+        }
+    }
+    Ok(Some(encoding_rs::UTF_8.decode(&body).0.into_owned()))
+}

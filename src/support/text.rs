@@ -1,0 +1,132 @@
+//! Small helpers for text that people and models wrote.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+/// Compiles a pattern that is written in our own source.
+#[expect(clippy::expect_used, reason = "the patterns are constants, and tests use each one")]
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("a valid built-in pattern")
+}
+
+fn is_hidden(c: char) -> bool {
+    (c.is_control() && c != '\n')
+        || matches!(
+            c,
+            '\u{ad}' | '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}'
+        )
+        || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// Makes text safe for a terminal: control and direction characters are spelt out, not obeyed.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_hidden) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match c {
+            '\t' => shown.push_str("    "),
+            c if is_hidden(c) => shown.extend(c.escape_unicode()),
+            c => shown.push(c),
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// Like [`visible`], and a line break cannot start a line of its own either.
+pub fn visible_line(text: &str) -> String {
+    visible(text).replace('\n', "\\n")
+}
+
+/// Escapes what JSON leaves raw but a terminal would obey. The JSON means the same.
+pub fn visible_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_hidden(c) {
+            c.encode_utf16(&mut [0; 2])
+                .iter()
+                .for_each(|unit| shown.push_str(&format!("\\u{unit:04x}")));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// The first `limit` characters, with an ellipsis if there were more.
+pub fn clip(text: &str, limit: usize) -> String {
+    text.char_indices()
+        .nth(limit)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+pub fn squeeze(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = clip(name, 100).to_lowercase();
+    let likeness = |other: &str| {
+        let other = other.to_lowercase();
+        strsim::jaro_winkler(&name, &other) + strsim::sorensen_dice(&name, &other)
+    };
+    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+pub fn is_han(c: char) -> bool {
+    matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2fa1f}')
+}
+
+/// A value as a person would write it: no quotes, and lists joined by commas.
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items)
+            if !items.is_empty()
+                && !items.iter().any(|item| item.is_object() || item.is_array()) =>
+        {
+            items.iter().map(plain).collect::<Vec<_>>().join(", ")
+        }
+        other => other.to_string(),
+    }
+}
+
+/// An object's fields as `name=value`, on one line.
+pub fn pairs(value: &Value) -> String {
+    match value.as_object() {
+        Some(fields) => fields
+            .iter()
+            .map(|(name, value)| format!("{name}={}", plain(value)))
+            .collect::<Vec<_>>()
+            .join("  "),
+        None => plain(value),
+    }
+}
+
+/// A rough count: four bytes of Latin text to a token, and one for each other character.
+pub fn estimate_tokens(text: &str) -> u64 {
+    let ascii = text.bytes().filter(u8::is_ascii).count();
+    (ascii.div_ceil(4) + text.chars().count() - ascii) as u64
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn duration(millis: u64) -> String {
+    if millis < 1000 { format!("{millis} ms") } else { format!("{:.1} s", millis as f64 / 1000.0) }
+}
+
+pub fn size(bytes: usize) -> String {
+    match bytes {
+        0..1000 => format!("{bytes} B"),
+        1000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}
+
+pub fn thousands(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{:.1}k", number as f64 / 1000.0) }
+}

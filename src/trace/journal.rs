@@ -1,0 +1,197 @@
+//! One conversation's events as they happen: numbered, stripped of secrets, stored, then shown.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+
+use super::{CallId, CallRecord, Draft, Event, Header, Kind, Level, TRACE_VERSION, log};
+use crate::support::{files, lock, random_id, secrets};
+
+pub type Listener = Arc<dyn Fn(&Arc<Event>) + Send + Sync>;
+
+pub struct Journal {
+    pub header: Header,
+    listener: Listener,
+    state: Mutex<State>,
+}
+
+/// What the conversation so far adds up to.
+#[derive(Default)]
+pub struct Memory {
+    pub events: Vec<Arc<Event>>,
+    pub calls: Vec<Arc<CallRecord>>,
+    pub draft: Draft,
+    pub turn: u64,
+    /// Calls of other branches that have not been replayed in this one.
+    pub abandoned: Vec<Arc<CallRecord>>,
+    last_seq: u64,
+    last_call: CallId,
+    last_step: usize,
+}
+
+pub(super) enum Disk {
+    /// Not to be stored.
+    None,
+    /// A conversation gets a file once something happens in it.
+    Waiting(PathBuf),
+    Open(File),
+    Failed(String),
+}
+
+struct State {
+    memory: Memory,
+    disk: Disk,
+}
+
+impl Memory {
+    fn apply(&mut self, event: Arc<Event>) {
+        self.draft.apply(&event.kind);
+        self.last_seq = event.seq;
+        match &event.kind {
+            Kind::TextDelta { .. } | Kind::ReasoningDelta { .. } => return,
+            Kind::UserMessage { .. } => self.turn += 1,
+            Kind::CallStarted { call, .. } => self.last_call = self.last_call.max(*call),
+            Kind::CallFinished(record) => {
+                self.last_step = self.last_step.max(record.step.unwrap_or_default());
+                let replayed = |old: &Arc<CallRecord>| {
+                    old.key == record.key && old.matches(&record.skill, &record.arguments)
+                };
+                if let Some(index) = self
+                    .abandoned
+                    .iter()
+                    .position(replayed)
+                    .filter(|_| record.result.marks.replayed)
+                {
+                    self.abandoned.remove(index);
+                }
+                self.calls.push(record.clone());
+            }
+            _ => {}
+        }
+        self.events.push(event);
+    }
+
+    pub fn next_call(&mut self) -> CallId {
+        self.last_call += 1;
+        self.last_call
+    }
+
+    pub fn next_step(&mut self) -> usize {
+        self.last_step += 1;
+        self.last_step
+    }
+}
+
+impl Header {
+    pub(super) fn new(parent: Option<&Self>) -> Self {
+        let conversation = format!(
+            "{}-{}",
+            Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+            random_id(4).to_lowercase()
+        );
+        Self {
+            version: TRACE_VERSION,
+            family: parent.map_or(&conversation, |parent| &parent.family).clone(),
+            parent: parent.map(|parent| parent.conversation.clone()),
+            conversation,
+        }
+    }
+}
+
+impl Journal {
+    /// For calls outside a conversation, which are logged but leave no trace.
+    pub fn unstored(listener: Listener) -> Self {
+        Self::begin(Header::new(None), Disk::None, listener)
+    }
+
+    pub(super) fn begin(header: Header, disk: Disk, listener: Listener) -> Self {
+        let first = Event {
+            seq: 1,
+            time: Timestamp::now(),
+            kind: Kind::ConversationStarted(header.clone()),
+        };
+        Self::restore(header, vec![Arc::new(first)], Vec::new(), disk, listener)
+    }
+
+    pub(super) fn restore(
+        header: Header,
+        events: Vec<Arc<Event>>,
+        abandoned: Vec<Arc<CallRecord>>,
+        disk: Disk,
+        listener: Listener,
+    ) -> Self {
+        let mut memory = Memory { abandoned, ..Memory::default() };
+        for event in events {
+            listener(&event);
+            memory.apply(event);
+        }
+        Self { header, listener, state: Mutex::new(State { memory, disk }) }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.header.conversation
+    }
+
+    pub fn memory<T>(&self, read: impl FnOnce(&mut Memory) -> T) -> T {
+        read(&mut lock(&self.state).memory)
+    }
+
+    /// Why events are no longer reaching the disk, if they are not.
+    pub fn storage_fault(&self) -> Option<String> {
+        match &lock(&self.state).disk {
+            Disk::Failed(cause) => Some(cause.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn notice(&self, level: Level, text: impl Into<String>) {
+        self.emit(Kind::Notice { level, text: text.into() });
+    }
+
+    pub fn emit(&self, kind: Kind) -> Arc<Event> {
+        let kind = secrets::redact_within(kind);
+        let mut state = lock(&self.state);
+        let event =
+            Arc::new(Event { seq: state.memory.last_seq + 1, time: Timestamp::now(), kind });
+        let stored = state.store(&event);
+        state.memory.apply(event.clone());
+        log::record(self.id(), &event.kind);
+        (self.listener)(&event);
+        if let Err(error) = stored {
+            state.disk = Disk::Failed(error.to_string());
+            drop(state);
+            self.notice(Level::Error, format!("This conversation cannot be saved in the data folder, so no write will run: {error}"));
+        }
+        event
+    }
+}
+
+impl State {
+    fn store(&mut self, event: &Event) -> std::io::Result<()> {
+        if matches!(event.kind, Kind::TextDelta { .. } | Kind::ReasoningDelta { .. }) {
+            return Ok(());
+        }
+        if let Disk::Waiting(path) = &self.disk
+            && !matches!(event.kind, Kind::Notice { .. } | Kind::SkillLogged { .. })
+        {
+            let mut file = files::open_private(path)?;
+            file.try_lock()?;
+            self.memory.events.iter().try_for_each(|earlier| append(&mut file, earlier))?;
+            self.disk = Disk::Open(file);
+        }
+        match &mut self.disk {
+            Disk::Open(file) => append(file, event),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// One unbuffered write per event, so that a kill can cut only the last line.
+fn append(file: &mut File, event: &Event) -> std::io::Result<()> {
+    let mut line = serde_json::to_vec(event)?;
+    line.push(b'\n');
+    file.write_all(&line)
+}

@@ -1,0 +1,96 @@
+//! The moments at which the engine waits for a person.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::CallId;
+use crate::skill::Envelope;
+use crate::support::text;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "at", rename_all = "snake_case")]
+pub enum Question {
+    Confirm(Proposal),
+    BeforeModel,
+    BeforeCall(Proposal),
+    AfterResult { call: CallId, skill: String, result: Box<Envelope> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proposal {
+    pub call: CallId,
+    pub skill: String,
+    pub effect: String,
+    pub arguments: Value,
+    pub cautions: Vec<Caution>,
+}
+
+/// A reason that only a person may wave through: `--yes` does not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "caution", rename_all = "snake_case")]
+pub enum Caution {
+    OutcomeUnknown,
+    EarlierWrite { effect: String },
+    Untrusted { folder: std::path::PathBuf },
+}
+
+impl Caution {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::OutcomeUnknown => "This write was sent before, and its outcome is unknown. Sending it again may repeat it.".into(),
+            Self::EarlierWrite { effect } => format!("Another branch of this conversation already wrote, and that stands: {effect}"),
+            Self::Untrusted { folder } => {
+                format!("This skill runs code from {}, which you have not trusted yet. Approving trusts that folder.", folder.display())
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum Answer {
+    /// Approves a call, or takes one step.
+    Approve,
+    /// Goes on, and stops stepping for the rest of the turn.
+    Continue,
+    /// Denies a call, or skips a step.
+    Deny {
+        reason: Option<String>,
+    },
+    Edit {
+        arguments: Value,
+    },
+    Replace {
+        result: Value,
+    },
+    /// There is nobody to ask.
+    Unattended,
+}
+
+impl Proposal {
+    /// Each argument on one line. Nothing in a value can pass for another argument or list entry.
+    pub fn fields(&self) -> Vec<(String, String)> {
+        let show = |value: &Value| match value {
+            Value::Array(items) if items.iter().any(|item| text::plain(item).contains(',')) => {
+                value.to_string()
+            }
+            _ => text::plain(value),
+        };
+        self.arguments
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| (text::visible_line(name), text::visible_line(&show(value))))
+            .collect()
+    }
+
+    pub fn describe(&self) -> String {
+        let fields = self.fields().into_iter().map(|(name, value)| format!("  {name}: {value}"));
+        let sentences = self.cautions.iter().map(Caution::describe).chain([self.effect.clone()]);
+        sentences
+            .map(|sentence| text::visible_line(&sentence))
+            .chain(fields)
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+}

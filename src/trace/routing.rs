@@ -1,0 +1,138 @@
+//! What the router decided for one request, and why.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Routing {
+    pub query: String,
+    /// How the scores were made: `lexical` or `hybrid`.
+    pub method: String,
+    /// How many are recalled, or `None` where all are offered.
+    pub top_k: Option<usize>,
+    /// Best first, with those that a rule excluded last.
+    pub candidates: Vec<Candidate>,
+    pub tokens_offered: u64,
+    pub tokens_saved: u64,
+    pub notes: Vec<String>,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Candidate {
+    pub name: String,
+    pub score: f32,
+    pub offered: bool,
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// The request's words that the skill's text also has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub matched: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "standing", content = "reason", rename_all = "snake_case")]
+pub enum Standing {
+    Recalled,
+    /// In play from the turn before.
+    Kept,
+    RequiredBy(String),
+    BelowCutOff,
+    RuledOut(String),
+}
+
+impl Standing {
+    pub fn is_offered(&self) -> bool {
+        matches!(self, Self::Recalled | Self::Kept | Self::RequiredBy(_))
+    }
+}
+
+/// Where a skill dropped out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Rule,
+    Recall,
+    Model,
+}
+
+impl Candidate {
+    pub fn is_ruled_out(&self) -> bool {
+        matches!(self.standing, Standing::RuledOut(_))
+    }
+
+    /// Where it was lost, if the model did not call it.
+    pub fn stage(&self) -> Stage {
+        match self.standing {
+            Standing::RuledOut(_) => Stage::Rule,
+            Standing::BelowCutOff => Stage::Recall,
+            _ => Stage::Model,
+        }
+    }
+
+    /// Why it is where it is, in a few words.
+    pub fn remark(&self) -> String {
+        match &self.standing {
+            Standing::RuledOut(reason) => format!("rule: {reason}"),
+            Standing::Kept => "kept from the last turn".into(),
+            Standing::RequiredBy(skill) => format!("required by {skill}"),
+            Standing::Recalled | Standing::BelowCutOff => self.matched.join(", "),
+        }
+    }
+}
+
+impl Routing {
+    pub fn offered(&self) -> impl Iterator<Item = &Candidate> {
+        self.candidates.iter().filter(|candidate| candidate.offered)
+    }
+
+    pub fn ranked(&self) -> impl Iterator<Item = &Candidate> {
+        self.candidates.iter().filter(|candidate| !candidate.is_ruled_out())
+    }
+
+    pub fn candidate(&self, name: &str) -> Option<&Candidate> {
+        self.candidates.iter().find(|candidate| candidate.name == name)
+    }
+
+    /// Counted from 1.
+    pub fn rank_of(&self, name: &str) -> Option<usize> {
+        self.ranked().position(|candidate| candidate.name == name).map(|index| index + 1)
+    }
+
+    /// A score as a share of the best one, for a bar.
+    pub fn share(&self, candidate: &Candidate) -> f32 {
+        let best = self.candidates.first().map_or(0.0, |best| best.score);
+        if best > 0.0 && !candidate.is_ruled_out() {
+            (candidate.score / best).clamp(0.0, 1.0)
+        } else {
+            0.0
+        }
+    }
+
+    /// Which stage lost a skill. `picked` is what the model called, if it was asked.
+    pub fn fate(&self, name: &str, picked: Option<&[String]>) -> String {
+        let Some(candidate) = self.candidate(name) else {
+            return format!("{name} was not in the library");
+        };
+        let rank = self.rank_of(name).unwrap_or_default();
+        match (&candidate.standing, picked) {
+            (Standing::RuledOut(reason), _) => format!("{name} was lost to a rule: {reason}"),
+            (Standing::BelowCutOff, _) => {
+                format!(
+                    "{name} was lost at recall: it ranks {rank}, and the top {} are offered",
+                    self.top_k.unwrap_or_default()
+                )
+            }
+            (_, None) => format!("{name} is offered, at rank {rank}: the pick is the model's"),
+            (_, Some(picked)) if picked.iter().any(|pick| pick == name) => {
+                format!("{name} was offered, at rank {rank}, and picked")
+            }
+            (_, Some([])) => format!(
+                "{name} was lost at the model: offered at rank {rank}, but nothing was called"
+            ),
+            (_, Some(picked)) => format!(
+                "{name} was lost at the model: offered at rank {rank}, but it picked {}",
+                picked.join(", ")
+            ),
+        }
+    }
+}

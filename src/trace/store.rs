@@ -1,0 +1,295 @@
+//! Conversations on disk: one append-only JSON Lines file each.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::journal::Disk;
+use super::{
+    CallRecord, Ending, Event, Header, Journal, Kind, Listener, TRACE_VERSION, TurnSummary, Wrote,
+};
+use crate::skill::{Effect, ErrorCode, Failure};
+use crate::support::{files, formats, text};
+
+#[derive(Clone)]
+pub struct Store(PathBuf);
+
+pub struct Trace {
+    pub header: Header,
+    pub events: Vec<Arc<Event>>,
+    /// Where the last complete line ends.
+    whole_bytes: u64,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Listing {
+    pub id: String,
+    pub started: Timestamp,
+    pub parent: Option<String>,
+    pub title: String,
+    #[serde(skip)]
+    family: String,
+}
+
+impl Store {
+    pub fn new(data_dir: &Path) -> Self {
+        Self(data_dir.join("traces"))
+    }
+
+    fn path(&self, id: &str) -> PathBuf {
+        self.0.join(format!("{id}.jsonl"))
+    }
+
+    pub fn begin(&self, listener: Listener) -> Journal {
+        let header = Header::new(None);
+        let disk = Disk::Waiting(self.path(&header.conversation));
+        Journal::begin(header, disk, listener)
+    }
+
+    /// Most recently used first.
+    fn files(&self) -> Vec<PathBuf> {
+        let entries =
+            fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut paths: Vec<_> = entries
+            .filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
+            .collect();
+        paths.sort_by_cached_key(|path| {
+            std::cmp::Reverse((path.metadata().and_then(|file| file.modified()).ok(), path.clone()))
+        });
+        paths
+    }
+
+    /// Most recently used first. A file that cannot be read is an error in its place.
+    pub fn list(&self) -> Vec<Result<Listing>> {
+        let list = |path: PathBuf| {
+            let is_title = |event: &Event| {
+                matches!(event.kind, Kind::UserMessage { .. } | Kind::CallStarted { .. })
+            };
+            let Trace { header, events, .. } = read(&path, is_title)?;
+            let title = match events.last().map(|event| &event.kind) {
+                Some(Kind::UserMessage { text }) => text::clip(&text::squeeze(text), 80),
+                Some(Kind::CallStarted { skill, .. }) => format!("/call {skill}"),
+                _ => String::new(),
+            };
+            Ok(Listing {
+                id: header.conversation,
+                started: events[0].time,
+                parent: header.parent,
+                family: header.family,
+                title,
+            })
+        };
+        self.files().into_iter().map(list).collect()
+    }
+
+    /// Opens `last`, an id, any unique part of one, or a file.
+    pub fn open(&self, name: &str) -> Result<Trace> {
+        read(&self.locate(name)?, |_| false)
+    }
+
+    fn locate(&self, name: &str) -> Result<PathBuf> {
+        let all = self.files();
+        let named: Vec<_> = all
+            .iter()
+            .filter(|path| path.file_stem().is_some_and(|id| id.to_string_lossy().contains(name)))
+            .collect();
+        match named[..] {
+            _ if name == "last" => {
+                all.first().cloned().context("there is no stored conversation yet")
+            }
+            _ if Path::new(name).is_file() => Ok(name.into()),
+            [only] => Ok(only.clone()),
+            [] => bail!("there is no conversation `{name}`: see `skilldeck trace list`"),
+            _ => bail!("`{name}` fits {} conversations: give more of the id", named.len()),
+        }
+    }
+
+    /// Goes on with a stored conversation, closing whatever a crash left open.
+    pub fn resume(&self, name: &str, listener: Listener) -> Result<Journal> {
+        let path = self.locate(name)?;
+        let file = files::open_private(&path)
+            .with_context(|| format!("cannot open {}", path.display()))?;
+        file.try_lock().map_err(|_| anyhow!("{} is open in another Skilldeck", path.display()))?;
+        let Trace { header, events, whole_bytes } = read(&path, |_| false)?;
+        if file.metadata()?.len() > whole_bytes {
+            file.set_len(whole_bytes)?;
+        }
+        let loose_ends = loose_ends(&header, &events);
+        let abandoned = self.writes_elsewhere(&header, &events)?;
+        let journal = Journal::restore(header, events, abandoned, Disk::Open(file), listener);
+        loose_ends.into_iter().for_each(|kind| drop(journal.emit(kind)));
+        Ok(journal)
+    }
+
+    /// Branches off just before the event `seq`. The parent stays as it is.
+    pub fn fork(
+        &self,
+        parent: &Header,
+        events: &[Arc<Event>],
+        seq: u64,
+        listener: Listener,
+    ) -> Result<Journal> {
+        let header = Header::new(Some(parent));
+        let (kept, left) = events.split_at(events.partition_point(|event| event.seq < seq.max(2)));
+        let first = Event {
+            seq: 1,
+            time: Timestamp::now(),
+            kind: Kind::ConversationStarted(header.clone()),
+        };
+        let kept: Vec<_> =
+            [Arc::new(first)].into_iter().chain(kept.iter().skip(1).cloned()).collect();
+        let mut abandoned = self.writes_elsewhere(&header, &kept)?;
+        abandoned.extend(
+            finished_calls(left)
+                .filter(|call| call.effect == Effect::Read && call.result.is_success())
+                .cloned(),
+        );
+        let disk = Disk::Waiting(self.path(&header.conversation));
+        let journal = Journal::restore(header, kept, Vec::new(), disk, listener);
+        journal.memory(|memory| memory.abandoned = abandoned);
+        journal.emit(Kind::Forked { from: parent.conversation.clone() });
+        Ok(journal)
+    }
+
+    /// The writes of every branch of this conversation that `own` does not hold, oldest first.
+    fn writes_elsewhere(
+        &self,
+        header: &Header,
+        own: &[Arc<Event>],
+    ) -> Result<Vec<Arc<CallRecord>>> {
+        let mut writes: Vec<Arc<CallRecord>> = Vec::new();
+        let relatives = self
+            .list()
+            .into_iter()
+            .flatten()
+            .filter(|other| other.family == header.family && other.id != header.conversation);
+        for relative in relatives.rev() {
+            let trace = read(&self.path(&relative.id), |_| false)?;
+            let unfinished = loose_ends(&trace.header, &trace.events).into_iter().filter_map(
+                |kind| match kind {
+                    Kind::CallFinished(record) => Some(record),
+                    _ => None,
+                },
+            );
+            for call in finished_calls(&trace.events)
+                .cloned()
+                .chain(unfinished)
+                .filter(|call| call.wrote != Wrote::Nothing)
+            {
+                let is_own = |mine: &Arc<CallRecord>| {
+                    mine.is_same_call(&call)
+                        || mine.result.is_success()
+                            && mine.key == call.key
+                            && mine.skill == call.skill
+                };
+                if !finished_calls(own).any(is_own) {
+                    // A write that was sent again under its key is one write, with its latest outcome.
+                    writes.retain(|known| known.key != call.key || known.skill != call.skill);
+                    writes.push(call);
+                }
+            }
+        }
+        Ok(writes)
+    }
+}
+
+pub fn finished_calls(events: &[Arc<Event>]) -> impl Iterator<Item = &Arc<CallRecord>> {
+    events.iter().filter_map(|event| match &event.kind {
+        Kind::CallFinished(record) => Some(record),
+        _ => None,
+    })
+}
+
+/// Reads up to the first event that is `enough`. A last line that was cut short is left out.
+fn read(path: &Path, enough: impl Fn(&Event) -> bool) -> Result<Trace> {
+    let parse = || -> Result<Trace> {
+        let mut reader = BufReader::new(File::open(path)?);
+        let (mut events, mut whole_bytes, mut line) = (Vec::new(), 0, Vec::new());
+        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            let json = String::from_utf8_lossy(&line);
+            if events.is_empty() {
+                let version = formats::json::<serde_json::Value>(&json)?["version"].as_u64();
+                files::check_version(version.map(|version| version as u32), TRACE_VERSION)?;
+            }
+            // Events wrap values that were themselves read at the nesting limit.
+            let mut deep = serde_json::Deserializer::from_str(&json);
+            deep.disable_recursion_limit();
+            let event: Event = serde::Deserialize::deserialize(&mut deep).map_err(|error| {
+                anyhow!("line {}: {}", events.len() + 1, formats::json_cause(&error))
+            })?;
+            whole_bytes += line.len() as u64;
+            line.clear();
+            let stop = enough(&event);
+            events.push(Arc::new(event));
+            if stop {
+                break;
+            }
+        }
+        match events.first().map(|event| &event.kind) {
+            Some(Kind::ConversationStarted(header)) => {
+                Ok(Trace { header: header.clone(), events, whole_bytes })
+            }
+            _ => bail!("line 1: this is not a Skilldeck trace"),
+        }
+    };
+    parse().with_context(|| path.display().to_string())
+}
+
+/// The events that close the calls and the turn that a crash left open.
+fn loose_ends(header: &Header, events: &[Arc<Event>]) -> Vec<Kind> {
+    let mut open = BTreeMap::new();
+    let (mut turn, mut in_turn) = (0, false);
+    for event in events {
+        match &event.kind {
+            Kind::UserMessage { .. } => (turn, in_turn) = (turn + 1, true),
+            Kind::TurnFinished(_) => in_turn = false,
+            Kind::Forked { .. } => open.clear(),
+            Kind::CallStarted { call, skill, arguments, origin } => {
+                open.insert(
+                    *call,
+                    CallRecord::new(
+                        &header.conversation,
+                        *call,
+                        Some(turn),
+                        origin.clone(),
+                        skill,
+                        arguments.clone(),
+                    ),
+                );
+            }
+            Kind::CallChecked { call, arguments, .. } => {
+                drop(open.entry(*call).and_modify(|record| record.arguments = arguments.clone()))
+            }
+            Kind::CallAttempted { call, key: Some(key), .. } => {
+                drop(open.entry(*call).and_modify(|record| {
+                    (record.effect, record.wrote, record.key) =
+                        (Effect::Write, Wrote::Unknown, Some(key.clone()));
+                }))
+            }
+            Kind::CallFinished(record) => drop(open.remove(&record.call)),
+            _ => {}
+        }
+    }
+    let close = |record: CallRecord| {
+        let failure = match record.wrote {
+            Wrote::Unknown => Failure::new(ErrorCode::TimeoutError, "Skilldeck ended during this write: outcome unknown. Check before sending it again.").uncertain(),
+            _ => Failure::new(ErrorCode::Denied, "Skilldeck ended before this call finished. It changed nothing."),
+        };
+        Kind::CallFinished(Arc::new(CallRecord { result: failure.into(), ..record }))
+    };
+    let interrupted = TurnSummary {
+        ending: Ending::Stopped,
+        text: "Skilldeck ended during this turn.".into(),
+        ..TurnSummary::default()
+    };
+    open.into_values()
+        .map(close)
+        .chain(in_turn.then_some(Kind::TurnFinished(interrupted)))
+        .collect()
+}
