@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 SKILL = Path(__file__).parents[2] / "skills/data/analyze_csv"
-DEFAULTS = {"operations": ["sum"], "decimal_mark": "auto", "encoding": "utf-8"}
+DEFAULTS = {"operations": ["sum"], "decimal_mark": "auto"}
 CLEAN = "region,item,amount\nNorth,Desk,1280.50\nSouth,Lamp,-20.25\nNorth,Lamp,19.50\n"
 SEMICOLONS = CLEAN.replace(",", ";")
 BY_REGION = [
@@ -129,10 +129,15 @@ def test_decimal_mark_settles_the_doubt(
     )
 
 
-def test_another_encoding_must_be_named(tmp_path: Path) -> None:
-    (tmp_path / "销售.csv").write_bytes("地区,金额\n华北,5\n".encode("gb18030"))
-    assert "Set encoding" in call(tmp_path, path="销售.csv")["message"]
-    reply = call(tmp_path, path="销售.csv", encoding="gb18030")
+@pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
+def test_another_encoding_must_be_converted(tmp_path: Path, encoding: str) -> None:
+    file, text = tmp_path / "销售.csv", "地区,金额\n华北,5\n"
+    file.write_text(text, encoding)
+    reply = call(tmp_path, path=file.name)
+    assert reply["error_code"] == "PARAM_ERROR"
+    assert 'not UTF-8 text. Save it as "CSV UTF-8"' in reply["message"]
+    file.write_text(text, "utf-8")
+    reply = call(tmp_path, path=file.name)
     assert reply["items"] == [{"column": "金额", "sum": 5}]
 
 

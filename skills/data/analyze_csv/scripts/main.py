@@ -58,19 +58,19 @@ def find_delimiter(text: str) -> str:
     return max("\t;|,", key=even_rows)
 
 
-def read_rows(path: Path, encoding: str) -> dict[int, list[str]]:
+def read_rows(path: Path) -> dict[int, list[str]]:
     """Returns the rows that are not empty, numbered as a spreadsheet would."""
     try:
-        text = path.read_text(encoding).removeprefix("\ufeff")
+        text = path.read_text("utf-8-sig")
         delimiter = find_delimiter(text)
         rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, strict=True))
     except OSError as error:
         raise SkillError(
             f"{path}: {error.strerror}. Ask for the path.", "NOT_FOUND"
         ) from error
-    except (UnicodeError, LookupError) as error:
-        advice = "Set encoding (cp1252, gb18030, utf-16), or save it as CSV UTF-8."
-        raise SkillError(f"The file is not {encoding} text. {advice}") from error
+    except UnicodeError as error:
+        advice = 'Save it as "CSV UTF-8" from a spreadsheet, or convert it with iconv.'
+        raise SkillError(f"The file is not UTF-8 text. {advice}") from error
     except csv.Error as error:
         raise SkillError(
             f"The file is not valid CSV: {error}. Check its quotes."
@@ -218,13 +218,10 @@ def analyze(
     path: str,
     operations: list[str],
     decimal_mark: str,
-    encoding: str,
     columns: list[str] | None = None,
     group_by: str | None = None,
 ) -> dict[str, object]:
-    rows = read_rows(
-        Path(os.environ["SKILLDECK_CWD"], os.path.expanduser(path)), encoding
-    )
+    rows = read_rows(Path(os.environ["SKILLDECK_CWD"], os.path.expanduser(path)))
     header, data = find_table(rows)
     table = [{line: row[i] for line, row in data.items()} for i in range(len(header))]
     key = find_column(group_by, header) if group_by else None
