@@ -197,7 +197,7 @@ impl Executor for Servers {
         let mut request = CallToolRequestParams::new(tool.clone());
         request.arguments = call.arguments.as_object().cloned();
         match self.connection(&slot).await?.client.call_tool(request).await {
-            Ok(result) => data_of(json!(result)),
+            Ok(result) => data_of(json!(result), call.skill.returns.is_some()),
             Err(ServiceError::McpError(error)) => {
                 let code = if error.code == rmcp::model::ErrorCode::INVALID_PARAMS {
                     ErrorCode::ParamError
@@ -231,7 +231,7 @@ impl Executor for Servers {
     }
 }
 
-fn data_of(mut result: Value) -> Result<Value, Failure> {
+fn data_of(mut result: Value, has_schema: bool) -> Result<Value, Failure> {
     let describe = |part: &Value| match part["text"].as_str().or(part["resource"]["text"].as_str())
     {
         Some(text) => text.to_owned(),
@@ -244,6 +244,13 @@ fn data_of(mut result: Value) -> Result<Value, Failure> {
         }
     };
     let parts: Vec<_> = result["content"].as_array().into_iter().flatten().map(describe).collect();
+    // A server that speaks in envelopes, as `skilldeck serve` does, is taken at its word.
+    let structured = &result["structuredContent"];
+    if structured["status"] == "error"
+        || !has_schema && structured["status"] == "success" && structured.get("data").is_some()
+    {
+        return output::interpret(result["structuredContent"].take());
+    }
     if result["isError"] == true {
         return Err(Failure::new(
             ErrorCode::ApiError,

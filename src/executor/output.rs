@@ -47,7 +47,7 @@ fn reported_failure(report: &Value) -> Failure {
     // A skill whose own request timed out cannot know what the other side did.
     Failure {
         retryable: report["retryable"] == true,
-        outcome_unknown: code == ErrorCode::TimeoutError,
+        outcome_unknown: code == ErrorCode::TimeoutError || report["outcome_unknown"] == true,
         ..Failure::new(code, message)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use lettre::message::header::ContentType;
 use lettre::message::{MultiPart, SinglePart};
 use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
@@ -112,7 +112,7 @@ impl Mailer<'_> {
             connection
                 .auth(DEFAULT_MECHANISMS, &credentials)
                 .await
-                .context("the server refused the credentials")?;
+                .map_err(|error| anyhow!("the server refused the credentials: {error}"))?;
         }
         Ok(connection)
     }
@@ -142,7 +142,7 @@ impl Mailer<'_> {
             in_doubt,
         };
         let (message, mut connection) =
-            prepare.await.map_err(|error| refusal(format!("{error:#}"), false))?;
+            prepare.await.map_err(|error| refusal(error.to_string(), false))?;
         let sent = connection.send(message.envelope(), &message.formatted()).await;
         sent.map_err(|error| {
             refusal(error.to_string(), error.status().is_none() && !error.is_client())

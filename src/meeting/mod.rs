@@ -62,10 +62,6 @@ impl Meetings {
         Office::load(&self.office_file)
     }
 
-    pub fn office_file(&self) -> &Path {
-        &self.office_file
-    }
-
     /// Looks at the calendar as it would be after the `planned` steps.
     pub fn read<T>(
         &self,

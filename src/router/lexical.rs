@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::scores::standardise;
 use super::terms::{self, Term};
 
-const SATURATION: f32 = 1.5;
+const SATURATION: f32 = 2.0;
 const LENGTH_WEIGHT: f32 = 0.75;
 
 #[derive(Default)]
@@ -32,15 +32,17 @@ impl Bm25 {
         let mean_length = self.lengths.iter().sum::<f32>() / documents;
         let mut scores = vec![0.0; self.lengths.len()];
         query.sort_unstable();
-        query.dedup();
-        for postings in query.iter().filter_map(|term| self.postings.get(term)) {
+        for repeats in query.chunk_by(|a, b| a == b) {
+            let Some(postings) = self.postings.get(&repeats[0]) else { continue };
+            // A word that a request repeats counts for more, but not for as many times.
+            let emphasis = (repeats.len() as f32).sqrt();
             let holders = postings.len() as f32;
             let rarity = (1.0 + (documents - holders + 0.5) / (holders + 0.5)).ln();
             for (document, frequency) in postings {
                 let length = 1.0 - LENGTH_WEIGHT
                     + LENGTH_WEIGHT * self.lengths[*document as usize] / mean_length;
-                scores[*document as usize] +=
-                    rarity * frequency * (SATURATION + 1.0) / (frequency + SATURATION * length);
+                scores[*document as usize] += emphasis * rarity * frequency * (SATURATION + 1.0)
+                    / (frequency + SATURATION * length);
             }
         }
         standardise(scores)

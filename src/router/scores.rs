@@ -224,17 +224,23 @@ impl Scores {
     }
 }
 
+/// The names, descriptions and enum values of the parameters, at every depth.
 fn parameter_text(skill: &Skill) -> String {
-    let describe = |(name, schema): (&String, &serde_json::Value)| {
-        let members =
-            schema.get("enum").or(schema["items"].get("enum")).map(text::plain).unwrap_or_default();
-        format!(
-            "{} {} {members}",
-            name.replace('_', " "),
-            schema["description"].as_str().unwrap_or_default()
-        )
-    };
-    skill.properties().map(describe).collect::<Vec<_>>().join(" ")
+    fn collect(schema: &serde_json::Value, parts: &mut Vec<String>) {
+        parts.extend(schema.get("enum").map(text::plain));
+        for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
+            parts.push(format!(
+                "{} {}",
+                name.replace('_', " "),
+                inner["description"].as_str().unwrap_or_default()
+            ));
+            collect(inner, parts);
+        }
+        schema.get("items").into_iter().for_each(|items| collect(items, parts));
+    }
+    let mut parts = Vec::new();
+    collect(&skill.parameters, &mut parts);
+    parts.join(" ")
 }
 
 /// Z-scores, which put BM25 and cosines on one scale.

@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-pub use controls::{Controls, Debugger, FAULT_LOG_PREFIX, Fault};
+pub use controls::{Debugger, FAULT_LOG_PREFIX, Fault};
 pub use gate::{Operator, Unattended};
 pub use ledger::Ledger;
 pub use normalise::normalise;

@@ -264,13 +264,13 @@ fn loose_ends(header: &Header, events: &[Arc<Event>]) -> Vec<Kind> {
                 );
             }
             Kind::CallChecked { call, arguments, .. } => {
-                drop(open.entry(*call).and_modify(|record| record.arguments = arguments.clone()))
+                open.entry(*call).and_modify(|record| record.arguments = arguments.clone());
             }
             Kind::CallAttempted { call, key: Some(key), .. } => {
-                drop(open.entry(*call).and_modify(|record| {
+                open.entry(*call).and_modify(|record| {
                     (record.effect, record.wrote, record.key) =
-                        (Effect::Write, Wrote::Unknown, Some(key.clone()));
-                }))
+                        (Effect::Write, Wrote::Unknown, Some(key.clone()))
+                });
             }
             Kind::CallFinished(record) => drop(open.remove(&record.call)),
             _ => {}

@@ -8,6 +8,7 @@ use crate::skill::{Library, Skill};
 use crate::support::text;
 
 /// For each skill, another whose description says nearly the same.
+#[derive(Default)]
 pub struct Twins(HashMap<String, String>);
 
 impl Twins {

@@ -72,21 +72,7 @@ pub fn lint(
     let twins = library::Twins::find(library);
     let mut findings = Vec::new();
     for skill in &library.skills {
-        let mut add = |rule, severity, message, fix| {
-            findings.push(Finding {
-                skill: skill.name.clone(),
-                rule,
-                severity,
-                message,
-                fix,
-                path: skill.path.display().to_string(),
-            });
-        };
-        for rule in rules().filter(|rule| is_on(rule.id)) {
-            for found in (rule.check)(&Subject { skill, library, twins: &twins }) {
-                add(rule.id, rule.severity, say(rule.message).replace("{}", &found), say(rule.fix));
-            }
-        }
+        findings.extend(Subject { skill, library, twins: &twins }.findings(language, &is_on));
         if is_on(UNVERSIONED_CHANGE) && changed(skill) {
             let message = say([
                 "the description changed, but the major version did not",
@@ -96,7 +82,13 @@ pub fn lint(
                 "Raise the major version: a new description changes selection.",
                 "提升主版本号：描述的改动会影响技能选择。",
             ]);
-            add(UNVERSIONED_CHANGE, Severity::Warning, message.to_owned(), fix);
+            findings.push(Finding::of(
+                skill,
+                UNVERSIONED_CHANGE,
+                Severity::Warning,
+                message.to_owned(),
+                fix,
+            ));
         }
     }
     for skipped in library.skipped.iter().filter(|_| is_on(UNREADABLE)) {
@@ -112,6 +104,53 @@ pub fn lint(
         });
     }
     findings
+}
+
+/// The rules that need no comparison with every other skill.
+pub fn lint_one(
+    skill: &Skill,
+    library: &Library,
+    language: Language,
+    is_on: impl Fn(&str) -> bool,
+) -> Vec<Finding> {
+    Subject { skill, library, twins: &library::Twins::default() }.findings(language, is_on)
+}
+
+impl Subject<'_> {
+    fn findings(&self, language: Language, is_on: impl Fn(&str) -> bool) -> Vec<Finding> {
+        let finding = |rule: &Rule, found: String| {
+            Finding::of(
+                self.skill,
+                rule.id,
+                rule.severity,
+                rule.message[language as usize].replace("{}", &found),
+                rule.fix[language as usize],
+            )
+        };
+        rules()
+            .filter(|rule| is_on(rule.id))
+            .flat_map(|rule| (rule.check)(self).into_iter().map(move |found| finding(rule, found)))
+            .collect()
+    }
+}
+
+impl Finding {
+    fn of(
+        skill: &Skill,
+        rule: &'static str,
+        severity: Severity,
+        message: String,
+        fix: &'static str,
+    ) -> Self {
+        Self {
+            skill: skill.name.clone(),
+            rule,
+            severity,
+            message,
+            fix,
+            path: skill.path.display().to_string(),
+        }
+    }
 }
 
 /// 100, less 25 for each rule that found an error and 7 for each that warned.

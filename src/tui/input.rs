@@ -1,0 +1,294 @@
+//! Where keys, pastes and the mouse go.
+
+use std::time::Instant;
+
+use crossterm::event::{
+    Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
+use ratatui::layout::{Margin, Position};
+
+use super::bench::Errand;
+use super::commands;
+use super::keys::{self, Action, Scope};
+use super::overlays::{Reaction, Typed, open, pages};
+use super::panes::PaneId;
+use super::screen::Screen;
+
+/// The global keys that still work while a view is open, since none of them changes the conversation.
+const ABOVE_OVERLAYS: [Action; 3] = [Action::Quit, Action::Interrupt, Action::Help];
+const VIEWS: [Action; 6] = [
+    Action::Palette,
+    Action::Library,
+    Action::Plan,
+    Action::Calendar,
+    Action::Inspector,
+    Action::Timeline,
+];
+
+impl Screen {
+    /// Says whether anything may have changed.
+    pub fn input(&mut self, event: Event) -> bool {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => {
+                (self.last_key, self.bench.toast) = (Instant::now(), None);
+                if self.tour.is_some() { super::tour::key(self, &key) } else { self.key(key) }
+            }
+            Event::Paste(content) => {
+                self.last_key = Instant::now();
+                self.typed(Typed::Paste(&content));
+            }
+            Event::Mouse(mouse) => return self.mouse(mouse),
+            Event::Resize(..) => {}
+            _ => return false,
+        }
+        true
+    }
+
+    pub fn key(&mut self, key: KeyEvent) {
+        let global = keys::action(&[Scope::Global], &key);
+        let Some(top) = self.overlays.last_mut() else {
+            let scopes: &[Scope] = if self.focus.is_some() {
+                &[Scope::Pane, Scope::Motion, Scope::Global]
+            } else {
+                &[Scope::Input, Scope::Global]
+            };
+            return match keys::action(scopes, &key) {
+                Some(action) => self.act(action),
+                None => self.typed(Typed::Key(key)),
+            };
+        };
+        let (scopes, is_docked) = (top.scopes(), top.dock_height().is_some());
+        let in_panes = keys::action(&[Scope::Pane, Scope::Motion], &key)
+            .filter(|_| is_docked && self.focus.is_some());
+        match (
+            keys::action(scopes, &key).or(global.filter(|action| *action == Action::Back)),
+            global,
+        ) {
+            (Some(action), _) => {
+                let reaction = top.act(action, &mut self.bench);
+                self.react(reaction);
+            }
+            (None, Some(Action::Help)) if scopes.contains(&Scope::Pager) => {
+                self.react(Ok(Reaction::Run(Action::Help, String::new())))
+            }
+            (None, Some(action)) if ABOVE_OVERLAYS.contains(&action) => self.act(action),
+            (
+                None,
+                Some(
+                    action @ (Action::NextPane
+                    | Action::PreviousPane
+                    | Action::Zoom
+                    | Action::Raw
+                    | Action::Inspector),
+                ),
+            ) if is_docked => self.act(action),
+            // One view's key switches to it from another.
+            (None, Some(action))
+                if VIEWS.contains(&action) && !is_docked && scopes.contains(&Scope::Motion) =>
+            {
+                let reaction =
+                    if scopes.contains(&Scope::Confirm) { Reaction::Ask } else { Reaction::Run };
+                self.react(Ok(reaction(action, String::new())));
+            }
+            _ => match in_panes.filter(|action| {
+                ![Action::Why, Action::Pin, Action::Describe, Action::Back].contains(action)
+            }) {
+                Some(action) => self.act(action),
+                None => self.typed(Typed::Key(key)),
+            },
+        }
+    }
+
+    pub fn typed(&mut self, typed: Typed) {
+        if let Some(top) = self.overlays.last_mut() {
+            return top.typed(typed, &self.bench);
+        }
+        let starts_a_command = matches!(
+            typed,
+            Typed::Key(KeyEvent { code: KeyCode::Char('/'), modifiers: KeyModifiers::NONE, .. })
+                | Typed::Paste(_)
+        );
+        if self.focus.is_none() || starts_a_command {
+            self.focus_on(None);
+            typed.into_field(&mut self.composer.field);
+            if self.bench.models.is_none() && self.composer.field.text().starts_with("/mo") {
+                self.bench.models = Some(Vec::new());
+                super::watchers::list_models(&self.bench.session);
+            }
+            self.composer.complete(&self.bench);
+            self.preview();
+        }
+    }
+
+    fn focus_on(&mut self, focus: Option<PaneId>) {
+        if focus.is_none() && self.focus.is_some() {
+            (self.zoomed, self.panes.results.show_raw) = (false, false);
+        }
+        self.focus = focus;
+    }
+
+    fn act(&mut self, action: Action) {
+        let pane = self.focus.unwrap_or(PaneId::Chat);
+        let page = self
+            .areas
+            .iter()
+            .find(|(id, _)| *id == pane)
+            .map_or(1, |(_, area)| area.height.max(2) as isize - 1);
+        match action {
+            Action::Send => self.submit(),
+            Action::Newline => self.typed(Typed::Paste("\n")),
+            Action::NextPane if self.focus.is_none() && !self.composer.completions.is_empty() => {
+                self.accept_completion()
+            }
+            Action::NextPane | Action::PreviousPane => {
+                let order: Vec<_> = [None].into_iter().chain(PaneId::ALL.map(Some)).collect();
+                let at = order.iter().position(|focus| *focus == self.focus).unwrap_or_default();
+                self.focus_on(
+                    order[(at + if action == Action::NextPane { 1 } else { order.len() - 1 })
+                        % order.len()],
+                );
+            }
+            Action::Back | Action::Interrupt if self.bench.session.stop() => {}
+            Action::Back if !self.composer.completions.is_empty() => {
+                self.composer.completions.clear()
+            }
+            Action::Back if self.zoomed => {
+                (self.zoomed, self.panes.results.show_raw) = (false, false)
+            }
+            Action::Back => {
+                self.focus_on(None);
+                self.panes.select(&mut self.bench, None);
+            }
+            Action::Interrupt if self.composer.field.is_empty() => {
+                self.bench.errand = Some(Errand::Quit)
+            }
+            Action::Interrupt => self.clear_input(),
+            Action::Up | Action::Down if self.focus.is_none() => {
+                self.composer.step(action == Action::Up);
+                self.preview();
+            }
+            Action::PageUp => self.panes.get(pane).scroll(-page),
+            Action::PageDown => self.panes.get(pane).scroll(page),
+            Action::Up | Action::Down if self.panes.results.show_raw && pane == PaneId::Results => {
+                self.panes.get(pane).scroll(if action == Action::Up { -1 } else { 1 })
+            }
+            Action::Up | Action::Down | Action::Home | Action::End => {
+                let call = self.panes.get(pane).step(&self.bench, action);
+                if pane != PaneId::Routing {
+                    self.panes.select(&mut self.bench, call);
+                }
+            }
+            Action::Open => self.open_selection(),
+            Action::Why | Action::Pin | Action::Describe => {
+                let of_call = self
+                    .bench
+                    .selected_call()
+                    .filter(|_| action == Action::Describe)
+                    .map(|call| call.skill.clone());
+                let skill = if pane == PaneId::Routing {
+                    self.panes.routing.candidate(&self.bench)
+                } else {
+                    of_call
+                };
+                self.command(action, &skill.unwrap_or_default());
+            }
+            other => self.command(other, ""),
+        }
+    }
+
+    fn clear_input(&mut self) {
+        self.composer.set("");
+        self.preview();
+    }
+
+    fn accept_completion(&mut self) {
+        if let Some(text) = self
+            .composer
+            .completions
+            .get(self.composer.choice)
+            .map(|completion| completion.text.clone())
+        {
+            self.composer.set(&text);
+            self.composer.complete(&self.bench);
+        }
+    }
+
+    /// What cannot be sent stays in the input.
+    fn submit(&mut self) {
+        let typed = self.composer.field.text();
+        // A model's name is free text, so only an arrow key chooses a completion for it.
+        if self.composer.choice > 0 || !typed.ends_with(' ') && !typed.starts_with("/model ") {
+            self.accept_completion();
+        }
+        let text = self.composer.field.text();
+        let outcome = match text.trim() {
+            "" => return,
+            line if text.starts_with('/') => {
+                commands::parse(line).map(|(action, argument)| self.command(action, argument))
+            }
+            message => self.bench.session.send(message.to_owned()),
+        };
+        if outcome.is_ok() && !matches!(self.bench.toast, Some((crate::trace::Level::Error, _))) {
+            self.composer.remember(text.trim());
+            self.clear_input();
+        }
+        self.react(outcome.map(|()| Reaction::Stay));
+    }
+
+    fn open_selection(&mut self) {
+        let transcript = self.bench.shown();
+        let newest = match self.focus {
+            Some(PaneId::Routing) => {
+                return self.command(
+                    Action::Library,
+                    &self.panes.routing.candidate(&self.bench).unwrap_or_default(),
+                );
+            }
+            Some(PaneId::Validation) => transcript.faulty.last().copied(),
+            Some(PaneId::Results) => transcript.last_with_data,
+            _ => transcript.calls.len().checked_sub(1),
+        };
+        if let Some(call) =
+            self.bench.selected.or(newest).and_then(|index| transcript.calls.get(index))
+        {
+            self.react(open(pages::call(call, &self.bench.theme)));
+        }
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) -> bool {
+        let rows = match mouse.kind {
+            MouseEventKind::ScrollUp => -3,
+            MouseEventKind::ScrollDown => 3,
+            MouseEventKind::Down(MouseButton::Left) => 0,
+            _ => return false,
+        };
+        let position = Position::new(mouse.column, mouse.row);
+        let under = self.areas.iter().copied().find(|(_, area)| {
+            area.outer(Margin::new(1, 1)).contains(position) && position.y < area.bottom()
+        });
+        match (self.overlays.last_mut().filter(|top| top.dock_height().is_none()), under) {
+            (Some(top), _) => {
+                for _ in 0..isize::abs(rows) {
+                    let _ =
+                        top.act(if rows < 0 { Action::Up } else { Action::Down }, &mut self.bench);
+                }
+            }
+            (None, Some((pane, _))) if rows != 0 => self.panes.get(pane).scroll(rows),
+            (None, Some((pane, area))) => {
+                self.focus_on(Some(pane));
+                match position
+                    .y
+                    .checked_sub(area.y)
+                    .and_then(|row| self.panes.get(pane).click(&self.bench, row.into()))
+                {
+                    Some(call) if self.bench.selected == Some(call) => self.open_selection(),
+                    Some(call) => self.panes.select(&mut self.bench, Some(call)),
+                    None => {}
+                }
+            }
+            (None, None) if rows == 0 => self.focus_on(None),
+            (None, None) => {}
+        }
+        true
+    }
+}

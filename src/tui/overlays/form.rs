@@ -1,0 +1,256 @@
+//! A skill's arguments as a form, made from its schema and checked as you type.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use serde_json::{Map, Value};
+
+use super::{Overlay, Reaction, Typed, centred, paint, window};
+use crate::plan::commit;
+use crate::runtime::expectation;
+use crate::skill::{Failure, REQUEST_ID, Skill};
+use crate::support::text::{plain as words, visible_line};
+use crate::tui::bench::Bench;
+use crate::tui::field::Field;
+use crate::tui::keys::{Action, Scope};
+use crate::tui::scroll::Window;
+use crate::tui::text::{self, Row, span};
+
+type Accept = Box<dyn Fn(&mut Bench, Value) -> Result<Reaction>>;
+
+struct Entry {
+    name: String,
+    schema: Value,
+    /// The value that it opened with, and how that was shown.
+    original: Option<(Value, String)>,
+    field: Field,
+}
+
+pub struct Form {
+    title: String,
+    skill: Arc<Skill>,
+    /// The plan step that is being edited, if one is.
+    step: Option<usize>,
+    entries: Vec<Entry>,
+    cursor: usize,
+    window: Window,
+    /// The effect, or the refusal. `None` until the present text is checked.
+    verdict: Option<Result<String, Failure>>,
+    accept: Accept,
+}
+
+impl Entry {
+    /// An untouched field keeps its exact value. The call path makes numbers of text where it should.
+    fn value(&self) -> Option<Value> {
+        let typed = self.field.text();
+        let is_structured =
+            typed.trim_start().starts_with(['[', '{']) || self.schema.get("type").is_none();
+        match &self.original {
+            Some((value, shown)) if *shown == typed => Some(value.clone()),
+            _ if typed.trim().is_empty() => None,
+            _ if self.schema["type"] == "string" => Some(typed.into()),
+            _ if is_structured => Some(serde_json::from_str(&typed).unwrap_or(typed.into())),
+            _ if self.schema["type"] == "array" => Some(
+                typed
+                    .split([',', '，', '、'])
+                    .map(str::trim)
+                    .filter(|item| !item.is_empty())
+                    .collect(),
+            ),
+            _ => Some(typed.into()),
+        }
+    }
+}
+
+impl Form {
+    pub fn new(
+        title: &str,
+        skill: Arc<Skill>,
+        arguments: &Value,
+        step: Option<usize>,
+        accept: impl Fn(&mut Bench, Value) -> Result<Reaction> + 'static,
+    ) -> Self {
+        let undeclared = arguments
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, _)| name)
+            .filter(|name| skill.parameters["properties"].get(name).is_none());
+        let names = skill
+            .properties()
+            .map(|(name, _)| name)
+            .filter(|name| *name != REQUEST_ID || skill.is_required(name))
+            .chain(undeclared);
+        let entry = |name: &String| {
+            let show = |value: &Value| {
+                visible_line(&if value
+                    .as_array()
+                    .is_some_and(|items| items.iter().any(|item| words(item).contains(',')))
+                {
+                    value.to_string()
+                } else {
+                    words(value)
+                })
+            };
+            let original = arguments.get(name).map(|value| (value.clone(), show(value)));
+            Entry {
+                name: name.clone(),
+                schema: skill.parameters["properties"][name].clone(),
+                field: Field::new(original.as_ref().map_or("", |(_, shown)| shown)),
+                original,
+            }
+        };
+        Self {
+            title: title.to_owned(),
+            entries: names.map(entry).collect(),
+            skill,
+            step,
+            cursor: 0,
+            window: Window::default(),
+            verdict: None,
+            accept: Box::new(accept),
+        }
+    }
+
+    fn arguments(&self) -> Value {
+        self.entries
+            .iter()
+            .filter_map(|entry| Some((entry.name.clone(), entry.value()?)))
+            .collect::<Map<_, _>>()
+            .into()
+    }
+
+    fn check(&self, bench: &Bench) -> Result<String, Failure> {
+        let runtime = &bench.session.agent.runtime;
+        let planned =
+            if bench.session.dry_run { bench.live.draft.pending(None) } else { Vec::new() };
+        let rehearsed = match self.step {
+            Some(step) => commit::rehearse(runtime, step, &self.arguments()),
+            None => runtime.rehearse(&self.skill.name, &self.arguments(), &planned),
+        };
+        rehearsed.map(|(_, effect)| effect)
+    }
+
+    fn notes(&self, width: usize, bench: &Bench) -> Vec<Row> {
+        let theme = &bench.theme;
+        let about = self
+            .entries
+            .get(self.cursor)
+            .and_then(|entry| entry.schema["description"].as_str())
+            .unwrap_or_default();
+        let mut rows = text::wrap_at_most(span(about, theme.dim), width, 0, 2);
+        let lines = match &self.verdict {
+            Some(Ok(effect)) => vec![span(format!("✓ {effect}"), theme.success)],
+            Some(Err(failure)) if failure.problems.is_empty() => {
+                vec![span(format!("✗ {}", failure.message), theme.error)]
+            }
+            Some(Err(failure)) => failure
+                .problems
+                .iter()
+                .map(|problem| {
+                    span(
+                        format!(
+                            "✗ {}: {} (expected {})",
+                            problem.field, problem.message, problem.expected
+                        ),
+                        theme.error,
+                    )
+                })
+                .collect(),
+            None => Vec::new(),
+        };
+        rows.extend(
+            lines.into_iter().flat_map(|line| text::wrap_at_most(line, width, 2, 3)).take(6),
+        );
+        rows
+    }
+}
+
+impl Overlay for Form {
+    fn scopes(&self) -> &'static [Scope] {
+        &[Scope::Form]
+    }
+
+    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+        let count = self.entries.len().max(1);
+        match action {
+            Action::Back => return Ok(Reaction::Close),
+            Action::Send if self.check(bench).is_err() => bail!("Mend the faults first."),
+            Action::Send => return (self.accept)(bench, self.arguments()),
+            Action::Down => self.cursor = (self.cursor + 1) % count,
+            Action::Up => self.cursor = (self.cursor + count - 1) % count,
+            Action::Toggle => self
+                .entries
+                .get_mut(self.cursor)
+                .into_iter()
+                .for_each(|entry| entry.field = Field::new("")),
+            _ => {}
+        }
+        self.verdict = None;
+        Ok(Reaction::Stay)
+    }
+
+    fn typed(&mut self, typed: Typed, _bench: &Bench) {
+        if let Some(entry) = self.entries.get_mut(self.cursor) {
+            typed.into_field(&mut entry.field);
+            self.verdict = None;
+        }
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
+        if self.verdict.is_none() {
+            self.verdict = Some(self.check(bench));
+        }
+        let (theme, width) = (&bench.theme, area.width.min(84));
+        let inner = window(
+            frame,
+            centred(area, width, self.entries.len().min(30) as u16 + 10),
+            &self.title,
+            "* required",
+            theme,
+        );
+        let notes = self.notes(inner.width.into(), bench);
+        let room = usize::from(inner.height).saturating_sub(notes.len() + 1).max(1);
+        let label_width = self
+            .entries
+            .iter()
+            .map(|entry| entry.name.len() + 4)
+            .max()
+            .unwrap_or_default()
+            .min(usize::from(inner.width) / 2) as u16;
+        let visible = self.window.range(self.entries.len(), room, Some(self.cursor));
+        let notes_area =
+            Rect { y: inner.y + visible.len() as u16 + 1, ..inner }.intersection(inner);
+        for (index, line) in visible.zip(inner.rows()) {
+            let (entry, is_current) = (&mut self.entries[index], index == self.cursor);
+            let label = format!(
+                "{} {}{}",
+                if is_current { "›" } else { " " },
+                entry.name,
+                if self.skill.is_required(&entry.name) { "*" } else { "" }
+            );
+            paint(
+                frame,
+                line,
+                vec![text::fit(
+                    span(label, if is_current { theme.focus } else { theme.dim }),
+                    label_width.into(),
+                )],
+            );
+            let placeholder = entry.schema.get("default").map_or_else(
+                || expectation(&entry.schema),
+                |default| format!("default {}", words(default)),
+            );
+            entry.field.draw(
+                frame,
+                Rect { x: line.x + label_width, width: line.width - label_width, ..line },
+                &visible_line(&placeholder),
+                is_current,
+                theme,
+            );
+        }
+        paint(frame, notes_area, notes);
+    }
+}

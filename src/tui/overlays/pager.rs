@@ -1,0 +1,91 @@
+//! A page of text to read and copy.
+
+use anyhow::Result;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+
+use super::{Overlay, Reaction, inside, paint, window};
+use crate::tui::bench::Bench;
+use crate::tui::keys::{Action, Scope};
+use crate::tui::scroll::Window;
+use crate::tui::text::{self, Row};
+
+type Layout = Box<dyn Fn(usize) -> Vec<Row>>;
+
+pub struct Pager {
+    title: String,
+    layout: Layout,
+    /// What copying gives, where that is not the text on screen.
+    source: Option<String>,
+    /// The rows for the last width.
+    rows: (usize, Vec<Row>),
+    window: Window,
+}
+
+impl Pager {
+    pub fn new(title: impl Into<String>, lines: Vec<Row>) -> Self {
+        Self::laid_out(title, move |width| text::wrap_all(lines.clone(), width))
+    }
+
+    pub fn laid_out(
+        title: impl Into<String>,
+        layout: impl Fn(usize) -> Vec<Row> + 'static,
+    ) -> Self {
+        Self {
+            title: title.into(),
+            layout: Box::new(layout),
+            source: None,
+            rows: (usize::MAX, Vec::new()),
+            window: Window::default(),
+        }
+    }
+
+    pub fn copying(self, source: String) -> Self {
+        Self { source: Some(source), ..self }
+    }
+
+    /// Takes another page's content, and keeps the place in it.
+    pub fn refresh(&mut self, newer: Self) {
+        *self = Self { window: std::mem::take(&mut self.window), ..newer };
+    }
+}
+
+impl Overlay for Pager {
+    fn scopes(&self) -> &'static [Scope] {
+        &[Scope::Pager, Scope::Motion]
+    }
+
+    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+        match action {
+            Action::Back => return Ok(Reaction::Close),
+            Action::Copy => {
+                let shown = || {
+                    self.rows
+                        .1
+                        .iter()
+                        .map(|row| format!("{}\n", row.to_string().trim_end()))
+                        .collect()
+                };
+                bench.copy("it", &self.source.clone().unwrap_or_else(shown))?;
+            }
+            motion => self.window.act(motion),
+        }
+        Ok(Reaction::Stay)
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
+        let size = inside(area);
+        if self.rows.0 != usize::from(size.width) {
+            self.rows = (size.width.into(), (self.layout)(size.width.into()));
+        }
+        let rows = self.window.rows(&self.rows.1, size.height.into());
+        let inner = window(
+            frame,
+            area,
+            &self.title,
+            &self.window.position(self.rows.1.len()),
+            &bench.theme,
+        );
+        paint(frame, inner, rows);
+    }
+}

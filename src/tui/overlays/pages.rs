@@ -1,0 +1,186 @@
+//! The pages that are only read: help, a call in full, a skill's history, two branches.
+
+use anyhow::{Context, Result};
+
+use super::pager::Pager;
+use crate::agent::export;
+use crate::skill::Skill;
+use crate::support::text::{duration, size};
+use crate::trace::{CallRecord, finished_calls};
+use crate::tui::bench::Bench;
+use crate::tui::keys::BINDINGS;
+use crate::tui::panes::standing;
+use crate::tui::text::{self, Row, plain, row, span};
+use crate::tui::theme::Theme;
+use crate::tui::transcript::CallView;
+
+pub fn section(
+    lines: &mut Vec<Row>,
+    heading: &str,
+    body: impl IntoIterator<Item = Row>,
+    theme: &Theme,
+) {
+    let body: Vec<_> = body.into_iter().collect();
+    if !body.is_empty() {
+        lines.extend((!lines.is_empty()).then(Row::default));
+        lines.push(row(heading, theme.focus));
+        lines.extend(body);
+    }
+}
+
+pub fn help(theme: &Theme) -> Pager {
+    let theme = *theme;
+    Pager::laid_out("Help", move |width| {
+        let columns = if width >= 140 { 2 } else { 1 };
+        let width = (width + 3) / columns - 3;
+        let mut rows = Vec::new();
+        for group in BINDINGS.chunk_by(|a, b| a.scope == b.scope) {
+            let entries = group.iter().flat_map(|binding| {
+                let keys = match binding.command {
+                    "" => format!("{:31}", binding.keys[..binding.keys.len().min(2)].join(", ")),
+                    command => format!("{:10} {command:20}", binding.keys.join(", ")),
+                };
+                text::wrap(vec![span(keys, theme.accent), plain(binding.help)], width, 31)
+            });
+            section(&mut rows, group[0].scope.title(), entries, &theme);
+        }
+        match (rows.len() / 2..rows.len()).find(|at| columns == 2 && rows[*at].width() == 0) {
+            Some(gap) => text::beside(&rows[..gap], &rows[gap + 1..], width, &theme),
+            None => rows,
+        }
+    })
+}
+
+pub fn call(call: &CallView, theme: &Theme) -> Pager {
+    let (sign, verdict, style) = standing(call, theme);
+    let figures = call.record().map(|record| {
+        format!(
+            "  {}, {}",
+            duration(record.duration_ms),
+            crate::support::text::count(record.attempts, "attempt")
+        )
+    });
+    let marks = call.result().map(|result| format!("  {}", result.mark_words().join(", ")));
+    let mut lines = vec![
+        vec![
+            span(format!("{sign} {verdict}"), style),
+            span(figures.unwrap_or_default(), theme.dim),
+            span(marks.unwrap_or_default(), theme.warning),
+        ]
+        .into(),
+    ];
+    let problems = call
+        .result()
+        .and_then(|result| result.failure())
+        .into_iter()
+        .flat_map(|failure| &failure.problems);
+    let fault = |problem: &crate::skill::Problem| {
+        let sent = problem.sent.as_ref().map_or("nothing".to_owned(), ToString::to_string);
+        [
+            vec![span(&problem.field, theme.warning), plain(format!(" {}", problem.message))]
+                .into(),
+            row(format!("  sent {sent}; expected {}", problem.expected), theme.dim),
+        ]
+    };
+    section(&mut lines, "Faults", problems.flat_map(fault), theme);
+    section(&mut lines, "Arguments, as sent", text::json(&call.sent, theme), theme);
+    section(
+        &mut lines,
+        "Normalised and defaulted",
+        call.changes.iter().map(|change| change.describe().into()),
+        theme,
+    );
+    section(
+        &mut lines,
+        "Retries",
+        call.retries.iter().map(|cause| format!("after {cause}").into()),
+        theme,
+    );
+    section(&mut lines, "Log", call.log.iter().map(|line| line.clone().into()), theme);
+    section(
+        &mut lines,
+        "What the model is told",
+        call.result().map(|result| text::json(&result.to_json(), theme)).unwrap_or_default(),
+        theme,
+    );
+    if let Some((record, raw)) =
+        call.record().and_then(|record| Some((record, record.raw.as_ref()?)))
+    {
+        section(
+            &mut lines,
+            &format!("Raw result, {}", size(record.raw_bytes)),
+            text::json(raw, theme),
+            theme,
+        );
+    }
+    Pager::new(&call.skill, lines).copying(format!("{:#}", serde_json::json!(call.record())))
+}
+
+pub fn history(bench: &Bench, skill: &Skill) -> Result<Pager> {
+    let theme = &bench.theme;
+    let mut lines = Vec::new();
+    for revision in bench.app.catalog.history.revisions(skill)?.iter().rev() {
+        let style = |line: &str| {
+            [('+', theme.success), ('-', theme.error)]
+                .into_iter()
+                .find(|(sign, _)| line.starts_with(*sign))
+                .map_or(theme.dim, |(_, style)| style)
+        };
+        let diff = if revision.diff.is_empty() {
+            " The first version that was loaded."
+        } else {
+            &revision.diff
+        };
+        section(
+            &mut lines,
+            &revision.headline(),
+            diff.lines().map(|line| row(line, style(line))),
+            theme,
+        );
+    }
+    if lines.is_empty() {
+        lines.push(row("Only a skill with a SKILL.md has a history.", theme.dim));
+    }
+    Ok(Pager::new(format!("History of {}", skill.name), lines))
+}
+
+pub fn comparison(bench: &Bench, other: &str) -> Result<Pager> {
+    let journal = bench.session.journal();
+    let other = Some(other)
+        .filter(|id| !id.is_empty())
+        .or(journal.header.parent.as_deref())
+        .context("This conversation is no fork. Name another one: /compare ID")?;
+    let trace = bench.app.store.open(other)?;
+    let (theirs, ours): (Vec<_>, _) = (
+        finished_calls(&trace.events).cloned().collect(),
+        journal.memory(|memory| memory.calls.clone()),
+    );
+    let theme = bench.theme;
+    Ok(Pager::laid_out("Compare branches", move |width| {
+        let half = width.saturating_sub(3) / 2;
+        let mut rows = text::beside(
+            &[row(format!("  {}", trace.header.conversation), theme.focus)],
+            &[row("  this branch", theme.focus)],
+            half,
+            &theme,
+        );
+        for pair in export::side_by_side(&theirs, &ours) {
+            let sign = export::likeness(&pair);
+            let cell = |call: Option<&CallRecord>| {
+                text::wrap(
+                    vec![
+                        span(
+                            format!("{sign} "),
+                            if sign == "=" { theme.dim } else { theme.warning },
+                        ),
+                        plain(call.map_or("–".to_owned(), export::call_line)),
+                    ],
+                    half,
+                    2,
+                )
+            };
+            rows.extend(text::beside(&cell(pair[0]), &cell(pair[1]), half, &theme));
+        }
+        rows
+    }))
+}

@@ -1,0 +1,153 @@
+//! The plan of a dry run: review it, change it, and commit it.
+
+use anyhow::{Context, Result, anyhow};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+
+use super::{Form, Overlay, Reaction, inside, open, paint, window};
+use crate::plan::commit::{self, Extent};
+use crate::support::text::{count, pairs, visible_line};
+use crate::trace::{Draft, PlanStep, StepState};
+use crate::tui::bench::Bench;
+use crate::tui::keys::{Action, Scope, key_of};
+use crate::tui::scroll::{Feed, moved};
+use crate::tui::text::{self, Row, plain, span};
+use crate::tui::theme::Theme;
+
+#[derive(Default)]
+pub struct PlanView {
+    /// With none, it rests on the step that would run next.
+    cursor: Option<usize>,
+    feed: Feed,
+}
+
+impl PlanView {
+    fn cursor(&self, steps: &[PlanStep]) -> usize {
+        self.cursor
+            .or(steps.iter().position(PlanStep::is_open))
+            .unwrap_or(usize::MAX)
+            .min(steps.len().saturating_sub(1))
+    }
+}
+
+impl Overlay for PlanView {
+    fn scopes(&self) -> &'static [Scope] {
+        &[Scope::Plan, Scope::Motion]
+    }
+
+    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+        let cursor = self.cursor(bench.live.draft.current());
+        let step = bench.live.draft.current().get(cursor).cloned().context("There is no plan yet.");
+        match action {
+            Action::Back if bench.session.stop() => {}
+            Action::Back => return Ok(Reaction::Close),
+            Action::SavePlan => return Ok(Reaction::Ask(action, String::new())),
+            Action::Approve | Action::Continue => {
+                let extent =
+                    if action == Action::Approve { Extent::NextStep } else { Extent::TheRest };
+                self.cursor = None;
+                bench.session.start(|agent, caller| async move {
+                    commit::commit(&agent.runtime, caller, extent).await
+                })?;
+            }
+            Action::Toggle => {
+                bench.session.require_idle()?;
+                self.cursor = Some(cursor);
+                commit::toggle_skip(&bench.session.agent.runtime, step?.number);
+            }
+            Action::Edit => {
+                bench.session.require_idle()?;
+                let step = Some(step?)
+                    .filter(PlanStep::is_open)
+                    .context("That step is not waiting to run.")?;
+                let (skill, number) =
+                    (bench.app.library().find(step.skill())?.clone(), step.number);
+                let accept = move |bench: &mut Bench, arguments| {
+                    commit::edit(&bench.session.agent.runtime, number, &arguments)
+                        .map(|()| Reaction::Close)
+                        .map_err(|failure| anyhow!(failure.message))
+                };
+                return open(Form::new(
+                    &format!("Edit step {number}: {}", skill.name),
+                    skill,
+                    &step.arguments,
+                    Some(number),
+                    accept,
+                ));
+            }
+            motion => self.cursor = Some(moved(cursor, motion, 3)),
+        }
+        Ok(Reaction::Stay)
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
+        let (draft, theme, size) = (&bench.live.draft, &bench.theme, inside(area));
+        let (steps, width) = (draft.current(), usize::from(size.width));
+        let done = steps.iter().filter(|step| matches!(step.state, StepState::Done(_))).count();
+        let inner = window(
+            frame,
+            area,
+            "Plan",
+            &format!("{done} of {} done", count(steps.len(), "step")),
+            theme,
+        );
+        if steps.is_empty() {
+            let promise = format!(
+                "The writes of a dry run show here, to edit, skip and commit. {} switches dry run on; then ask for something.",
+                key_of(Action::DryRun)
+            );
+            return paint(frame, inner, text::wrap(span(promise, theme.dim), width, 0));
+        }
+        let cursor = self.cursor(steps);
+        self.feed.reveal(cursor);
+        paint(
+            frame,
+            inner,
+            self.feed.rows(steps.len(), inner.height.into(), |index| {
+                step_rows(&steps[index], draft, index == cursor, width, theme)
+            }),
+        );
+    }
+}
+
+fn step_rows(
+    step: &PlanStep,
+    draft: &Draft,
+    is_current: bool,
+    width: usize,
+    theme: &Theme,
+) -> Vec<Row> {
+    let (sign, state, style) = match &step.state {
+        StepState::Waiting => ("◇", "planned".to_owned(), theme.accent),
+        StepState::Skipped => ("·", "skipped".to_owned(), theme.dim),
+        StepState::Done(call) => (
+            "✓",
+            ["done"].into_iter().chain(call.result.mark_words()).collect::<Vec<_>>().join(", "),
+            theme.success,
+        ),
+        StepState::Failed(call) => ("✗", call.result.verdict(), theme.error),
+    };
+    let needs: Vec<_> = step.needs().iter().map(ToString::to_string).collect();
+    let needs =
+        if needs.is_empty() { String::new() } else { format!("  needs step {}", needs.join(", ")) };
+    let heading = text::spread(
+        vec![
+            span(format!("{sign} {} ", step.number), style),
+            span(step.skill(), theme.code),
+            span(needs, theme.dim),
+        ],
+        span(state, style),
+        width,
+    );
+    let indented = |content: String, style| {
+        text::wrap(vec![plain("    "), span(visible_line(&content), style)], width, 4)
+    };
+    let mut rows = vec![if is_current { text::highlight(heading, width, theme) } else { heading }];
+    rows.extend(indented(step.preview.clone(), Default::default()));
+    rows.extend(indented(pairs(&draft.resolve(&step.arguments)), theme.dim));
+    if let StepState::Done(call) | StepState::Failed(call) = &step.state {
+        rows.extend(indented(format!("→ {}", call.result.summary()), style));
+    }
+    rows.push(Row::default());
+    rows
+}

@@ -1,0 +1,185 @@
+//! The confirmation modal, and the pauses of step mode.
+
+use anyhow::{Context, Result, bail};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Form, Overlay, Prompt, Reaction, centred, hints, hints_of, open, paint, window};
+use crate::support::formats;
+use crate::support::text::{clip, pairs, visible_line};
+use crate::trace::{Answer, Proposal, Question};
+use crate::tui::bench::Bench;
+use crate::tui::keys::{Action, Scope};
+use crate::tui::scroll::Window;
+use crate::tui::text::{self, Row, plain, span};
+use crate::tui::theme::Theme;
+
+pub struct QuestionView {
+    question: Question,
+    window: Window,
+}
+
+fn answer(bench: &Bench, answer: Answer) -> Result<Reaction> {
+    bench.session.answer(answer);
+    Ok(Reaction::Close)
+}
+
+impl QuestionView {
+    pub fn new(question: Question) -> Self {
+        Self { question, window: Window::default() }
+    }
+
+    fn edit(&self, bench: &Bench) -> Result<Reaction> {
+        match &self.question {
+            Question::Confirm(proposal) | Question::BeforeCall(proposal) => {
+                let skill = bench
+                    .app
+                    .library()
+                    .get(&proposal.skill)
+                    .cloned()
+                    .context("This call cannot be edited.")?;
+                open(Form::new(
+                    &format!("Edit {}", skill.name),
+                    skill,
+                    &proposal.arguments,
+                    None,
+                    |bench, arguments| answer(bench, Answer::Edit { arguments }),
+                ))
+            }
+            Question::AfterResult { result, .. } => {
+                let shown = crate::support::text::visible_json(&format!("{:#}", result.to_json()));
+                open(Prompt::new(
+                    "Replace the result: an envelope, or only its data",
+                    &shown,
+                    |bench, json| answer(bench, Answer::Replace { result: formats::json(json)? }),
+                ))
+            }
+            Question::BeforeModel => bail!("There is nothing to edit before a request."),
+        }
+    }
+
+    fn draw_modal(&mut self, frame: &mut Frame, area: Rect, proposal: &Proposal, theme: &Theme) {
+        let width = area.width.min(72);
+        let rows = proposal_rows(proposal, usize::from(width).saturating_sub(4), theme);
+        let modal = centred(area, width, rows.len().min(1000) as u16 + 4);
+        let shown = self.window.rows(&rows, usize::from(modal.height).saturating_sub(4));
+        let inner = window(
+            frame,
+            modal,
+            &format!("Confirm {}", proposal.skill),
+            &self.window.position(rows.len()),
+            theme,
+        );
+        let keys = hints(hints_of(&[Scope::Confirm]), inner.width.into(), theme);
+        paint(frame, inner, shown.into_iter().chain([Row::default(), keys]).collect());
+    }
+}
+
+fn proposal_rows(proposal: &Proposal, width: usize, theme: &Theme) -> Vec<Row> {
+    let mut rows: Vec<_> = proposal
+        .cautions
+        .iter()
+        .flat_map(|caution| {
+            text::wrap(
+                span(format!("! {}", visible_line(&caution.describe())), theme.warning),
+                width,
+                2,
+            )
+        })
+        .collect();
+    rows.extend(text::wrap(
+        span(visible_line(&clip(&proposal.effect, 1000)), theme.focus),
+        width,
+        0,
+    ));
+    rows.push(Row::default());
+    let fields = proposal.fields();
+    let column =
+        fields.iter().map(|(name, _)| name.width() + 2).max().unwrap_or_default().min(width / 2);
+    for (name, value) in fields {
+        rows.extend(text::wrap(
+            vec![
+                span(
+                    format!("{name}{}", " ".repeat(column.saturating_sub(name.width()).max(1))),
+                    theme.dim,
+                ),
+                plain(value),
+            ],
+            width,
+            column,
+        ));
+    }
+    rows
+}
+
+impl Overlay for QuestionView {
+    fn scopes(&self) -> &'static [Scope] {
+        if matches!(self.question, Question::Confirm(_)) {
+            &[Scope::Confirm, Scope::Motion]
+        } else {
+            &[Scope::Pause]
+        }
+    }
+
+    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+        match action {
+            Action::Approve => answer(bench, Answer::Approve),
+            Action::Continue => answer(bench, Answer::Continue),
+            Action::Deny => answer(bench, Answer::Deny { reason: None }),
+            Action::Reason => {
+                open(Prompt::new("Deny, and tell the model why", "", |bench, reason| {
+                    answer(
+                        bench,
+                        Answer::Deny {
+                            reason: Some(reason.to_owned()).filter(|reason| !reason.is_empty()),
+                        },
+                    )
+                }))
+            }
+            Action::Edit => self.edit(bench),
+            Action::Back => {
+                bench.session.stop();
+                Ok(Reaction::Close)
+            }
+            motion => {
+                self.window.act(motion);
+                Ok(Reaction::Stay)
+            }
+        }
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
+        let (title, detail) = match self.question.clone() {
+            Question::Confirm(proposal) => {
+                return self.draw_modal(frame, area, &proposal, &bench.theme);
+            }
+            Question::BeforeModel => (
+                "before the model request".to_owned(),
+                format!("Next: ask {}.", bench.session.agent.model.label()),
+            ),
+            Question::BeforeCall(proposal) => (
+                format!("before {}", proposal.skill),
+                format!("{}. {}", proposal.effect, pairs(&proposal.arguments)),
+            ),
+            Question::AfterResult { skill, result, .. } => {
+                (format!("after {skill}"), format!("{}: {}", result.verdict(), result.summary()))
+            }
+        };
+        let inner = window(frame, area, &format!("Paused {title}"), "", &bench.theme);
+        paint(
+            frame,
+            inner,
+            text::wrap_at_most(
+                plain(visible_line(&clip(&detail, 1000))),
+                inner.width.into(),
+                0,
+                inner.height.into(),
+            ),
+        );
+    }
+
+    fn dock_height(&self) -> Option<u16> {
+        (!matches!(self.question, Question::Confirm(_))).then_some(4)
+    }
+}

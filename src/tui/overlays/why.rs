@@ -1,0 +1,143 @@
+//! Why one skill was picked over another: the router's part at once, the model's by experiment.
+
+use anyhow::Result;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+
+use super::pager::Pager;
+use super::pages::section;
+use super::{Overlay, Reaction, open};
+use crate::eval::why::Inquiry;
+use crate::tui::bench::Bench;
+use crate::tui::feedback;
+use crate::tui::keys::{Action, Scope};
+use crate::tui::text::{Row, plain, row, span};
+
+enum Experiments {
+    NoModel,
+    Ready(Box<Inquiry>),
+    Started,
+}
+
+struct Why {
+    expected: String,
+    winner: Option<String>,
+    /// The router's part, which does not change.
+    routed: Vec<Row>,
+    experiments: Experiments,
+    page: Pager,
+}
+
+pub fn why(bench: &mut Bench, expected: &str) -> Result<Reaction> {
+    let experiments = feedback::inquiry(bench, Some(expected))?
+        .map_or(Experiments::NoModel, |inquiry| Experiments::Ready(Box::new(inquiry)));
+    let (turn, library, theme) = (bench.turn()?, bench.app.library(), &bench.theme);
+    let (expected, routing) =
+        (library.find(expected)?.name.clone(), turn.routing.clone().unwrap_or_default());
+    let winner = turn.picked.iter().flatten().next().cloned();
+    let mut routed = Vec::new();
+    section(&mut routed, "Request", [turn.text.clone().into()], theme);
+    section(
+        &mut routed,
+        "What happened",
+        [routing.fate(&expected, turn.picked.as_deref()).into()],
+        theme,
+    );
+    for (role, name) in winner
+        .iter()
+        .filter(|winner| **winner != expected)
+        .map(|winner| ("Picked", winner))
+        .chain([("Expected", &expected)])
+    {
+        let Some((candidate, skill)) = routing.candidate(name).zip(library.get(name)) else {
+            continue;
+        };
+        let words = if candidate.matched.is_empty() {
+            "none".to_owned()
+        } else {
+            candidate.matched.join(", ")
+        };
+        let standing = format!(
+            "rank {}, retrieval score {:.2}, matching words: ",
+            routing.rank_of(name).map_or("–".to_owned(), |rank| rank.to_string()),
+            candidate.score
+        );
+        section(
+            &mut routed,
+            &format!("{role}: {name}"),
+            [
+                vec![plain(standing), span(words, theme.warning)].into(),
+                row(crate::support::text::squeeze(&skill.description), theme.dim),
+            ],
+            theme,
+        );
+    }
+    open(Why { expected, winner, routed, experiments, page: Pager::new("", Vec::new()) })
+}
+
+impl Why {
+    fn lines(&self, bench: &Bench) -> Vec<Row> {
+        let theme = &bench.theme;
+        let mut lines = self.routed.clone();
+        let status = match (&self.experiments, &bench.explanation) {
+            (Experiments::Ready(inquiry), _) => format!("Enter asks {} by experiment: at most {} requests, and no skill runs.", inquiry.explanation.model, inquiry.explanation.requests),
+            (Experiments::Started, Some(found)) if bench.session.job.is_some() => format!("{} of {} requests made. Esc stops.", found.made, found.requests),
+            (Experiments::Started, Some(found)) => format!("{} requests made{}.", found.made, if found.stopped { ", then stopped" } else { "" }),
+            _ => "The offline model follows this ranking. A real one has its own reasons: name one with /model to test them.".to_owned(),
+        };
+        if let Some(found) =
+            bench.explanation.as_ref().filter(|_| matches!(self.experiments, Experiments::Started))
+        {
+            // The request and what happened stay; the findings take the place of the rest.
+            lines.truncate(5);
+            let style = |line: &str| {
+                if line.starts_with("FLIPS") { theme.warning } else { Default::default() }
+            };
+            found.sections().iter().skip(1).for_each(|(heading, body)| {
+                section(
+                    &mut lines,
+                    heading,
+                    body.iter().map(|line| row(format!("  {line}"), style(line))),
+                    theme,
+                )
+            });
+        }
+        section(&mut lines, "Experiments", [status.into()], theme);
+        lines
+    }
+}
+
+impl Overlay for Why {
+    fn scopes(&self) -> &'static [Scope] {
+        &[Scope::Why, Scope::Pager, Scope::Motion]
+    }
+
+    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+        match action {
+            Action::Open if matches!(self.experiments, Experiments::Ready(_)) => {
+                bench.session.require_idle()?;
+                if let Experiments::Ready(inquiry) =
+                    std::mem::replace(&mut self.experiments, Experiments::Started)
+                {
+                    feedback::start_inquiry(bench, *inquiry)?;
+                }
+                Ok(Reaction::Stay)
+            }
+            Action::Back
+                if matches!(self.experiments, Experiments::Started) && bench.session.stop() =>
+            {
+                Ok(Reaction::Stay)
+            }
+            Action::Pin | Action::Describe => Ok(Reaction::Ask(action, self.expected.clone())),
+            Action::Edit => {
+                Ok(Reaction::Ask(Action::Describe, self.winner.clone().unwrap_or_default()))
+            }
+            other => self.page.act(other, bench),
+        }
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
+        self.page.refresh(Pager::new("Why", self.lines(bench)));
+        self.page.draw(frame, area, bench);
+    }
+}

@@ -1,0 +1,145 @@
+//! The five panes. Each turns the transcript into rows; the frame around them is the screen's.
+
+mod chat;
+mod log;
+mod results;
+mod routing;
+mod validation;
+
+use ratatui::layout::Size;
+use ratatui::style::Style;
+
+use super::bench::Bench;
+use super::keys::Action;
+use super::scroll::Feed;
+use super::text::{self, Row};
+use super::theme::Theme;
+use super::transcript::{CallState, CallView};
+use crate::skill::Outcome;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PaneId {
+    Chat,
+    Routing,
+    Log,
+    Validation,
+    Results,
+}
+
+impl PaneId {
+    pub const ALL: [Self; 5] =
+        [Self::Chat, Self::Routing, Self::Log, Self::Validation, Self::Results];
+
+    pub fn title(self) -> &'static str {
+        ["Chat", "Routing", "Skill log", "Validation", "Results"][self as usize]
+    }
+}
+
+pub struct Content {
+    pub rows: Vec<Row>,
+    /// For the right of the title.
+    pub status: String,
+}
+
+pub trait Pane {
+    fn content(&mut self, bench: &Bench, size: Size, focused: bool) -> Content;
+
+    /// Positive is down.
+    fn scroll(&mut self, rows: isize);
+
+    /// Brings the selected call into view, or follows the newest if none is selected.
+    fn reveal(&mut self, _bench: &Bench) {}
+
+    /// The call on a row of the last frame.
+    fn click(&mut self, _bench: &Bench, _row: usize) -> Option<usize> {
+        None
+    }
+
+    /// The call that a motion selects from here.
+    fn step(&mut self, bench: &Bench, action: Action) -> Option<usize> {
+        let last = bench.shown().calls.len().checked_sub(1)?;
+        match (bench.selected, action) {
+            (None, Action::Up) => Some(last),
+            (selected, action) => Some(super::scroll::moved(selected.unwrap_or(last), action, 1))
+                .filter(|index| *index <= last),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Panes {
+    chat: chat::Chat,
+    pub routing: routing::RoutingPane,
+    log: log::Log,
+    validation: validation::Validation,
+    pub results: results::Results,
+}
+
+impl Panes {
+    pub fn get(&mut self, id: PaneId) -> &mut dyn Pane {
+        match id {
+            PaneId::Chat => &mut self.chat,
+            PaneId::Routing => &mut self.routing,
+            PaneId::Log => &mut self.log,
+            PaneId::Validation => &mut self.validation,
+            PaneId::Results => &mut self.results,
+        }
+    }
+
+    pub fn select(&mut self, bench: &mut Bench, call: Option<usize>) {
+        bench.selected = call;
+        PaneId::ALL.into_iter().for_each(|id| self.get(id).reveal(bench));
+    }
+}
+
+fn empty(promise: &str, size: Size, theme: &Theme) -> Content {
+    Content {
+        rows: text::wrap(text::span(promise, theme.dim), size.width.into(), 0),
+        status: String::new(),
+    }
+}
+
+fn reveal_in(feed: &mut Feed, item: Option<usize>) {
+    match item {
+        Some(item) => feed.reveal(item),
+        None => feed.follow(),
+    }
+}
+
+fn more_below(feed: &Feed) -> String {
+    if feed.is_following() { String::new() } else { "↓ more".to_owned() }
+}
+
+/// A call's sign, its state in a word or two, and their style.
+pub fn standing(call: &CallView, theme: &Theme) -> (&'static str, String, Style) {
+    let Some(result) = call.result() else {
+        return match call.state {
+            CallState::Waiting => ("?", "waiting for you".into(), theme.warning),
+            CallState::Abandoned => ("·", "not run here".into(), theme.dim),
+            _ => ("»", "running".into(), theme.accent),
+        };
+    };
+    let (sign, style) = match &result.outcome {
+        Outcome::Success { .. } => ("✓", theme.success),
+        Outcome::Planned { .. } => ("◇", theme.accent),
+        Outcome::Error(_) => ("✗", theme.error),
+    };
+    (sign, result.verdict(), style)
+}
+
+fn mark_selected(rows: &mut [Row], is_selected: bool, width: usize, theme: &Theme) {
+    if let Some(first) = rows.first_mut().filter(|_| is_selected) {
+        *first = text::highlight(std::mem::take(first), width, theme);
+    }
+}
+
+/// "82 → 5" for a list that was cut.
+fn reduction(call: &CallView) -> Option<String> {
+    let data = call.result()?.data()?;
+    let (total, shown) = (data["total_count"].as_u64()?, data["items"].as_array()?.len() as u64);
+    (total > shown).then(|| format!("{total} → {shown}"))
+}
+
+pub fn level_look(level: crate::trace::Level, theme: &Theme) -> (&'static str, Style) {
+    [("• ", theme.accent), ("! ", theme.warning), ("✗ ", theme.error)][level as usize]
+}

@@ -1,0 +1,157 @@
+//! A result as the model got it, and on request the raw one beside it.
+
+use ratatui::layout::Size;
+use serde_json::Value;
+
+use super::{Content, Pane, empty};
+use crate::support::text::{clip, plain as words, size as bytes};
+use crate::tui::bench::Bench;
+use crate::tui::scroll::Window;
+use crate::tui::text::{self, Row, plain, span};
+use crate::tui::theme::Theme;
+use crate::tui::transcript::CallView;
+
+#[derive(Default)]
+pub struct Results {
+    pub show_raw: bool,
+    window: Window,
+    /// The raw rows, for the result at this address and for this width.
+    raw: Option<((usize, usize), Vec<Row>)>,
+    showing: Option<u64>,
+}
+
+impl Pane for Results {
+    fn content(&mut self, bench: &Bench, size: Size, _focused: bool) -> Content {
+        let (theme, width, height) =
+            (&bench.theme, usize::from(size.width), usize::from(size.height));
+        let Some((call, result)) =
+            bench.result_call().and_then(|call| Some((call, call.result()?)))
+        else {
+            return empty(
+                "Results show here as the model gets them: a count, a summary and the top five.",
+                size,
+                theme,
+            );
+        };
+        if self.showing.replace(call.id) != Some(call.id) {
+            self.window.offset = 0;
+        }
+        let Some(data) = result.data() else {
+            return empty(
+                &format!("{} gave no data: {}", call.skill, result.verdict()),
+                size,
+                theme,
+            );
+        };
+        let status = call
+            .record()
+            .filter(|record| record.raw_bytes > 0)
+            .map(|record| format!("{} → {}", bytes(record.raw_bytes), bytes(record.sent_bytes)))
+            .unwrap_or_default();
+        if !self.show_raw {
+            return Content {
+                rows: self.window.rows(&compressed(call, data, width, height, theme), height),
+                status,
+            };
+        }
+        let half = width.saturating_sub(3) / 2;
+        let raw = call.record().and_then(|record| record.raw_data()).unwrap_or(data);
+        let key = (std::ptr::from_ref(raw).addr(), half);
+        let (_, raw_rows) = match &mut self.raw {
+            Some(known) if known.0 == key => known,
+            stale => stale.insert((
+                key,
+                [text::row("raw", theme.dim)]
+                    .into_iter()
+                    .chain(text::wrap_all(text::json(raw, theme), half))
+                    .collect(),
+            )),
+        };
+        let left = compressed(call, data, half, height, theme);
+        Content {
+            rows: text::beside(
+                &left[..left.len().min(height)],
+                &self.window.rows(raw_rows, height),
+                half,
+                theme,
+            ),
+            status,
+        }
+    }
+
+    fn scroll(&mut self, rows: isize) {
+        self.window.offset = self.window.offset.saturating_add_signed(rows);
+    }
+}
+
+fn compressed(
+    call: &CallView,
+    data: &Value,
+    width: usize,
+    height: usize,
+    theme: &Theme,
+) -> Vec<Row> {
+    let items = data["items"].as_array();
+    let count = items
+        .map(|items| format!("total_count {} · top {}", words(&data["total_count"]), items.len()))
+        .unwrap_or_default();
+    let marks = call.result().map(|result| result.mark_words().join(", ")).unwrap_or_default();
+    let mut rows = vec![text::spread(
+        vec![span(&call.skill, theme.code), span(format!(" {marks}"), theme.warning)],
+        span(count, theme.dim),
+        width,
+    )];
+    if let Some(summary) = data["summary"].as_str() {
+        rows.extend(text::wrap_at_most(plain(summary), width, 0, height.saturating_sub(7).max(2)));
+    }
+    rows.extend(items.map(|items| item_table(items, width, theme)).unwrap_or_default());
+    let is_shown = |name: &str| {
+        name == "summary" && data[name].is_string()
+            || items.is_some() && ["items", "total_count"].contains(&name)
+    };
+    match data.as_object() {
+        Some(fields) => {
+            for (name, value) in fields.iter().filter(|(name, _)| !is_shown(name)) {
+                rows.extend(text::wrap(
+                    vec![span(format!("{name}  "), theme.dim), plain(clip(&words(value), 6000))],
+                    width,
+                    2,
+                ));
+            }
+        }
+        None => rows.extend(text::wrap(plain(words(data)), width, 0)),
+    }
+    rows
+}
+
+fn item_table(items: &[Value], width: usize, theme: &Theme) -> Vec<Row> {
+    let mut columns: Vec<String> = Vec::new();
+    for name in items.iter().filter_map(Value::as_object).flat_map(|fields| fields.keys()) {
+        if !columns.contains(name) {
+            columns.push(name.clone());
+        }
+    }
+    if columns.is_empty() || !items.iter().all(Value::is_object) {
+        return items.iter().map(|item| text::fit(plain(words(item)), width)).collect();
+    }
+    // Cutting the end off a timestamp would leave only its least telling part.
+    let cell = |value: &Value| match value
+        .as_str()
+        .filter(|time| time.parse::<jiff::Timestamp>().is_ok())
+        .and_then(|time| time.get(..16))
+    {
+        Some(time) if width / columns.len() < 20 => time[5..].replace('T', " "),
+        Some(time) => time.replace('T', " "),
+        None if value.is_null() => String::new(),
+        None => clip(&words(value), width),
+    };
+    text::table(
+        &columns,
+        &items
+            .iter()
+            .map(|item| columns.iter().map(|name| cell(&item[name])).collect())
+            .collect::<Vec<_>>(),
+        width,
+        theme,
+    )
+}

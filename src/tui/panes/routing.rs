@@ -1,0 +1,226 @@
+//! The ranked candidates of a turn, the cut-off, and what the model picked.
+
+use ratatui::layout::Size;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Content, Pane, empty};
+use crate::support::text::thousands;
+use crate::trace::{Candidate, Routing, Standing};
+use crate::tui::bench::Bench;
+use crate::tui::keys::Action;
+use crate::tui::scroll::{Window, moved};
+use crate::tui::text::{self, Row, plain, span};
+use crate::tui::theme::Theme;
+
+#[derive(Default)]
+pub struct RoutingPane {
+    cursor: usize,
+    window: Window,
+    /// The candidate on each row of the last frame.
+    shown: Vec<Option<usize>>,
+}
+
+/// What is being typed, or else the turn in view with its picks.
+fn in_view(bench: &Bench) -> Option<(&Routing, Option<&[String]>)> {
+    let of_turn = || {
+        bench.turn().ok().and_then(|turn| Some((turn.routing.as_deref()?, turn.picked.as_deref())))
+    };
+    bench
+        .preview
+        .as_ref()
+        .filter(|_| bench.past.is_none())
+        .map(|preview| (preview, None))
+        .or_else(of_turn)
+}
+
+impl RoutingPane {
+    pub fn candidate(&self, bench: &Bench) -> Option<String> {
+        Some(in_view(bench)?.0.candidates.get(self.cursor)?.name.clone())
+    }
+}
+
+impl Pane for RoutingPane {
+    fn content(&mut self, bench: &Bench, size: Size, focused: bool) -> Content {
+        let (theme, width, height) =
+            (&bench.theme, usize::from(size.width), usize::from(size.height));
+        let Some((routing, picked)) = in_view(bench) else {
+            return empty(
+                "Skills rank here as you type: ● picked, ○ offered, · not offered.",
+                size,
+                theme,
+            );
+        };
+        let candidates = &routing.candidates;
+        self.cursor = self.cursor.min(candidates.len().saturating_sub(1));
+        let mut footer: Vec<_> = routing
+            .notes
+            .iter()
+            .flat_map(|note| {
+                text::wrap_at_most(
+                    span(format!("! {note}"), theme.warning),
+                    width,
+                    2,
+                    (height / 4).max(1),
+                )
+            })
+            .collect();
+        if let Some(candidate) = candidates.get(self.cursor).filter(|_| focused) {
+            footer.extend(text::wrap_at_most(
+                span(routing.fate(&candidate.name, picked), theme.accent),
+                width,
+                0,
+                3,
+            ));
+        } else if height > 5 {
+            footer.push(text::fit(
+                span(
+                    format!(
+                        "{} retrieval scores · {} tokens saved",
+                        routing.method,
+                        thousands(routing.tokens_saved)
+                    ),
+                    theme.dim,
+                ),
+                width,
+            ));
+        }
+        footer.truncate(height / 2);
+
+        let cut =
+            candidates.iter().position(|candidate| candidate.standing == Standing::BelowCutOff);
+        let row_of = |index: usize| index + usize::from(cut.is_some_and(|cut| index >= cut));
+        let range = self.window.range(
+            row_of(candidates.len()),
+            height - footer.len(),
+            focused.then(|| row_of(self.cursor)),
+        );
+        self.shown = range
+            .map(|row| {
+                (Some(row) != cut).then(|| row - usize::from(cut.is_some_and(|cut| row > cut)))
+            })
+            .collect();
+        let is_picked =
+            |candidate: &Candidate| picked.is_some_and(|picked| picked.contains(&candidate.name));
+        // The pick is the point of this pane, so one that ranks low takes the last rows.
+        let below: Vec<_> = (0..candidates.len())
+            .filter(|index| {
+                !focused
+                    && self.window.offset == 0
+                    && is_picked(&candidates[*index])
+                    && !self.shown.contains(&Some(*index))
+            })
+            .collect();
+        let spare = self
+            .shown
+            .iter_mut()
+            .skip(1)
+            .rev()
+            .filter(|slot| slot.is_none_or(|index| !is_picked(&candidates[index])));
+        spare.zip(below.into_iter().rev()).for_each(|(slot, index)| *slot = Some(index));
+
+        let name_width = self
+            .shown
+            .iter()
+            .flatten()
+            .map(|index| candidates[*index].name.width())
+            .max()
+            .unwrap_or_default()
+            .min(width / 2 + 2);
+        let line = |slot: &Option<usize>| match slot {
+            None => text::fit(
+                span(
+                    format!(
+                        "── cut-off: top {} {}",
+                        routing.top_k.unwrap_or_default(),
+                        "─".repeat(width.saturating_sub(20))
+                    ),
+                    theme.dim,
+                ),
+                width,
+            ),
+            Some(index) => {
+                let row = candidate_row(
+                    routing,
+                    &candidates[*index],
+                    is_picked(&candidates[*index]),
+                    name_width,
+                    width,
+                    theme,
+                );
+                if focused && *index == self.cursor {
+                    text::highlight(row, width, theme)
+                } else {
+                    row
+                }
+            }
+        };
+        let preview =
+            if bench.preview.is_some() && bench.past.is_none() { "preview · " } else { "" };
+        Content {
+            rows: self.shown.iter().map(line).chain(footer).collect(),
+            status: format!(
+                "{preview}{} of {} offered",
+                routing.offered().count(),
+                candidates.len()
+            ),
+        }
+    }
+
+    fn scroll(&mut self, rows: isize) {
+        self.cursor = self.cursor.saturating_add_signed(rows);
+        self.window.offset = self.window.offset.saturating_add_signed(rows);
+    }
+
+    fn reveal(&mut self, bench: &Bench) {
+        let of_call = bench.selected_call().zip(in_view(bench)).and_then(|(call, (routing, _))| {
+            routing.candidates.iter().position(|candidate| candidate.name == call.skill)
+        });
+        (self.cursor, self.window.offset) = (of_call.unwrap_or_default(), 0);
+    }
+
+    fn click(&mut self, bench: &Bench, row: usize) -> Option<usize> {
+        self.cursor = (*self.shown.get(row)?)?;
+        let name = self.candidate(bench)?;
+        bench
+            .shown()
+            .calls
+            .iter()
+            .rposition(|call| call.skill == name && call.turn == bench.turn_index())
+    }
+
+    fn step(&mut self, bench: &Bench, action: Action) -> Option<usize> {
+        self.cursor = moved(self.cursor, action, 1);
+        bench.selected
+    }
+}
+
+fn candidate_row(
+    routing: &Routing,
+    candidate: &Candidate,
+    is_picked: bool,
+    name_width: usize,
+    width: usize,
+    theme: &Theme,
+) -> Row {
+    let (sign, style) = match (is_picked, candidate.offered) {
+        (true, _) => ("● ", theme.success),
+        (false, true) => ("○ ", Default::default()),
+        (false, false) => ("· ", theme.dim),
+    };
+    let bar_width = if width < 50 { 4 } else { 10 };
+    let eighths = (routing.share(candidate) * bar_width as f32 * 8.0).round() as usize;
+    let bar = "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    let score = if width < 50 { String::new() } else { format!("{:5.2} ", candidate.score) };
+    let mut spans = vec![span(sign, style)];
+    spans.extend(text::pad(span(&candidate.name, style), name_width).spans);
+    spans.extend([
+        plain(" "),
+        span(
+            format!("{bar:bar_width$} "),
+            if candidate.offered { theme.accent } else { theme.dim },
+        ),
+        span(score, theme.dim),
+        span(candidate.remark(), theme.dim),
+    ]);
+    text::fit(spans, width)
+}

@@ -1,0 +1,80 @@
+//! Every fault of a refused call, and what the model was told.
+
+use ratatui::layout::Size;
+
+use super::{Content, Pane, empty, mark_selected, reveal_in};
+use crate::support::text::count;
+use crate::tui::bench::Bench;
+use crate::tui::keys::Action;
+use crate::tui::scroll::{Feed, moved};
+use crate::tui::text::{self, Row, plain, span};
+use crate::tui::theme::Theme;
+use crate::tui::transcript::CallView;
+
+#[derive(Default)]
+pub struct Validation(Feed);
+
+fn position(bench: &Bench) -> Option<usize> {
+    bench.shown().faulty.binary_search(&bench.selected?).ok()
+}
+
+impl Pane for Validation {
+    fn content(&mut self, bench: &Bench, size: Size, _focused: bool) -> Content {
+        let (transcript, theme) = (bench.shown(), &bench.theme);
+        if transcript.faulty.is_empty() {
+            return empty("A refused call's faults show here.", size, theme);
+        }
+        let rows = self.0.rows(transcript.faulty.len(), size.height.into(), |item| {
+            let mut rows = fault_rows(&transcript.calls[transcript.faulty[item]], size, theme);
+            mark_selected(&mut rows, position(bench) == Some(item), size.width.into(), theme);
+            rows
+        });
+        Content { rows, status: count(transcript.faulty.len(), "failed call") }
+    }
+
+    fn scroll(&mut self, rows: isize) {
+        self.0.scroll(rows);
+    }
+
+    fn reveal(&mut self, bench: &Bench) {
+        reveal_in(&mut self.0, position(bench));
+    }
+
+    fn click(&mut self, bench: &Bench, row: usize) -> Option<usize> {
+        bench.shown().faulty.get(*self.0.shown.get(row)?).copied()
+    }
+
+    fn step(&mut self, bench: &Bench, action: Action) -> Option<usize> {
+        let faulty = &bench.shown().faulty;
+        faulty.get(moved(position(bench).unwrap_or(faulty.len()), action, 1)).copied()
+    }
+}
+
+fn fault_rows(call: &CallView, size: Size, theme: &Theme) -> Vec<Row> {
+    let Some(failure) = call.result().and_then(|result| result.failure()) else {
+        return Vec::new();
+    };
+    let (width, height) = (usize::from(size.width), usize::from(size.height).max(2));
+    let mut rows = vec![text::spread(
+        vec![span("✗ ", theme.error), span(&call.skill, theme.code)],
+        span(failure.error_code.to_string(), theme.error),
+        width,
+    )];
+    for problem in &failure.problems {
+        let sent = problem.sent.as_ref().map_or(" missing".to_owned(), |sent| format!(" {sent}"));
+        let line = vec![
+            span(format!("  {}", problem.field), theme.warning),
+            plain(sent),
+            span(": expected ", theme.dim),
+            plain(&problem.expected),
+        ];
+        rows.extend(text::wrap_at_most(line, width, 4, (height / failure.problems.len()).max(1)));
+    }
+    let told = vec![span("  told: ", theme.dim), span(&failure.message, theme.dim)];
+    rows.extend(text::wrap_at_most(told, width, 4, height.saturating_sub(rows.len()).max(1)));
+    if rows.len() > height {
+        rows.truncate(height);
+        rows[height - 1] = text::spread(rows[height - 1].clone(), span("…", theme.dim), width);
+    }
+    rows
+}
