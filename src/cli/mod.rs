@@ -253,12 +253,11 @@ async fn start(setup: Setup) -> Result<App> {
     Ok(app)
 }
 
-/// The skills' versions are kept beside the work, so that they cost it no time.
+/// The skills' versions are kept after the work, which then need not wait for that.
 async fn with_app(setup: Setup, work: impl AsyncFnOnce(&App) -> Result<Exit>) -> Result<Exit> {
     let app = start(setup).await?;
-    let keeping = app.catalog.keep_versions();
     let exit = work(&app).await;
-    keeping.await?;
+    app.catalog.keep_versions().await?;
     exit
 }
 

@@ -8,7 +8,7 @@ mod memo;
 mod scores;
 mod terms;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -121,8 +121,7 @@ impl Router {
         match self.options.recall {
             Recall::All => (false, None),
             Recall::Auto
-                if library.available().filter(|skill| self.has_wanted_tag(skill)).count()
-                    <= FEW_SKILLS =>
+                if library.available().filter(|skill| self.has_wanted_tag(skill)).nth(FEW_SKILLS).is_none() =>
             {
                 (false, None)
             }
@@ -168,50 +167,29 @@ impl Router {
             scores.blend_usage(library, stats);
         }
 
-        let mut ranked: Vec<_> = library
-            .skills
-            .iter()
-            .zip(&scores.values)
-            .enumerate()
-            .map(|(at, (skill, score))| {
-                (at, skill, *score, self.rule_against(library, skill, query))
-            })
-            .collect();
-        ranked.sort_by(|a, b| a.3.is_some().cmp(&b.3.is_some()).then(b.2.total_cmp(&a.2)));
+        let mut ranked: Vec<_> = scores.values.iter().copied().zip(0..).collect();
+        ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         let words = terms::words(&query.text);
-        let mut candidates = Vec::with_capacity(ranked.len());
-        for (rank, (at, skill, score, rule)) in ranked.into_iter().enumerate() {
-            let standing = match rule {
+        let (mut candidates, mut ruled_out) = (Vec::with_capacity(ranked.len()), Vec::new());
+        for (score, at) in ranked {
+            let (name, rank) = (index.names[at].clone(), candidates.len());
+            let may_be_ruled_out = index.has_rules[at] || !self.options.tags.is_empty();
+            let standing = match may_be_ruled_out.then(|| self.rule_against(library, &library.skills[at], query)).flatten() {
                 Some(reason) => Standing::RuledOut(reason),
                 None if top_k.is_none_or(|top_k| rank < top_k) => Standing::Recalled,
-                None if query.in_play.contains(&skill.name) => Standing::Kept,
+                None if query.in_play.contains(&name) => Standing::Kept,
                 None => Standing::BelowCutOff,
             };
-            let matched =
-                if rank < CANDIDATES_WITH_WORDS { index.matched(at, &words) } else { Vec::new() };
-            candidates.push(Candidate {
-                name: skill.name.clone(),
-                score,
-                offered: standing.is_offered(),
-                standing,
-                matched,
-            });
+            let matched = if rank < CANDIDATES_WITH_WORDS { index.matched(at, &words) } else { Vec::new() };
+            let candidate = Candidate { name, score, offered: standing.is_offered(), standing, matched };
+            if candidate.is_ruled_out() { &mut ruled_out } else { &mut candidates }.push(candidate);
         }
+        candidates.append(&mut ruled_out);
         self.bring_requirements(library, query, &mut candidates);
 
-        let offered: HashSet<_> = candidates
-            .iter()
-            .filter(|candidate| candidate.offered)
-            .map(|candidate| &candidate.name)
-            .collect();
-        let costs = library
-            .skills
-            .iter()
-            .zip(&index.token_costs)
-            .filter(|(skill, _)| library.withheld(skill).is_none());
-        let (tokens_offered, tokens_saved) = costs.fold((0, 0), |(on, off), (skill, cost)| {
-            if offered.contains(&skill.name) { (on + cost, off) } else { (on, off + cost) }
-        });
+        let offered: Vec<_> = candidates.iter().filter(|candidate| candidate.offered).filter_map(|candidate| library.position(&candidate.name)).collect();
+        let tokens_offered: u64 = offered.iter().map(|at| index.token_costs[*at]).sum();
+        let tokens_saved = index.token_costs.iter().sum::<u64>() - tokens_offered;
         if offered.len() > 128 {
             scores.notes.push(format!(
                 "{} tools are offered; OpenAI, Azure and Groq take at most 128",
@@ -273,6 +251,6 @@ impl Router {
 
 /// The offered skills in the library's order, which is the order of the work.
 pub fn offered(library: &Library, routing: &Routing) -> Vec<Arc<Skill>> {
-    let names: HashSet<_> = routing.offered().map(|candidate| candidate.name.as_str()).collect();
-    library.available().filter(|skill| names.contains(skill.name.as_str())).cloned().collect()
+    let positions: BTreeSet<_> = routing.offered().filter_map(|candidate| library.position(&candidate.name)).collect();
+    positions.into_iter().map(|at| &library.skills[at]).filter(|skill| library.withheld(skill).is_none()).cloned().collect()
 }

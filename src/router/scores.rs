@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::embedding::{Embedder, MULTILINGUAL_MODEL, Vector, unit};
 use super::lexical::Lexical;
@@ -28,6 +29,10 @@ pub struct Scores {
 
 pub struct Index {
     pub library: Arc<Library>,
+    /// What every request reads of each skill, packed together: a large library does not fit the CPU's cache.
+    pub names: Vec<String>,
+    pub has_rules: Vec<bool>,
+    /// Zero for a skill that is switched off.
     pub token_costs: Vec<u64>,
     /// With examples first. Examples draw requests away from skills that have none, so a library
     /// with both kinds is also scored without them, and each skill gets its better score.
@@ -51,14 +56,10 @@ impl Index {
                     .iter()
                     .filter(|_| with_examples)
                     .map(|example| (example.clone(), 1.0));
-                [
-                    (skill.name.clone(), 2.0),
-                    (skill.description.clone(), 2.0),
-                    (parameter_text(skill), 1.0),
-                ]
-                .into_iter()
-                .chain(examples)
-                .collect()
+                [(skill.name.clone(), 2.0), (purpose(skill), 2.0), (parameter_text(skill), 1.0)]
+                    .into_iter()
+                    .chain(examples)
+                    .collect()
             };
             View {
                 with_examples,
@@ -77,7 +78,9 @@ impl Index {
         });
         Self {
             views: [view(true)].into_iter().chain(is_mixed.then(|| view(false))).collect(),
-            token_costs: skills.iter().map(|skill| skill.token_cost()).collect(),
+            names: skills.iter().map(|skill| skill.name.clone()).collect(),
+ has_rules: skills.iter().map(|skill| library.withheld(skill).is_some() || !skill.triggers.is_empty()).collect(),
+ token_costs: skills.iter().map(|skill| library.withheld(skill).map_or_else(|| skill.token_cost(), |_| 0)).collect(),
             is_chinese: chinese.count() * 2 > skills.len(),
             library,
         }
@@ -175,7 +178,7 @@ impl Index {
             format!(
                 "{}: {} {}",
                 heck::ToTitleCase::to_title_case(skill.name.as_str()),
-                skill.description,
+                purpose(skill),
                 parameter_text(skill)
             )
         };
@@ -222,6 +225,33 @@ impl Scores {
         }
         self.notes.push("scores blend similarity, success rate and recency (0.7, 0.2, 0.1)".into());
     }
+}
+
+/// The description without its "Not for …" sentences, whose words would draw the very requests
+/// that they warn against.
+fn purpose(skill: &Skill) -> String {
+    const WARNINGS: [&str; 9] = [
+        "not for ",
+        "do not use",
+        "don't use",
+        "never use",
+        "不要用",
+        "不适用",
+        "不用于",
+        "不可用于",
+        "请勿",
+    ];
+    let description = text::squeeze(&skill.description);
+    let lower = description.to_lowercase();
+    if !WARNINGS.iter().any(|warning| lower.contains(warning)) {
+        return description;
+    }
+    description
+        .split_sentence_bounds()
+        .filter(|sentence| {
+            !WARNINGS.iter().any(|warning| sentence.to_lowercase().starts_with(warning))
+        })
+        .collect()
 }
 
 /// The names, descriptions and enum values of the parameters, at every depth.

@@ -55,11 +55,9 @@ impl History {
         Self(Database::new(data_dir.join("history.db"), SCHEMA))
     }
 
-    /// Keeps each skill's text if it differs from the last one kept.
+    /// Keeps each skill's text if it differs from the last one kept. A bundled skill has a history once it is unpacked.
     pub fn record<'a>(&self, skills: impl IntoIterator<Item = &'a Skill>) -> Result<()> {
-        let files: Vec<_> = skills
-            .into_iter()
-            .filter_map(|skill| Some((key(skill), skill.manifest_text()?)))
+        let files: Vec<_> = skills.into_iter().filter(|skill| skill.path.exists()).filter_map(|skill| Some((key(skill), skill.manifest_text()?)))
             .collect();
         if files.is_empty() {
             return Ok(());
@@ -67,6 +65,12 @@ impl History {
         self.0.transaction(|connection| {
             files.iter().try_for_each(|(path, text)| keep(connection, path, text))
         })
+    }
+
+    /// Puts a skill on disk and its first version in the history, ready to be edited.
+    pub fn start(&self, skill: &Skill) -> Result<()> {
+        bundled::ensure_on_disk(skill)?;
+        if self.rows(&key(skill))?.is_empty() { self.record([skill]) } else { Ok(()) }
     }
 
     /// The time and text of each version, oldest first.
@@ -92,6 +96,7 @@ impl History {
 
     /// Oldest first.
     pub fn revisions(&self, skill: &Skill) -> Result<Vec<Revision>> {
+ self.start(skill)?;
         let rows = self.rows(&key(skill))?;
         let mut revisions: Vec<Revision> = Vec::new();
         let mut before: Option<Skill> = None;
@@ -124,9 +129,8 @@ impl History {
 
     /// Restores a revision, by default the last good one that differs from the file.
     pub fn roll_back(&self, skill: &Skill, number: Option<usize>) -> Result<usize> {
-        bundled::ensure_on_disk(skill)?;
-        let on_disk = files::read_text(&skill.path, limits::SKILL_FILE).unwrap_or_default();
         let revisions = self.revisions(skill)?;
+ let on_disk = files::read_text(&skill.path, limits::SKILL_FILE).unwrap_or_default();
         let loads = |revision: &&Revision| {
             manifest::parse(&revision.text, &skill.path, Home::Named).is_ok()
         };
@@ -153,7 +157,6 @@ impl History {
 
     /// Writes a skill's file. What it held is kept first, even if that does not load.
     pub fn save(&self, skill: &Skill, new_text: &str) -> Result<()> {
-        bundled::ensure_on_disk(skill)?;
         let old_text = files::read_text(&skill.path, limits::SKILL_FILE)
             .with_context(|| skill.path.display().to_string())?;
         self.0.transaction(|connection| keep(connection, &key(skill), &old_text))?;

@@ -60,6 +60,10 @@ impl Trigger {
 }
 
 impl Triggers {
+    pub fn is_empty(&self) -> bool {
+ self.any.is_empty() && self.none.is_empty()
+ }
+
     /// Why `triggers.none` shuts this request out, if it does.
     pub fn forbids(&self, request: &str) -> Option<String> {
         let found = self.none.iter().find(|trigger| trigger.pattern.is_match(request))?;

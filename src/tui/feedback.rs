@@ -233,7 +233,7 @@ pub fn describe(bench: &mut Bench, name: &str, description: &str) -> Result<()> 
     if description.trim().is_empty() {
         bail!("A description cannot be empty.");
     }
-    bundled::ensure_on_disk(skill)?;
+    bench.app.catalog.history.start(skill)?;
     // From the file, which may hold newer edits than the loaded skill.
     let edited = crate::support::files::load(&skill.path, |source| {
         manifest::with_description(source, description)

@@ -36,15 +36,15 @@ impl Field {
         match key.code {
             // As in a shell, where the crate would undo.
             KeyCode::Char('u') if key.modifiers == KeyModifiers::CONTROL => {
-                drop(self.0.delete_line_by_head())
+                _ = self.0.delete_line_by_head()
             }
-            KeyCode::Char('z') if key.modifiers == KeyModifiers::CONTROL => drop(self.0.undo()),
+            KeyCode::Char('z') if key.modifiers == KeyModifiers::CONTROL => _ = self.0.undo(),
             KeyCode::Char(c)
                 if !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) =>
             {
                 self.insert(&c.to_string())
             }
-            _ => drop(self.0.input(key)),
+            _ => _ = self.0.input(key),
         }
     }
 

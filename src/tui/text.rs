@@ -33,7 +33,7 @@ fn push(row: &mut Row, piece: &str, style: Style) {
     }
 }
 
-/// Breaks between words, and anywhere in Chinese. Rows after the first are indented by `hang`.
+/// Breaks where Unicode allows. Rows after the first are indented by `hang`.
 pub fn wrap(line: impl Into<Row>, width: usize, hang: usize) -> Vec<Row> {
     let (line, width) = (line.into(), width.max(2));
     let hang = hang.min(width / 2);
@@ -41,7 +41,9 @@ pub fn wrap(line: impl Into<Row>, width: usize, hang: usize) -> Vec<Row> {
     let (mut rows, mut row, mut used) = (Vec::new(), Row::default(), 0);
     for part in &line.spans {
         let shown = text::visible(&part.content);
-        for word in shown.split_inclusive(|c| c == ' ' || c == '\n' || text::is_han(c)) {
+        let mut start = 0;
+        for (end, _) in unicode_linebreak::linebreaks(&shown) {
+            let word = &shown[std::mem::replace(&mut start, end)..end];
             let length = word.trim_end().width();
             if used > hang && used + length > width && length <= width - hang {
                 rows.push(std::mem::replace(&mut row, fresh()));

@@ -13,7 +13,7 @@ use crate::eval::report::percent;
 use crate::runtime::expectation;
 use crate::runtime::stats::SkillStats;
 use crate::skill::lint::{self, Language, Severity};
-use crate::skill::{Library, Skill, bundled};
+use crate::skill::{Library, Skill};
 use crate::support::text::{count, duration, squeeze};
 use crate::tui::bench::{Bench, Errand};
 use crate::tui::field::Field;
@@ -179,7 +179,7 @@ impl Overlay for LibraryView {
                 bench.session.reload();
             }
             (Action::Edit, Some(skill)) => {
-                bundled::ensure_on_disk(skill)?;
+                bench.app.catalog.history.start(skill)?;
                 bench.errand = Some(Errand::OpenEditor(skill.path.clone()));
             }
             (Action::PageUp | Action::PageDown, _) => self.detail.act(action),

@@ -208,8 +208,8 @@ fn candidate_row(
         (false, false) => ("· ", theme.dim),
     };
     let bar_width = if width < 50 { 4 } else { 10 };
-    let eighths = (routing.share(candidate) * bar_width as f32 * 8.0).round() as usize;
-    let bar = "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    let halves = (routing.share(candidate) * bar_width as f32 * 2.0).round() as usize;
+    let bar = "━".repeat(halves / 2) + ["", "╸"][halves % 2];
     let score = if width < 50 { String::new() } else { format!("{:5.2} ", candidate.score) };
     let mut spans = vec![span(sign, style)];
     spans.extend(text::pad(span(&candidate.name, style), name_width).spans);

@@ -1,0 +1,15 @@
+name: a repeated write
+now: 2030-06-03T09:00:00
+timezone: UTC
+turns:
+  - user: Book A201 tomorrow at 2pm for a review with Mia
+    model:
+      - calls: [{skill: get_free_slots, arguments: {date: "2030-06-04"}}]
+      - calls: [{skill: create_meeting, arguments: {title: Review, start_time: "2030-06-04T14:00", room_id: A201, attendees: [Mia]}}]
+      - calls: [{skill: create_meeting, arguments: {title: Review, start_time: "2030-06-04T14:00", room_id: A201, attendees: [Mia]}}]
+      - say: Booked.
+    expect:
+      calls:
+        - {skill: create_meeting, duplicate: false, data: {meeting_id: M-1001}}
+        - {skill: create_meeting, duplicate: true, data: {meeting_id: M-1001}}
+      writes: 1
