@@ -129,9 +129,13 @@ impl Evaluation {
             notes: routing.notes.clone(),
             ..CaseResult::default()
         };
-        let expected: Vec<_> = routing.candidates.iter().filter(|candidate| case.expect.contains(&candidate.name)).take(case.expect.len()).collect();
- let furthest = expected.into_iter().rev()
-            .max_by_key(|candidate| candidate.stage());
+        let expected: Vec<_> = routing
+            .candidates
+            .iter()
+            .filter(|candidate| case.expect.contains(&candidate.name))
+            .take(case.expect.len())
+            .collect();
+        let furthest = expected.into_iter().rev().max_by_key(|candidate| candidate.stage());
         let asked = match (model, &self.cache) {
             (Some(model), Some(cache)) => Some(cache.reply(model, &prompt, repeat).await),
             (Some(model), None) => {
@@ -210,8 +214,7 @@ impl Evaluation {
 
 /// Where recall cuts nothing, being offered proves nothing: the skill must rank first, and not by a tie.
 fn not_first(routing: &Routing, name: &str) -> Option<String> {
-    if  routing.candidates.iter().any(|candidate| candidate.standing == Standing::BelowCutOff)
-    {
+    if routing.candidates.iter().any(|candidate| candidate.standing == Standing::BelowCutOff) {
         return None;
     }
     let mut ranked = routing.ranked();

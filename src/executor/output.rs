@@ -70,6 +70,8 @@ pub async fn each_line(stream: impl AsyncRead + Unpin, mut take: impl FnMut(&str
             take(text.trim_end());
         }
         line.clear();
+        // A flood must leave room for the calls beside it.
+        tokio::task::yield_now().await;
     }
 }
 

@@ -121,7 +121,11 @@ impl Router {
         match self.options.recall {
             Recall::All => (false, None),
             Recall::Auto
-                if library.available().filter(|skill| self.has_wanted_tag(skill)).nth(FEW_SKILLS).is_none() =>
+                if library
+                    .available()
+                    .filter(|skill| self.has_wanted_tag(skill))
+                    .nth(FEW_SKILLS)
+                    .is_none() =>
             {
                 (false, None)
             }
@@ -174,20 +178,29 @@ impl Router {
         for (score, at) in ranked {
             let (name, rank) = (index.names[at].clone(), candidates.len());
             let may_be_ruled_out = index.has_rules[at] || !self.options.tags.is_empty();
-            let standing = match may_be_ruled_out.then(|| self.rule_against(library, &library.skills[at], query)).flatten() {
+            let standing = match may_be_ruled_out
+                .then(|| self.rule_against(library, &library.skills[at], query))
+                .flatten()
+            {
                 Some(reason) => Standing::RuledOut(reason),
                 None if top_k.is_none_or(|top_k| rank < top_k) => Standing::Recalled,
                 None if query.in_play.contains(&name) => Standing::Kept,
                 None => Standing::BelowCutOff,
             };
-            let matched = if rank < CANDIDATES_WITH_WORDS { index.matched(at, &words) } else { Vec::new() };
-            let candidate = Candidate { name, score, offered: standing.is_offered(), standing, matched };
+            let matched =
+                if rank < CANDIDATES_WITH_WORDS { index.matched(at, &words) } else { Vec::new() };
+            let candidate =
+                Candidate { name, score, offered: standing.is_offered(), standing, matched };
             if candidate.is_ruled_out() { &mut ruled_out } else { &mut candidates }.push(candidate);
         }
         candidates.append(&mut ruled_out);
         self.bring_requirements(library, query, &mut candidates);
 
-        let offered: Vec<_> = candidates.iter().filter(|candidate| candidate.offered).filter_map(|candidate| library.position(&candidate.name)).collect();
+        let offered: Vec<_> = candidates
+            .iter()
+            .filter(|candidate| candidate.offered)
+            .filter_map(|candidate| library.position(&candidate.name))
+            .collect();
         let tokens_offered: u64 = offered.iter().map(|at| index.token_costs[*at]).sum();
         let tokens_saved = index.token_costs.iter().sum::<u64>() - tokens_offered;
         if offered.len() > 128 {
@@ -251,6 +264,12 @@ impl Router {
 
 /// The offered skills in the library's order, which is the order of the work.
 pub fn offered(library: &Library, routing: &Routing) -> Vec<Arc<Skill>> {
-    let positions: BTreeSet<_> = routing.offered().filter_map(|candidate| library.position(&candidate.name)).collect();
-    positions.into_iter().map(|at| &library.skills[at]).filter(|skill| library.withheld(skill).is_none()).cloned().collect()
+    let positions: BTreeSet<_> =
+        routing.offered().filter_map(|candidate| library.position(&candidate.name)).collect();
+    positions
+        .into_iter()
+        .map(|at| &library.skills[at])
+        .filter(|skill| library.withheld(skill).is_none())
+        .cloned()
+        .collect()
 }

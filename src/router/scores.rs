@@ -79,8 +79,14 @@ impl Index {
         Self {
             views: [view(true)].into_iter().chain(is_mixed.then(|| view(false))).collect(),
             names: skills.iter().map(|skill| skill.name.clone()).collect(),
- has_rules: skills.iter().map(|skill| library.withheld(skill).is_some() || !skill.triggers.is_empty()).collect(),
- token_costs: skills.iter().map(|skill| library.withheld(skill).map_or_else(|| skill.token_cost(), |_| 0)).collect(),
+            has_rules: skills
+                .iter()
+                .map(|skill| library.withheld(skill).is_some() || !skill.triggers.is_empty())
+                .collect(),
+            token_costs: skills
+                .iter()
+                .map(|skill| library.withheld(skill).map_or_else(|| skill.token_cost(), |_| 0))
+                .collect(),
             is_chinese: chinese.count() * 2 > skills.len(),
             library,
         }

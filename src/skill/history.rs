@@ -57,7 +57,10 @@ impl History {
 
     /// Keeps each skill's text if it differs from the last one kept. A bundled skill has a history once it is unpacked.
     pub fn record<'a>(&self, skills: impl IntoIterator<Item = &'a Skill>) -> Result<()> {
-        let files: Vec<_> = skills.into_iter().filter(|skill| skill.path.exists()).filter_map(|skill| Some((key(skill), skill.manifest_text()?)))
+        let files: Vec<_> = skills
+            .into_iter()
+            .filter(|skill| skill.path.exists())
+            .filter_map(|skill| Some((key(skill), skill.manifest_text()?)))
             .collect();
         if files.is_empty() {
             return Ok(());
@@ -96,7 +99,7 @@ impl History {
 
     /// Oldest first.
     pub fn revisions(&self, skill: &Skill) -> Result<Vec<Revision>> {
- self.start(skill)?;
+        self.start(skill)?;
         let rows = self.rows(&key(skill))?;
         let mut revisions: Vec<Revision> = Vec::new();
         let mut before: Option<Skill> = None;
@@ -130,7 +133,7 @@ impl History {
     /// Restores a revision, by default the last good one that differs from the file.
     pub fn roll_back(&self, skill: &Skill, number: Option<usize>) -> Result<usize> {
         let revisions = self.revisions(skill)?;
- let on_disk = files::read_text(&skill.path, limits::SKILL_FILE).unwrap_or_default();
+        let on_disk = files::read_text(&skill.path, limits::SKILL_FILE).unwrap_or_default();
         let loads = |revision: &&Revision| {
             manifest::parse(&revision.text, &skill.path, Home::Named).is_ok()
         };

@@ -103,11 +103,11 @@ impl Library {
     /// Finds a skill by its own name or by the one that providers see.
     pub fn get(&self, name: &str) -> Option<&Arc<Skill>> {
         self.position(name).map(|index| &self.skills[index])
- }
+    }
 
- pub fn position(&self, name: &str) -> Option<usize> {
- self.positions.get(name).copied()
- }
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.positions.get(name).copied()
+    }
 
     /// Like [`Self::get`], with an error that names what may have been meant.
     pub fn find(&self, name: &str) -> anyhow::Result<&Arc<Skill>> {

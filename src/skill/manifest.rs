@@ -60,7 +60,8 @@ pub fn parse(source: &str, path: &Path, home: Home) -> Result<Skill> {
         );
     }
     // Parsing the text again is slower, but gives a fault its line and keeps `version: 1.10` as written.
-    let front = serde_json::from_value(fields.clone().into()).or_else(|_| formats::yaml::<FrontMatter>(&head))?;
+    let front = serde_json::from_value(fields.clone().into())
+        .or_else(|_| formats::yaml::<FrontMatter>(&head))?;
 
     let folder = files::folder_of(path);
     let run = match front.run {

@@ -61,8 +61,8 @@ impl Trigger {
 
 impl Triggers {
     pub fn is_empty(&self) -> bool {
- self.any.is_empty() && self.none.is_empty()
- }
+        self.any.is_empty() && self.none.is_empty()
+    }
 
     /// Why `triggers.none` shuts this request out, if it does.
     pub fn forbids(&self, request: &str) -> Option<String> {

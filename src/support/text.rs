@@ -70,7 +70,9 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     let name = clip(name, 100).to_lowercase();
     let likeness = |other: &str| {
         let other = other.to_lowercase();
-        strsim::jaro_winkler(&name, &other) + strsim::sorensen_dice(&name, &other)
+        strsim::normalized_damerau_levenshtein(&name, &other)
+            + strsim::jaro_winkler(&name, &other)
+            + strsim::sorensen_dice(&name, &other)
     };
     known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }

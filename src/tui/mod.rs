@@ -55,19 +55,25 @@ pub enum Opening {
 /// Runs the tour in a folder of its own, and returns its parting words.
 pub async fn tour(flags: &Flags, language: Language) -> Result<String> {
     let (folder, tour) = (tempfile::tempdir()?, tour::Tour::new(language)?);
-    let (farewell, settings) = (tour.farewell(), folder.path().join("skilldeck.toml"));
+    let farewell = tour.farewell();
+    open(sandbox(folder.path(), flags.theme.clone())?, Opening::Tour(tour)).await?;
+    Ok(format!("  {farewell}"))
+}
+
+/// The bundled skills and a pinned clock, with none of the user's settings or data.
+fn sandbox(folder: &std::path::Path, theme: Option<String>) -> Result<Setup> {
+    let settings = folder.join("skilldeck.toml");
     std::fs::write(&settings, "")?;
     let flags = Flags {
         skills: vec!["builtin".into()],
-        data_dir: Some(folder.path().to_owned()),
+        data_dir: Some(folder.to_owned()),
         config: Some(settings),
         now: Some("2030-06-03T09:00:00".into()),
         timezone: Some("UTC".into()),
-        theme: flags.theme.clone(),
+        theme,
         ..Flags::default()
     };
-    open(Setup::resolve(&flags, |_| false)?, Opening::Tour(tour)).await?;
-    Ok(format!("  {farewell}"))
+    Setup::resolve(&flags, |_| false)
 }
 
 async fn prepare(

@@ -69,11 +69,7 @@ impl Screen {
                         self.composer.remember(text);
                         self.panes.select(bench, None);
                     }
-                    Kind::Answered { .. } => {
-                        if let Some((_, beneath)) = self.asked.take() {
-                            self.overlays.truncate(beneath);
-                        }
-                    }
+                    Kind::Answered { .. } => self.close_question(),
                     _ => {}
                 }
             }
@@ -112,6 +108,12 @@ impl Screen {
                 self.composer.complete(bench);
             }
             Update::Notice(level, text) => bench.notice(level, text),
+        }
+    }
+
+    fn close_question(&mut self) {
+        if let Some((_, beneath)) = self.asked.take() {
+            self.overlays.truncate(beneath);
         }
     }
 
@@ -202,6 +204,12 @@ impl Screen {
             Ok(Reaction::Stay) => {}
             Ok(Reaction::Open(overlay)) => self.overlays.push(overlay),
             Ok(Reaction::Close) => drop(self.overlays.pop()),
+            // It closes at once: a key on a modal that lingered could answer the next question.
+            Ok(Reaction::Answer(answer)) => {
+                self.bench.session.answer(answer);
+                self.bench.live.question = None;
+                self.close_question();
+            }
             // An open question stays until it is answered.
             Ok(Reaction::CloseAll) => {
                 self.overlays.truncate(self.asked.map_or(0, |(_, beneath)| beneath + 1))

@@ -34,7 +34,10 @@ pub struct Cues {
     pub book: bool,
     pub cancel: bool,
     pub drop_it: bool,
+    /// It speaks of rooms or slots.
     pub rooms: bool,
+    /// It asks what is free, which could be a room or a person.
+    pub free: bool,
     pub reminder: bool,
     pub unclear_date: bool,
     pub ordinal: Option<usize>,
@@ -54,8 +57,9 @@ impl Facts {
             book: text.has(BOOK) && !asks && !text.has(r"(don't|do not) (book|reserve)|[不别][要用]?预?订"),
             cancel: text.has(r"\b(cancel|call (it |that )?off|scrap|delete|drop|remove|unbook)\b|取消|删|不开了|退") && !text.has(r"(don't|do not|not) cancel|[不别][要用]?取消") && !asks,
             drop_it: text.has(r"^\W*(never ?mind|forget it|no\b|stop|算了|不用了)"),
-            rooms: text.has(r"\b(rooms?|slots?|space|free|availab[a-z]*|open|vacant|empty|meet|book[a-z]*|unbooked)\b|会议室|房间|空|地方"),
-            reminder: text.has(r"remind|提醒|闹钟"),
+            rooms: text.has(r"\b(rooms?|slots?|space|vacant|empty|meet|book[a-z]*|unbooked)\b|会议室|房间|时段|地方"),
+ free: text.has(r"\b(free|availab[a-z]*|open)\b|空"),
+reminder: text.has(r"remind|提醒|闹钟"),
             ordinal: ["first|earliest|第一", "second|第二", "third|第三", "fourth|第四", "fifth|last one|第五|最后"].iter().position(|source| text.has(source)),
             unclear_date: false,
         };

@@ -102,12 +102,9 @@ impl<'a> Policy<'a> {
     fn goal(&self) -> Option<String> {
         let Facts { cues, people, notify, date, .. } = &self.facts;
         let acts = cues.book || cues.cancel || *notify;
-        if let Some(waiting) = self
-            .earlier
-            .waiting
-            .as_ref()
-            .filter(|_| self.facts.has_details() && !cues.book && !cues.cancel && !cues.rooms)
-        {
+        if let Some(waiting) = self.earlier.waiting.as_ref().filter(|_| {
+            self.facts.has_details() && !cues.book && !cues.cancel && !cues.rooms && !cues.free
+        }) {
             return Some(waiting.clone());
         }
         let picks_a_slot = cues.ordinal.is_some() && !self.earlier.shown.is_empty();
@@ -121,10 +118,18 @@ impl<'a> Policy<'a> {
                 "cancel_meeting" => cues.cancel,
                 "notify_attendees" => *notify && !cues.book && !cues.cancel,
                 "get_free_slots" => {
-                    !acts && !picks_a_slot && (cues.rooms || has_words && date.is_some())
+                    !acts
+                        && !picks_a_slot
+                        && (cues.rooms
+                            || people.is_empty() && (cues.free || has_words && date.is_some()))
                 }
                 "get_attendee_schedule" => {
-                    !acts && has_words && (!people.is_empty() || *rank == 0 && !cues.rooms)
+                    !acts
+                        && if people.is_empty() {
+                            has_words && *rank == 0 && !cues.rooms && !cues.free
+                        } else {
+                            has_words || date.is_some()
+                        }
                 }
                 "get_meeting_details" => {
                     !acts && knows_meeting && (has_words || self.facts.meeting_id.is_some())

@@ -42,6 +42,8 @@ pub enum Reaction {
     Close,
     CloseAll,
     Open(Box<dyn Overlay>),
+    /// Answers the engine's question, and closes it with all that is above it.
+    Answer(crate::trace::Answer),
     /// Closes this overlay, and runs a command.
     Run(Action, String),
     /// Runs a command, and stays open beneath whatever that opens.

@@ -20,11 +20,6 @@ pub struct QuestionView {
     window: Window,
 }
 
-fn answer(bench: &Bench, answer: Answer) -> Result<Reaction> {
-    bench.session.answer(answer);
-    Ok(Reaction::Close)
-}
-
 impl QuestionView {
     pub fn new(question: Question) -> Self {
         Self { question, window: Window::default() }
@@ -44,7 +39,7 @@ impl QuestionView {
                     skill,
                     &proposal.arguments,
                     None,
-                    |bench, arguments| answer(bench, Answer::Edit { arguments }),
+                    |_, arguments| Ok(Reaction::Answer(Answer::Edit { arguments })),
                 ))
             }
             Question::AfterResult { result, .. } => {
@@ -52,7 +47,9 @@ impl QuestionView {
                 open(Prompt::new(
                     "Replace the result: an envelope, or only its data",
                     &shown,
-                    |bench, json| answer(bench, Answer::Replace { result: formats::json(json)? }),
+                    |_, json| {
+                        Ok(Reaction::Answer(Answer::Replace { result: formats::json(json)? }))
+                    },
                 ))
             }
             Question::BeforeModel => bail!("There is nothing to edit before a request."),
@@ -124,19 +121,14 @@ impl Overlay for QuestionView {
 
     fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
         match action {
-            Action::Approve => answer(bench, Answer::Approve),
-            Action::Continue => answer(bench, Answer::Continue),
-            Action::Deny => answer(bench, Answer::Deny { reason: None }),
-            Action::Reason => {
-                open(Prompt::new("Deny, and tell the model why", "", |bench, reason| {
-                    answer(
-                        bench,
-                        Answer::Deny {
-                            reason: Some(reason.to_owned()).filter(|reason| !reason.is_empty()),
-                        },
-                    )
+            Action::Approve => Ok(Reaction::Answer(Answer::Approve)),
+            Action::Continue => Ok(Reaction::Answer(Answer::Continue)),
+            Action::Deny => Ok(Reaction::Answer(Answer::Deny { reason: None })),
+            Action::Reason => open(Prompt::new("Deny, and tell the model why", "", |_, reason| {
+                Ok(Reaction::Answer(Answer::Deny {
+                    reason: Some(reason.to_owned()).filter(|reason| !reason.is_empty()),
                 }))
-            }
+            })),
             Action::Edit => self.edit(bench),
             Action::Back => {
                 bench.session.stop();

@@ -81,7 +81,7 @@ impl Why {
         let mut lines = self.routed.clone();
         let status = match (&self.experiments, &bench.explanation) {
             (Experiments::Ready(inquiry), _) => format!("Enter asks {} by experiment: at most {} requests, and no skill runs.", inquiry.explanation.model, inquiry.explanation.requests),
-            (Experiments::Started, Some(found)) if bench.session.job.is_some() => format!("{} of {} requests made. Esc stops.", found.made, found.requests),
+            (Experiments::Started, Some(found)) if bench.session.job.is_some() => format!("Asking: request {} of {}. Esc stops.", found.requests.min(found.made + 1), found.requests),
             (Experiments::Started, Some(found)) => format!("{} requests made{}.", found.made, if found.stopped { ", then stopped" } else { "" }),
             _ => "The offline model follows this ranking. A real one has its own reasons: name one with /model to test them.".to_owned(),
         };

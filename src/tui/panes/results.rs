@@ -135,15 +135,19 @@ fn item_table(items: &[Value], width: usize, theme: &Theme) -> Vec<Row> {
         return items.iter().map(|item| text::fit(plain(words(item)), width)).collect();
     }
     // Cutting the end off a timestamp would leave only its least telling part.
-    let times = items.iter().flat_map(|item| columns.iter().filter_map(|name| item[name].as_str())).filter(|time| time.parse::<jiff::Timestamp>().is_ok());
-    let one_day = times.map(|time| time.get(..10)).collect::<std::collections::HashSet<_>>().len() == 1;
+    let times = items
+        .iter()
+        .flat_map(|item| columns.iter().filter_map(|name| item[name].as_str()))
+        .filter(|time| time.parse::<jiff::Timestamp>().is_ok());
+    let one_day =
+        times.map(|time| time.get(..10)).collect::<std::collections::HashSet<_>>().len() == 1;
     let cell = |value: &Value| match value
         .as_str()
         .filter(|time| time.parse::<jiff::Timestamp>().is_ok())
         .and_then(|time| time.get(..16))
     {
         Some(time) if width / columns.len() < 12 && one_day => time[11..].to_owned(),
- Some(time) if width / columns.len() < 20 => time[5..].replace('T', " "),
+        Some(time) if width / columns.len() < 20 => time[5..].replace('T', " "),
         Some(time) => time.replace('T', " "),
         None if value.is_null() => String::new(),
         None => clip(&words(value), width),

@@ -71,7 +71,12 @@ fn fault_rows(call: &CallView, size: Size, theme: &Theme) -> Vec<Row> {
         rows.extend(text::wrap_at_most(line, width, 4, (height / failure.problems.len()).max(1)));
     }
     let told = vec![span("  told: ", theme.dim), span(&failure.message, theme.dim)];
-    rows.extend(text::wrap_at_most(told, width, 4, height.saturating_sub(rows.len()).max(1)));
+    rows.extend(text::wrap_at_most(
+        told,
+        width,
+        4,
+        height.saturating_sub(rows.len()).clamp(1, (height / 5).max(1)),
+    ));
     if rows.len() > height {
         rows.truncate(height);
         rows[height - 1] = text::spread(rows[height - 1].clone(), span("…", theme.dim), width);

@@ -7,7 +7,7 @@ turns:
       calls:
         - skill: get_free_slots
           data:
-            total_count: 82
+            total_count: 88
             items:
               - {start_time: "2030-06-04T09:00:00+00:00"}
               - {start_time: "2030-06-04T11:00:00+00:00"}

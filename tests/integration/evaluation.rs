@@ -1,0 +1,134 @@
+//! `eval`
+
+use crate::support::*;
+
+const CASES: &str = r#"{"query": "Which rooms are free, tomorrow?", "expect": ["get_free_slots"]}
+{"query": "Cancel the booking", "expect": ["list_reminders", "analyze_csv"]}
+
+{"query": "你好", "expect": []}
+"#;
+
+fn outcomes(output: &Output) -> Vec<Value> {
+    column(&output.json()["cases"], "outcome")
+}
+
+#[test]
+fn cases_give_the_same_result_however_they_are_saved() {
+    let sandbox = Sandbox::new();
+    let yaml = "- query: Which rooms are free, tomorrow?\n  expect: get_free_slots\n- {query: Cancel the booking, expect: [list_reminders, analyze_csv]}\n- query: 你好\n  expect:\n";
+    let csv = "query,expect\n\"Which rooms are free, tomorrow?\",get_free_slots\nCancel the booking,list_reminders|analyze_csv\n你好,\n";
+    let excel = "\u{feff}Routing cases;\r\n;\r\n Query ;Expect\r\nWhich rooms are free, tomorrow?;get_free_slots\r\n;\r\nCancel the booking;list_reminders, analyze_csv\r\n你好;\r\n";
+    for (file, content) in [("a.jsonl", CASES), ("b.yaml", yaml), ("c.csv", csv), ("d.csv", excel)]
+    {
+        sandbox.write(file, content);
+        let output = sandbox.run(&format!("eval {file} --json")).exits(1);
+        assert_eq!(outcomes(&output), ["pass", "fail", "unscored"], "{file}");
+        assert_eq!(
+            (&output.json()["summary"]["measured"], &output.json()["summary"]["recall_at_1"]),
+            (&json!("retrieval"), &json!(0.5))
+        );
+    }
+    sandbox
+        .run("eval a.jsonl --threshold 50%")
+        .exits(0)
+        .says("retrieval only")
+        .says("list_reminders → cancel_meeting");
+    assert_eq!(outcomes(&sandbox.run("eval a.jsonl --json --shard 2/2")), ["fail"]);
+}
+
+#[test]
+fn a_bad_case_is_refused_with_its_line() {
+    let sandbox = Sandbox::new();
+    for (file, content, cause) in [
+        (
+            "a.jsonl",
+            format!("{CASES}{{\"query\": \"x\", \"expect\": [\"get_free_slot\"]}}"),
+            "line 5: there is no skill `get_free_slot`",
+        ),
+        ("a.jsonl", format!("{CASES}{{\"query\": \"x\"}}"), "line 5: missing field `expect`"),
+        ("a.jsonl", format!("{CASES}{{\"query\": \"x\",\n{CASES}"), "line 5:"),
+        (
+            "a.csv",
+            "query,expect\n\nRooms, please,get_free_slots\n".into(),
+            "line 3: the row has 3 cells",
+        ),
+        (
+            "a.yaml",
+            "- {query: x, expect: []}\n- {query: y, expect: [nope]}".into(),
+            "line 2: there is no skill `nope`",
+        ),
+    ] {
+        sandbox.write(file, content);
+        sandbox.run(&format!("eval {file}")).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn a_model_is_scored_on_its_first_reply_and_a_failed_request_is_an_error() {
+    let sandbox = Sandbox::new();
+    let cases = [
+        json!({"query": "book", "expect": ["create_meeting"], "arguments": {"start_time": "2030-6-4 14:00"}, "history": [{"role": "user", "content": "earlier"}, {"role": "assistant", "content": "yes?"}]}),
+        json!({"query": "book wrongly", "expect": ["create_meeting"], "arguments": {"room_id": "A202"}}),
+        json!({"query": "chat", "expect": []}),
+        json!({"query": "break", "expect": []}),
+    ];
+    sandbox.write("cases.jsonl", cases.map(|case| format!("{case}\n")).concat());
+    let server = Server::answering(|_, request| {
+        match request.body["messages"].as_array().unwrap().last().unwrap()["content"]
+            .as_str()
+            .unwrap()
+        {
+            "chat" => say("Hello"),
+            "break" => status(400, "no"),
+            _ => call("create_meeting", booking(json!({}))),
+        }
+    });
+    let line = format!("eval cases.jsonl --json --yes {}", server.flags());
+    assert_eq!(
+        outcomes(&sandbox.run(&format!("{line} --junit report.xml --threshold 0.1")).exits(1)),
+        ["pass", "fail", "pass", "error"]
+    );
+    assert!(
+        sandbox.read("report.xml").contains("errors=\"1\" failures=\"1\"")
+            || sandbox.read("report.xml").contains("failures=\"1\" errors=\"1\"")
+    );
+    assert!(
+        sandbox.calendar().0.is_empty()
+            && server
+                .requests()
+                .iter()
+                .any(|request| request.body["messages"][1]["content"] == "earlier")
+    );
+    let asked_after = |flags: &str| {
+        let before = server.requests().len();
+        sandbox.run(&format!("{line} {flags}"));
+        server.requests().len() - before
+    };
+    assert_eq!(["", "--no-cache", "--repeat 2", "--model other"].map(asked_after), [1, 4, 5, 5]);
+}
+
+#[test]
+fn a_baseline_shows_what_was_fixed_and_what_broke() {
+    let sandbox = Sandbox::new();
+    sandbox.write("cases.csv", "query,expect\napples,one\npears,one\n");
+    sandbox.skill("two", "description: Plums.");
+    sandbox.skill("one", "description: Apples.");
+    sandbox.write("before.json", sandbox.run("eval cases.csv --skills own --json").stdout);
+    sandbox.skill("one", "description: Pears.");
+    sandbox
+        .run("eval cases.csv --skills own --baseline before.json")
+        .says("1 fixed, 1 broken")
+        .says("fixed   line 3: pears")
+        .says("broken  line 2: apples");
+}
+
+#[test]
+fn the_shipped_cases_fit_the_bundled_skills() {
+    let report = Sandbox::new()
+        .run(&format!("eval {} --json", repository("skills/cases.jsonl").display()))
+        .json();
+    assert_eq!(
+        (report["cases"].as_array().unwrap().len(), &report["summary"]["unscored"]),
+        (228, &json!(26))
+    );
+}

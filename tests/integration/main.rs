@@ -1,0 +1,19 @@
+//! Tests of the real binary. They are one program, so that it is linked once.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod architecture;
+mod calls;
+mod conversation;
+mod debugging;
+mod evaluation;
+mod executors;
+mod library;
+mod plans;
+mod routing;
+mod screen;
+mod settings;
+mod stored_data;
+mod stress;
+mod support;
+mod wire;

@@ -1,0 +1,87 @@
+//! What a released version stored opens in this one. `tests/fixtures/data-v1` is never edited.
+
+use crate::support::*;
+
+fn with_released_data() -> Sandbox {
+    let (sandbox, fixture) = (Sandbox::new(), repository("tests/fixtures/data-v1"));
+    for file in
+        walkdir::WalkDir::new(&fixture).into_iter().flatten().filter(|entry| entry.path().is_file())
+    {
+        sandbox.write(
+            file.path().strip_prefix(&fixture).unwrap().to_str().unwrap(),
+            std::fs::read(file.path()).unwrap(),
+        );
+    }
+    sandbox
+}
+
+#[test]
+fn version_1_opens_whole() {
+    let sandbox = with_released_data();
+    let (meetings, outbox) = sandbox.calendar();
+    assert_eq!(
+        json!([column(&json!(meetings), "status"), column(&json!(outbox), "to")]),
+        json!([["CONFIRMED", "CANCELLED"], ["mia@example.com"]])
+    );
+    assert_eq!(sandbox.call("list_reminders", json!({}))["data"]["items"][0]["message"], "Stretch");
+    assert_eq!(
+        sandbox.call(
+            "create_meeting",
+            booking(json!({"room_id": "A202", "client_request_id": "kept"}))
+        )["duplicate"],
+        true
+    );
+    assert_eq!(sandbox.run("skills stats notify_attendees --json").json()["skills"][0]["calls"], 1);
+    sandbox.run("call analyze_csv").exits(1).says("disabled");
+    sandbox.run("plan plan.yaml --dry-run").exits(0);
+    sandbox.run("test scenario.yaml").exits(0);
+    sandbox.run("run --yes 'Cancel it' --resume").exits(0).says("Cancelled M-1001");
+    let history = rusqlite::Connection::open(sandbox.path("data/history.db")).unwrap();
+    history
+        .execute(
+            "UPDATE versions SET path = ?",
+            [sandbox.path("own/s/SKILL.md").canonicalize().unwrap().to_str()],
+        )
+        .unwrap();
+    sandbox.run("skills history s --skills own").says("-description: One.");
+}
+
+#[test]
+fn data_from_a_newer_version_is_refused_untouched() {
+    let book = format!("call create_meeting --yes {}", quote(&booking(json!({"room_id": "C310"}))));
+    let commands = [
+        ("calendar.db", "calendar list"),
+        ("writes.db", &book),
+        ("usage.db", "skills stats"),
+        ("reminders.db", "call list_reminders"),
+        ("history.db", "skills history s --skills own"),
+        ("choices.json", "skills disable get_free_slots"),
+        ("traces", "run hi --resume"),
+    ];
+    for (name, command) in commands {
+        let sandbox = with_released_data();
+        let file = sandbox.files(&format!("data/{name}")).remove(0);
+        if name.ends_with(".db") {
+            rusqlite::Connection::open(&file)
+                .unwrap()
+                .pragma_update(None, "user_version", 99)
+                .unwrap();
+        } else {
+            std::fs::write(
+                &file,
+                std::fs::read_to_string(&file)
+                    .unwrap()
+                    .replacen("\"version\": 1", "\"version\": 99", 1)
+                    .replacen("\"version\":1", "\"version\":99", 1),
+            )
+            .unwrap();
+        }
+        let before = std::fs::read(&file).unwrap();
+        assert_ne!(
+            sandbox.run(command).says("format version 99, from a newer Skilldeck").code,
+            0,
+            "{name}"
+        );
+        assert!(std::fs::read(&file).unwrap() == before, "{name}");
+    }
+}
