@@ -10,7 +10,7 @@ use super::output::{self, complain, say, say_json};
 use super::{Exit, prompt};
 use crate::app::{App, Flags};
 use crate::plan::{self, Workflow};
-use crate::skill::Outcome;
+use crate::skill::{Envelope, Outcome};
 use crate::support::text;
 use crate::trace::{Ending, Event, Journal, Kind, Listener};
 
@@ -166,14 +166,22 @@ impl Plan {
             say_json(&json!({"status": status, "summary": report.tally(), "steps": report.steps}));
         } else {
             output::table(report.steps.iter().map(|step| {
-                let outcome = step.note.clone().or(step.results.last().map(|result| {
+                let describe = |result: &Envelope| {
                     format!("{} {}", result.mark_words().join(", "), result.summary())
-                }));
+                        .trim()
+                        .to_owned()
+                };
+                let outcome = step.note.clone().unwrap_or_else(|| {
+                    text::clip(
+                        &step.results.iter().map(describe).collect::<Vec<_>>().join(" | "),
+                        400,
+                    )
+                });
                 vec![
                     step.id.clone(),
                     step.skill.clone(),
                     text::plain(&json!(step.status)).replace('_', " "),
-                    outcome.unwrap_or_default().trim().to_owned(),
+                    outcome,
                 ]
             }));
             say(report.tally());

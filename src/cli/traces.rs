@@ -103,10 +103,10 @@ impl Command {
                     let cells = rows.iter().map(|row| {
                         [export::likeness(row).to_owned()]
                             .into_iter()
-                            .chain(
-                                row.iter()
-                                    .map(|call| call.map(export::call_line).unwrap_or_default()),
-                            )
+                            .chain(row.iter().map(|call| {
+                                call.map(|call| text::clip(&export::call_line(call), 90))
+                                    .unwrap_or_default()
+                            }))
                             .collect()
                     });
                     table(

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
@@ -98,10 +98,10 @@ fn from_json(source: &str) -> Result<Vec<Case>> {
             .lines()
             .position(is_broken)
             .filter(|index| *index > 0 || source.starts_with("{\""));
-        anyhow!(
-            "line {}: {}",
-            first_broken.map_or(error.line(), |index| index + 1),
-            formats::json_cause(&error)
+        formats::at_line(
+            source,
+            first_broken.map_or(error.line().max(1), |index| index + 1),
+            &formats::json_cause(&error),
         )
     })?;
     let (mut line, mut counted) = (1, 0);

@@ -123,11 +123,11 @@ impl Summary {
         [
             (
                 "measured",
-                self.model
-                    .as_ref()
-                    .map_or("retrieval only; no model was asked".to_owned(), |model| {
-                        format!("the first reply of {model}")
-                    }),
+                self.model.as_ref().map_or(
+                    "retrieval only: an expected skill is offered or, where all are, ranks first"
+                        .to_owned(),
+                    |model| format!("the first reply of {model}"),
+                ),
             ),
             ("accuracy", percent(self.accuracy) + &interval.unwrap_or_default()),
             (

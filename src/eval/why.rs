@@ -67,6 +67,7 @@ impl Inquiry {
         expected: Option<&str>,
         samples: usize,
     ) -> Self {
+        prompt.sampling = Sampling::UntilFirstName;
         let expected = expected.and_then(|name| library.get(name));
         let mut routing = expected.map(|skill| prompt.routing.fate(&skill.name, None));
         if let Some(lost) =

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::stream::Assembler;
 use super::{Cause, Endpoint, Model, ModelError, Observer, Progress, Prompt, Sampling, request};
 use crate::support::{http, limits, lock, text};
-use crate::trace::Reply;
+use crate::trace::{Reply, ToolCall};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
@@ -35,7 +35,7 @@ impl Client {
     fn body(&self, prompt: &Prompt) -> Value {
         let mut body = request::body(&self.model, &self.provider(), prompt);
         if let Value::Object(fields) = &mut body {
-            if self.endpoint.stream_usage && prompt.sampling == Sampling::Streamed {
+            if self.endpoint.stream_usage && prompt.sampling != Sampling::WithLogprobs {
                 fields.insert("stream_options".into(), json!({"include_usage": true}));
             }
             fields.extend(self.endpoint.body.clone());
@@ -118,6 +118,14 @@ impl Client {
         let mut assembler = Assembler::default();
         let read = async {
             while !assembler.is_done() {
+                if let Some(name) =
+                    assembler.first_name().filter(|_| prompt.sampling == Sampling::UntilFirstName)
+                {
+                    return Ok(Reply {
+                        calls: vec![ToolCall { name: name.to_owned(), ..ToolCall::default() }],
+                        ..Reply::default()
+                    });
+                }
                 // After the finish reason only the token counts are still to come.
                 let finished = assembler.has_finish_reason();
                 let wait = if finished { patience.min(Duration::from_secs(2)) } else { patience };

@@ -15,7 +15,7 @@ pub fn body(model: &str, provider: &str, prompt: &Prompt) -> Value {
         body["tools"] = prompt.tools.iter().map(|skill| json!(tool(skill))).collect();
     }
     match prompt.sampling {
-        Sampling::Streamed => body["stream"] = true.into(),
+        Sampling::Streamed | Sampling::UntilFirstName => body["stream"] = true.into(),
         Sampling::WithLogprobs => {
             (body["logprobs"], body["top_logprobs"]) = (true.into(), 10.into())
         }

@@ -38,6 +38,10 @@ impl Assembler {
         self.reply.finish_reason.is_some()
     }
 
+    pub fn first_name(&self) -> Option<&str> {
+        self.reply.calls.first().map(|call| call.name.as_str()).filter(|name| !name.is_empty())
+    }
+
     pub fn raw(&self) -> String {
         String::from_utf8_lossy(&self.bytes).into_owned()
     }

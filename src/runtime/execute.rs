@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::{Value, json};
 
+use super::delivery::{Delivery, key_conflict, still_unknown};
 use super::ledger::KeyUse;
-use super::path::{Delivery, key_conflict, still_unknown, write_of};
+use super::path::write_of;
 use super::{Caller, FAULT_LOG_PREFIX, Fault, Runtime, validate};
 use crate::executor::{Executor, Invocation};
 use crate::skill::{ErrorCode, Failure, REQUEST_ID, Run, Skill, Source};
@@ -132,6 +133,9 @@ impl Runtime {
                 key: call.key.clone(),
                 retry_after,
             });
+            if caller.cancel.is_cancelled() {
+                return Err(stopped());
+            }
             if let Some(cause) = self.journal.storage_fault().filter(|_| skill.is_write()) {
                 return Err(unrecorded(&cause));
             }

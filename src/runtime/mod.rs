@@ -5,7 +5,9 @@
 
 pub mod compress;
 mod controls;
+mod delivery;
 mod duplicates;
+mod examine;
 mod execute;
 mod gate;
 mod ledger;

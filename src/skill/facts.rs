@@ -37,7 +37,14 @@ impl Skill {
             ("owner", self.owner.clone().unwrap_or_default()),
             ("domain", self.domain.clone()),
             ("tags", self.tags.join(", ")),
-            ("file", self.path.display().to_string()),
+            (
+                "file",
+                format!(
+                    "{}{}",
+                    self.path.display(),
+                    if self.path.exists() { "" } else { " (unpacks when it is edited)" }
+                ),
+            ),
         ];
         facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
     }

@@ -120,8 +120,13 @@ impl Library {
             return format!("several skills are named `{name}`: use {}", names.join(" or "));
         }
         let nearest = text::nearest(name, self.available().map(|skill| skill.name.as_str()));
-        let hint =
+        let mut hint =
             nearest.map(|nearest| format!("; the nearest is `{nearest}`")).unwrap_or_default();
+        let is_its_file =
+            |skipped: &&Skipped| nearest.is_none() || skipped.path.iter().any(|part| part == name);
+        if let Some(skipped) = self.skipped.iter().find(is_its_file) {
+            hint = format!("; {} was skipped: {}", skipped.path.display(), skipped.reason);
+        }
         format!("there is no skill `{}`{hint}", text::clip(name, 80))
     }
 

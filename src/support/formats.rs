@@ -11,8 +11,10 @@ pub fn json<T: DeserializeOwned>(source: &str) -> Result<T> {
 
 /// Parses JSON that starts on `first_line` of its file.
 pub fn json_from_line<T: DeserializeOwned>(source: &str, first_line: usize) -> Result<T> {
-    serde_json::from_str(source)
-        .map_err(|error| at_line(first_line + error.line().max(1) - 1, &json_cause(&error)))
+    serde_json::from_str(source).map_err(|error| {
+        let line = error.line().max(1);
+        anyhow!("line {}: {}", first_line + line - 1, explain(&json_cause(&error), source, line))
+    })
 }
 
 pub fn json_cause(error: &serde_json::Error) -> String {
@@ -36,7 +38,7 @@ pub fn yaml<T: DeserializeOwned>(source: &str) -> Result<T> {
                 &error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter),
             ),
         };
-        at_line(error.location().map_or(1, |at| at.line().max(1) as usize), &cause)
+        at_line(source, error.location().map_or(1, |at| at.line().max(1) as usize), &cause)
     })
 }
 
@@ -46,7 +48,11 @@ pub fn to_yaml(value: &impl serde::Serialize) -> Result<String> {
 
 pub fn toml<T: DeserializeOwned>(source: &str) -> Result<T> {
     toml::from_str(source).map_err(|error| {
-        at_line(error.span().map_or(1, |span| line_at(source, span.start)), error.message().trim())
+        at_line(
+            source,
+            error.span().map_or(1, |span| line_at(source, span.start)),
+            error.message().trim(),
+        )
     })
 }
 
@@ -58,8 +64,30 @@ fn without_position(message: &str) -> String {
     message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause).to_owned()
 }
 
-fn at_line(line: usize, cause: &str) -> Error {
-    anyhow!("line {line}: {}", with_nearest(cause).as_deref().unwrap_or(cause))
+pub fn at_line(source: &str, line: usize, cause: &str) -> Error {
+    anyhow!("line {line}: {}", explain(cause, source, line))
+}
+
+/// Adds what a parser cannot know about a line that was pasted from a chat or a web page. The line
+/// itself is not quoted, since it may hold a secret.
+fn explain(cause: &str, source: &str, line: usize) -> String {
+    let written = source.lines().nth(line - 1).unwrap_or_default().trim_matches([' ', '\t']);
+    let signs = [
+        (source.trim().is_empty(), "the file is empty"),
+        (written.starts_with("```"), "remove the Markdown fence"),
+        (written.starts_with("//") || written.starts_with('#'), "a comment is not allowed here"),
+        (written.contains('\u{a0}'), "the line has a no-break space"),
+        (written.contains(['“', '”']), "the line has curly quotes"),
+        (
+            written.replace(' ', "").contains(",}") && !cause.contains("comma"),
+            "the line has a trailing comma",
+        ),
+    ];
+    let hint = signs.iter().find(|(applies, _)| *applies).map(|(_, hint)| format!(" ({hint})"));
+    with_nearest(cause).unwrap_or_else(|| {
+        cause.replace("a nonzero usize", "a whole number above 0, without quotes")
+            + &hint.unwrap_or_default()
+    })
 }
 
 /// Turns serde's "unknown field `x`, expected one of …" into a suggestion.

@@ -113,7 +113,10 @@ impl Routing {
         let Some(candidate) = self.candidate(name) else {
             return format!("{name} was not in the library");
         };
-        let rank = self.rank_of(name).unwrap_or_default();
+        let mut rank = self.rank_of(name).unwrap_or_default().to_string();
+        if matches!(candidate.standing, Standing::Kept | Standing::RequiredBy(_)) {
+            rank = format!("{rank} ({})", candidate.remark());
+        }
         match (&candidate.standing, picked) {
             (Standing::RuledOut(reason), _) => format!("{name} was lost to a rule: {reason}"),
             (Standing::BelowCutOff, _) => {

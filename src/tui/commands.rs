@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
 
 use super::bench::{Bench, Errand};
+use super::choices::{INVALID, NO_SKILL, choices};
 use super::feedback;
 use super::keys::{Action, Scope};
 use super::overlays::{
@@ -15,15 +16,10 @@ use super::overlays::{
 use super::theme::Theme;
 use crate::agent::export;
 use crate::eval::capture;
-use crate::meeting::Offline;
 use crate::plan;
 use crate::runtime::Fault;
-use crate::skill::ErrorCode;
 use crate::support::{files, text};
 use crate::trace::Level;
-
-const NO_SKILL: &str = "none";
-const INVALID: &str = "invalid";
 
 pub fn parse(line: &str) -> Result<(Action, &str)> {
     let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
@@ -39,93 +35,6 @@ pub fn parse(line: &str) -> Result<(Action, &str)> {
         commands().find(|binding| binding.command_name() == name).ok_or_else(unknown)?.action,
         argument.trim(),
     ))
-}
-
-/// What a command takes as its argument number `position`, each with a few words about it.
-pub fn choices(bench: &Bench, action: Action, position: usize) -> Vec<(String, String)> {
-    let entry =
-        |value: &str, detail: &str| (value.to_owned(), text::clip(&text::squeeze(detail), 200));
-    let library = bench.app.library();
-    // The turn's own ranking puts the likely ones first.
-    let skills = || {
-        let routing = bench
-            .turn()
-            .ok()
-            .and_then(|turn| turn.routing.clone())
-            .filter(|_| action != Action::Call)
-            .unwrap_or_default();
-        let ranks: std::collections::HashMap<_, _> = routing
-            .candidates
-            .iter()
-            .enumerate()
-            .map(|(rank, candidate)| (&candidate.name, rank))
-            .collect();
-        let mut skills: Vec<_> = library.skills.iter().collect();
-        skills.sort_by_key(|skill| ranks.get(&skill.name).copied().unwrap_or(usize::MAX));
-        skills.into_iter().map(|skill| entry(&skill.name, &skill.description)).collect::<Vec<_>>()
-    };
-    match (action, position) {
-        (Action::Call | Action::Describe | Action::Why | Action::Inject | Action::Rollback, 0) => {
-            skills()
-        }
-        (Action::Pin, 0) => [skills(), vec![entry(NO_SKILL, "No skill should be called")]].concat(),
-        (Action::Break, 0) => {
-            [vec![entry(INVALID, "Any call that fails validation")], skills()].concat()
-        }
-        (Action::Inject, 1) => {
-            let about = [
-                "No answer in time",
-                "A result with nothing in it",
-                "A result of megabytes",
-                "It runs, but its reply is lost",
-            ];
-            let codes = [
-                ErrorCode::ApiError,
-                ErrorCode::Conflict,
-                ErrorCode::NotFound,
-                ErrorCode::RateLimited,
-            ]
-            .map(|code| entry(&code.to_string(), "Fails with this code"));
-            Fault::NAMED
-                .iter()
-                .zip(about)
-                .map(|((name, _), about)| entry(name, about))
-                .chain(codes)
-                .collect()
-        }
-        (Action::Model, 0) => bench
-            .models
-            .iter()
-            .flatten()
-            .map(|name| entry(name, ""))
-            .chain([entry(Offline::NAME, "Rule-based, not an LLM")])
-            .collect(),
-        (Action::Theme, 0) => {
-            Theme::names(&bench.app.setup.config_dir).iter().map(|name| entry(name, "")).collect()
-        }
-        (Action::Conversations | Action::Compare, 0) => {
-            let others = bench
-                .app
-                .store
-                .list()
-                .into_iter()
-                .flatten()
-                .filter(|listing| listing.id != bench.session.journal().id());
-            others
-                .map(|listing| {
-                    entry(
-                        &listing.id,
-                        &format!(
-                            "{}{}",
-                            if listing.parent.is_some() { "(fork) " } else { "" },
-                            listing.title
-                        ),
-                    )
-                })
-                .collect()
-        }
-        _ => Vec::new(),
-    }
 }
 
 /// Asks for the argument that is missing, then runs the command again.

@@ -1,7 +1,7 @@
 //! The input: its history, and completion of slash commands.
 
 use super::bench::Bench;
-use super::commands;
+use super::choices::choices;
 use super::field::Field;
 use super::keys::Scope;
 
@@ -80,7 +80,7 @@ impl Composer {
         else {
             return;
         };
-        let mut choices = commands::choices(bench, binding.action, words.len() - 1);
+        let mut choices = choices(bench, binding.action, words.len() - 1);
         choices.retain(|(value, _)| value.to_lowercase().contains(&typed.to_lowercase()));
         choices.sort_by_key(|(value, _)| (value != typed, !value.starts_with(typed)));
         self.completions = choices

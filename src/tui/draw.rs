@@ -38,7 +38,13 @@ impl Screen {
             paint(frame, inner, rows);
         }
 
-        let dock_height = self.overlays.iter().rev().find_map(|overlay| overlay.dock_height());
+        // On a tall screen, a dock gets twice the rows that it asks for.
+        let dock_height = self
+            .overlays
+            .iter()
+            .rev()
+            .find_map(|overlay| overlay.dock_height())
+            .map(|rows| if body.height > 36 { rows * 2 - 2 } else { rows });
         let [main, dock] = Layout::vertical([
             Constraint::Fill(1),
             Constraint::Length(dock_height.unwrap_or_default()),
@@ -78,8 +84,11 @@ impl Screen {
             let weight = |pane: PaneId, weight: u16| {
                 Constraint::Fill(if self.focus == Some(pane) { weight + 4 } else { weight })
             };
-            let validation =
-                if has_faults { weight(PaneId::Validation, 5) } else { Constraint::Length(3) };
+            let validation = if has_faults {
+                weight(PaneId::Validation, if area.height < 30 { 7 } else { 5 })
+            } else {
+                Constraint::Length(3)
+            };
             let sides = Layout::vertical([
                 weight(PaneId::Routing, 6),
                 weight(PaneId::Log, 6),

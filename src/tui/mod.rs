@@ -1,6 +1,7 @@
 //! The workbench. It sends commands and draws events, and decides nothing.
 
 mod bench;
+mod choices;
 mod commands;
 mod composer;
 mod draw;

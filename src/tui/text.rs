@@ -42,7 +42,12 @@ pub fn wrap(line: impl Into<Row>, width: usize, hang: usize) -> Vec<Row> {
     for part in &line.spans {
         let shown = text::visible(&part.content);
         let mut start = 0;
-        for (end, _) in unicode_linebreak::linebreaks(&shown) {
+        // Unicode would also break inside `/model`, `--flag` and `M-1001`.
+        let inside_a_token =
+            |end: usize| end < shown.len() && shown[..end].ends_with(['/', '-', '–']);
+        for (end, _) in
+            unicode_linebreak::linebreaks(&shown).filter(|(end, _)| !inside_a_token(*end))
+        {
             let word = &shown[std::mem::replace(&mut start, end)..end];
             let length = word.trim_end().width();
             if used > hang && used + length > width && length <= width - hang {

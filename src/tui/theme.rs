@@ -120,8 +120,9 @@ impl Theme {
             success: style(styles.success)?,
             warning: style(styles.warning)?,
             error: style(styles.error)?,
+            // Without a background, only reversing sets a row off.
             selected: Some(style(styles.selected)?)
-                .filter(|selected| *selected != Style::new())
+                .filter(|selected| selected.bg.is_some())
                 .unwrap_or(Style::new().reversed()),
         })
     }

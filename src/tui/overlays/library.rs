@@ -85,7 +85,10 @@ impl LibraryView {
                     span(name, theme.code),
                     plain(expectation(schema)),
                     span(
-                        format!("  {}", schema["description"].as_str().unwrap_or_default()),
+                        schema["description"]
+                            .as_str()
+                            .map(|about| format!("\n{about}"))
+                            .unwrap_or_default(),
                         theme.dim,
                     ),
                 ],
@@ -252,7 +255,7 @@ impl Overlay for LibraryView {
             let (sign, style) = if library.withheld(skill).is_some() {
                 ("· ", theme.dim)
             } else {
-                ("○ ", Default::default())
+                ("● ", Default::default())
             };
             let mark = [
                 (library.withheld(skill).is_some(), "off"),

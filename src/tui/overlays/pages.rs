@@ -35,12 +35,16 @@ pub fn help(theme: &Theme) -> Pager {
         let width = (width + 3) / columns - 3;
         let mut rows = Vec::new();
         for group in BINDINGS.chunk_by(|a, b| a.scope == b.scope) {
+            let indent =
+                if group.iter().any(|binding| !binding.command.is_empty()) { 31 } else { 19 };
             let entries = group.iter().flat_map(|binding| {
                 let keys = match binding.command {
-                    "" => format!("{:31}", binding.keys[..binding.keys.len().min(2)].join(", ")),
+                    "" => {
+                        format!("{:indent$}", binding.keys[..binding.keys.len().min(2)].join(", "))
+                    }
                     command => format!("{:10} {command:20}", binding.keys.join(", ")),
                 };
-                text::wrap(vec![span(keys, theme.accent), plain(binding.help)], width, 31)
+                text::wrap(vec![span(keys, theme.accent), plain(binding.help)], width, indent)
             });
             section(&mut rows, group[0].scope.title(), entries, &theme);
         }

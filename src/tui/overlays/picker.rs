@@ -134,7 +134,7 @@ impl Overlay for Picker {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
         let (matching, theme) = (self.matching(), &bench.theme);
-        let height = (self.items.len().clamp(2, 30) + 4) as u16;
+        let height = (self.items.len().clamp(2, 60) + 4) as u16;
         let inner = window(
             frame,
             centred(area, 96, height),

@@ -57,7 +57,8 @@ impl QuestionView {
     }
 
     fn draw_modal(&mut self, frame: &mut Frame, area: Rect, proposal: &Proposal, theme: &Theme) {
-        let width = area.width.min(72);
+        // Scraps of the panes beside a modal are only noise.
+        let width = if area.width < 96 { area.width } else { 76 };
         let rows = proposal_rows(proposal, usize::from(width).saturating_sub(4), theme);
         let modal = centred(area, width, rows.len().min(1000) as u16 + 4);
         let shown = self.window.rows(&rows, usize::from(modal.height).saturating_sub(4));

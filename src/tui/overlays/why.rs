@@ -102,7 +102,8 @@ impl Why {
                 )
             });
         }
-        section(&mut lines, "Experiments", [status.into()], theme);
+        // Under what happened, where a small screen still shows it.
+        lines.insert(5, row(status, theme.accent));
         lines
     }
 }

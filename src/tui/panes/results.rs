@@ -91,6 +91,15 @@ fn compressed(
     height: usize,
     theme: &Theme,
 ) -> Vec<Row> {
+    if let Some(effect) =
+        data["effect"].as_str().filter(|_| call.result().is_some_and(|result| result.is_planned()))
+    {
+        return text::wrap(
+            vec![span(&call.skill, theme.code), span(" is planned: ", theme.dim), plain(effect)],
+            width,
+            0,
+        );
+    }
     let items = data["items"].as_array();
     let count = items
         .map(|items| format!("total_count {} · top {}", words(&data["total_count"]), items.len()))
@@ -98,7 +107,7 @@ fn compressed(
     let marks = call.result().map(|result| result.mark_words().join(", ")).unwrap_or_default();
     let mut rows = vec![text::spread(
         vec![span(&call.skill, theme.code), span(format!(" {marks}"), theme.warning)],
-        span(count, theme.dim),
+        span(count.split(" ·").next().filter(|_| width < 42).unwrap_or(&count), theme.dim),
         width,
     )];
     if let Some(summary) = data["summary"].as_str() {

@@ -130,9 +130,9 @@ impl Pane for RoutingPane {
             None => text::fit(
                 span(
                     format!(
-                        "── cut-off: top {} {}",
+                        "── cut-off: top {}{} ──",
                         routing.top_k.unwrap_or_default(),
-                        "─".repeat(width.saturating_sub(20))
+                        extras(routing)
                     ),
                     theme.dim,
                 ),
@@ -191,6 +191,14 @@ impl Pane for RoutingPane {
     fn step(&mut self, bench: &Bench, action: Action) -> Option<usize> {
         self.cursor = moved(self.cursor, action, 1);
         bench.selected
+    }
+}
+
+/// Skills below the cut-off that are offered all the same.
+fn extras(routing: &Routing) -> String {
+    match routing.offered().filter(|candidate| candidate.standing != Standing::Recalled).count() {
+        0 => String::new(),
+        count => format!(", and {count} kept in play or required"),
     }
 }
 

@@ -19,13 +19,18 @@ fn position(bench: &Bench) -> Option<usize> {
 }
 
 impl Pane for Validation {
-    fn content(&mut self, bench: &Bench, size: Size, _focused: bool) -> Content {
+    fn content(&mut self, bench: &Bench, size: Size, focused: bool) -> Content {
         let (transcript, theme) = (bench.shown(), &bench.theme);
         if transcript.faulty.is_empty() {
             return empty("A refused call's faults show here.", size, theme);
         }
         let rows = self.0.rows(transcript.faulty.len(), size.height.into(), |item| {
-            let mut rows = fault_rows(&transcript.calls[transcript.faulty[item]], size, theme);
+            let mut rows = fault_rows(
+                &transcript.calls[transcript.faulty[item]],
+                size,
+                focused || transcript.faulty.len() == 1,
+                theme,
+            );
             mark_selected(&mut rows, position(bench) == Some(item), size.width.into(), theme);
             rows
         });
@@ -50,7 +55,8 @@ impl Pane for Validation {
     }
 }
 
-fn fault_rows(call: &CallView, size: Size, theme: &Theme) -> Vec<Row> {
+/// `is_alone` lets the message take all the room that is left.
+fn fault_rows(call: &CallView, size: Size, is_alone: bool, theme: &Theme) -> Vec<Row> {
     let Some(failure) = call.result().and_then(|result| result.failure()) else {
         return Vec::new();
     };
@@ -65,17 +71,24 @@ fn fault_rows(call: &CallView, size: Size, theme: &Theme) -> Vec<Row> {
         let line = vec![
             span(format!("  {}", problem.field), theme.warning),
             plain(sent),
-            span(": expected ", theme.dim),
+            span(if width < 50 { ": " } else { ": expected " }, theme.dim),
             plain(&problem.expected),
         ];
-        rows.extend(text::wrap_at_most(line, width, 4, (height / failure.problems.len()).max(1)));
+        rows.extend(text::wrap_at_most(
+            line,
+            width,
+            4,
+            ((height - 1) / failure.problems.len()).max(1),
+        ));
     }
     let told = vec![span("  told: ", theme.dim), span(&failure.message, theme.dim)];
     rows.extend(text::wrap_at_most(
         told,
         width,
         4,
-        height.saturating_sub(rows.len()).clamp(1, (height / 5).max(1)),
+        height
+            .saturating_sub(rows.len())
+            .clamp(1, if is_alone { height } else { (height / 5).max(1) }),
     ));
     if rows.len() > height {
         rows.truncate(height);

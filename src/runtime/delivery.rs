@@ -1,0 +1,133 @@
+//! Puts what came of a call into its envelope.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::{Runtime, compress};
+use crate::skill::{Envelope, ErrorCode, Failure, Marks, Outcome, REQUEST_ID, Run, Skill, Source};
+use crate::trace::{CallRecord, Origin, StandIn, Wrote};
+
+/// How a call ended, short of failing.
+pub(super) enum Delivery {
+    Fresh(Value),
+    Planned(Value),
+    /// The ledger's record of the same key.
+    Known(Value),
+    Again(Arc<CallRecord>, Marks),
+}
+
+impl Runtime {
+    pub(super) fn plan(&self, skill: &Skill, call: &mut CallRecord) -> Value {
+        let step = *call.step.insert(self.journal.memory(|memory| memory.next_step()));
+        let returns = skill.returns.as_ref().unwrap_or(&Value::Null);
+        let required =
+            returns["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let fields = required.chain(
+            returns["properties"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(field, _)| field.as_str()),
+        );
+        let mut data = Map::from_iter([("effect".to_owned(), json!(call.preview))]);
+        for field in fields {
+            data.entry(field).or_insert_with(|| StandIn::text(step, field).into());
+        }
+        data.into()
+    }
+
+    /// Puts the outcome into its envelope, compressed and marked.
+    pub(super) fn deliver(
+        &self,
+        skill: &Skill,
+        call: &mut CallRecord,
+        delivery: Result<Delivery, Failure>,
+    ) {
+        let mocked = call.result.marks.mocked
+            || matches!(skill.run, Run::Mock(_)) && matches!(delivery, Ok(Delivery::Fresh(_)));
+        match delivery {
+            Ok(Delivery::Fresh(data)) => package(skill, call, data),
+            Ok(Delivery::Known(data)) => {
+                package(skill, call, data);
+                call.result.marks.duplicate = true;
+            }
+            Ok(Delivery::Planned(data)) => call.result = Outcome::Planned { data }.into(),
+            Ok(Delivery::Again(earlier, marks)) => {
+                if earlier.arguments != call.arguments {
+                    call.proposed =
+                        Some(std::mem::replace(&mut call.arguments, earlier.arguments.clone()));
+                }
+                (call.key, call.preview) = (earlier.key.clone(), earlier.preview.clone());
+                (call.raw, call.raw_bytes) = (earlier.raw.clone(), earlier.raw_bytes);
+                let result_id = earlier.result.marks.result_id.as_ref().map(|_| call.result_id());
+                call.result = Envelope {
+                    outcome: earlier.result.outcome.clone(),
+                    marks: Marks { result_id, ..marks },
+                };
+            }
+            Err(mut failure) => {
+                if let Some(advice) = skill.on_error.get(&failure.error_code.to_string()) {
+                    failure.message = format!("{} {advice}", failure.message);
+                }
+                call.result = failure.into();
+            }
+        }
+        let for_model = matches!(call.origin, Origin::Model { .. } | Origin::Client);
+        let instructed = |earlier: &Arc<CallRecord>| {
+            earlier.skill == skill.name && earlier.result.marks.instructions.is_some()
+        };
+        let is_first =
+            for_model && !self.journal.memory(|memory| memory.calls.iter().any(instructed));
+        let marks = &mut call.result.marks;
+        marks.mocked = mocked;
+        marks.edited_arguments = call
+            .proposed
+            .as_ref()
+            .filter(|proposed| **proposed != call.arguments)
+            .map(|_| call.arguments.clone());
+        marks.instructions =
+            (is_first && !skill.body.is_empty() && !matches!(skill.run, Run::Instructions))
+                .then(|| skill.body.clone());
+    }
+}
+
+pub(super) fn key_conflict(first: &Value) -> Failure {
+    let message = format!(
+        "Nothing ran: this {REQUEST_ID} was already used with other arguments. Use a new id, or none, for a new request."
+    );
+    Failure::new(ErrorCode::Conflict, message)
+        .with_details(json!({"first_arguments": compress::compress(first).data}))
+}
+
+pub(super) fn still_unknown(call: &CallRecord) -> Delivery {
+    let message = "This write was sent before: outcome unknown. It was not sent again, which only the user may approve. Check whether it happened, or tell the user.";
+    let first = CallRecord {
+        result: Failure::new(ErrorCode::TimeoutError, message).uncertain().into(),
+        wrote: Wrote::Nothing,
+        ..call.clone()
+    };
+    Delivery::Again(Arc::new(first), Marks { duplicate: true, ..Marks::default() })
+}
+
+fn package(skill: &Skill, call: &mut CallRecord, data: Value) {
+    call.raw_bytes = compress::json_size(&data);
+    // Instructions are meant to be read whole, and our own tools return pages that fit.
+    if matches!(skill.run, Run::Instructions) || matches!(skill.source, Source::Skilldeck) {
+        call.result = Outcome::Success { data }.into();
+        return;
+    }
+    let short = compress::compress(&data);
+    call.raw = (short.data != data).then(|| Arc::new(data));
+    let is_planned_workflow =
+        matches!(skill.run, Run::Workflow(_)) && short.data["planned"] == true;
+    call.result = if is_planned_workflow {
+        Outcome::Planned { data: short.data }
+    } else {
+        Outcome::Success { data: short.data }
+    }
+    .into();
+    call.result.marks.result_id = (short.was_cut
+        && (call.turn.is_some() || call.origin == Origin::Client))
+        .then(|| call.result_id());
+}
