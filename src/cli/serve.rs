@@ -104,7 +104,12 @@ impl ServerHandler for Server {
         };
         let (library, own) = (self.app.library(), self.runtime.own_tools());
         Ok(ListToolsResult::with_all_items(
-            library.available().chain(&own).map(tool).collect::<Result<_, _>>()?,
+            library
+                .available()
+                .filter(|skill| self.app.router.has_wanted_tag(skill))
+                .chain(&own)
+                .map(tool)
+                .collect::<Result<_, _>>()?,
         ))
     }
 
@@ -134,14 +139,23 @@ impl ServerHandler for Server {
         let caller =
             Caller { operator, cancel: context.ct.clone(), dry_run: self.dry_run, turn: None };
         let own_tools = self.runtime.own_tools().len();
+        let barred = self
+            .app
+            .library()
+            .get(&request.name)
+            .filter(|skill| !self.app.router.has_wanted_tag(skill))
+            .map(|_| "it lacks the tags being served".to_owned());
         let call = self
             .runtime
             .call(
-                Request::new(
-                    &request.name,
-                    request.arguments.unwrap_or_default().into(),
-                    Origin::Client,
-                ),
+                Request {
+                    barred,
+                    ..Request::new(
+                        &request.name,
+                        request.arguments.unwrap_or_default().into(),
+                        Origin::Client,
+                    )
+                },
                 &caller,
             )
             .await;

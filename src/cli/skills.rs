@@ -123,12 +123,10 @@ fn to_json(library: &Library, skill: &Skill) -> Value {
 }
 
 fn list(app: &App, library: &Library, flags: &Flags) {
-    let tags = &app.setup.settings.tags;
     let in_profile =
         |skill: &Skill| library.withheld(skill).is_none_or(|reason| reason == "disabled");
-    let shown = library.skills.iter().filter(|skill| {
-        in_profile(skill) && (tags.is_empty() || tags.iter().any(|tag| skill.has_label(tag)))
-    });
+    let shown =
+        library.skills.iter().filter(|skill| in_profile(skill) && app.router.has_wanted_tag(skill));
     if flags.json {
         let skipped: Vec<_> = library.skipped.iter().map(|skipped| json!({"path": skipped.path.display().to_string(), "reason": skipped.reason})).collect();
         return say_json(

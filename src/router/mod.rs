@@ -134,7 +134,7 @@ impl Router {
         }
     }
 
-    fn has_wanted_tag(&self, skill: &Skill) -> bool {
+    pub fn has_wanted_tag(&self, skill: &Skill) -> bool {
         self.options.tags.is_empty() || self.options.tags.iter().any(|tag| skill.has_label(tag))
     }
 

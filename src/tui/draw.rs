@@ -204,7 +204,18 @@ impl Screen {
             .map(|(name, _)| format!(" in {name}"))
             .unwrap_or_default();
         left.push(span(
-            format!(" · {}{profile}", count(bench.app.library().available().count(), "skill")),
+            format!(
+                " · {}{profile}",
+                count(
+                    bench
+                        .app
+                        .library()
+                        .available()
+                        .filter(|skill| bench.app.router.has_wanted_tag(skill))
+                        .count(),
+                    "skill"
+                )
+            ),
             theme.dim,
         ));
 

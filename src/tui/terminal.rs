@@ -104,3 +104,33 @@ impl Drop for Terminal {
 pub fn copy(text: &str) -> io::Result<()> {
     execute!(io::stdout(), crossterm::clipboard::CopyToClipboard::to_clipboard_from(text))
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    const IN_TERMINAL: &str = "SKILLDECK_TEST_IN_TERMINAL";
+
+    /// No input makes the workbench panic, so this test runs itself in a terminal and does.
+    #[test]
+    fn a_panic_on_any_thread_gives_the_terminal_back() {
+        if std::env::var_os(IN_TERMINAL).is_some() {
+            let _terminal = super::Terminal::take().unwrap();
+            let _ = std::thread::spawn(|| panic!("on purpose")).join();
+            return;
+        }
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_on_any_thread_gives_the_terminal_back"]);
+        command.env(IN_TERMINAL, "1");
+        command.env("RUST_BACKTRACE", "0");
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        drop(pair.slave);
+        let output = std::io::read_to_string(pair.master.try_clone_reader().unwrap()).unwrap();
+        assert_eq!(child.wait().unwrap().exit_code(), 101);
+
+        let (_, after_leaving) = output.split_once("\x1b[?1049l").unwrap();
+        assert!(after_leaving.contains("on purpose"), "{output}");
+        assert!(format!("{:?}", pair.master.get_termios().unwrap().local_flags).contains("ICANON"));
+    }
+}

@@ -54,7 +54,7 @@ fn a_found_command_skill_is_asked_about_at_its_first_call() {
     std::fs::rename(sandbox.path("own"), sandbox.path("skills")).unwrap();
     sandbox.run("call s --yes").exits(1).says("not trusted yet");
     sandbox.run("call s --skills skills").exits(0);
-    sandbox.open("").send("/call s").then("not trusted yet").press("y").then("✓ s");
+    sandbox.open("").send("/call s").then("runs code from").press("y").then("✓ s");
     sandbox.run("call s").exits(0);
 }
 

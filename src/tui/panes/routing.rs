@@ -71,7 +71,8 @@ impl Pane for RoutingPane {
                 0,
                 3,
             ));
-        } else if height > 5 {
+        }
+        if height > if focused { 9 } else { 5 } {
             footer.push(text::fit(
                 span(
                     format!(
