@@ -1,26 +1,33 @@
 //! The user's time and zone, and exact readings of dates and times as people type them.
 
+use std::sync::LazyLock;
+
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{Timestamp, ZonedDateTime};
 
+static SYSTEM_ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
+
 #[derive(Clone, Debug)]
 pub struct Clock {
-    zone: TimeZone,
+    named_zone: Option<TimeZone>,
     pinned: Option<Timestamp>,
 }
 
 impl Clock {
     pub fn new(now: Option<&str>, zone: Option<&str>) -> anyhow::Result<Self> {
-        let zone = match zone {
-            Some(name) => TimeZone::get(name).map_err(|_| {
+        let find = |name| {
+            TimeZone::get(name).map_err(|_| {
                 anyhow::anyhow!(
                     "unknown time zone `{name}`: use a name such as UTC or Asia/Shanghai"
                 )
-            })?,
-            None => TimeZone::system(),
+            })
         };
-        let mut clock = Self { zone, pinned: None };
+        let mut clock = Self { named_zone: zone.map(find).transpose()?, pinned: None };
+        if clock.named_zone.is_none() {
+            // Finding it lists the system's zone files, which takes as long as loading the skills.
+            std::thread::spawn(|| LazyLock::force(&SYSTEM_ZONE));
+        }
         if let Some(text) = now {
             let time = clock
                 .read(text)
@@ -39,17 +46,17 @@ impl Clock {
     }
 
     pub fn zone(&self) -> &TimeZone {
-        &self.zone
+        self.named_zone.as_ref().unwrap_or_else(|| &SYSTEM_ZONE)
     }
 
     pub fn zone_name(&self) -> String {
-        self.zone
+        self.zone()
             .iana_name()
             .map_or_else(|| self.now().strftime("UTC%:z").to_string(), str::to_owned)
     }
 
     pub fn local(&self, time: Timestamp) -> ZonedDateTime {
-        time.to_zoned_datetime(self.zone.clone())
+        time.to_zoned_datetime(self.zone().clone())
     }
 
     /// ISO 8601, with the user's offset.
@@ -65,7 +72,7 @@ impl Clock {
         }
         let civil =
             read_civil(text).ok_or("it is not an exact date and time, such as 2030-06-04T14:00")?;
-        let zoned = self.zone.to_ambiguous_zoned_datetime(civil);
+        let zoned = self.zone().to_ambiguous_zoned_datetime(civil);
         match zoned.offset() {
             AmbiguousOffset::Unambiguous { .. } => {
                 zoned.unambiguous().map_err(|error| error.to_string())

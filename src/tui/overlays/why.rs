@@ -83,7 +83,7 @@ impl Why {
             (Experiments::Ready(inquiry), _) => format!("Enter asks {} by experiment: at most {} requests, and no skill runs.", inquiry.explanation.model, inquiry.explanation.requests),
             (Experiments::Started, Some(found)) if bench.session.job.is_some() => format!("Asking: request {} of {}. Esc stops.", found.requests.min(found.made + 1), found.requests),
             (Experiments::Started, Some(found)) => format!("{} requests made{}.", found.made, if found.stopped { ", then stopped" } else { "" }),
-            _ => "The offline model follows this ranking. A real one has its own reasons: name one with /model to test them.".to_owned(),
+            _ => "The offline model takes the best-ranked skill that the request could mean. A real one has its own reasons: name one with /model to test them.".to_owned(),
         };
         if let Some(found) =
             bench.explanation.as_ref().filter(|_| matches!(self.experiments, Experiments::Started))
