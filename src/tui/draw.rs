@@ -172,8 +172,10 @@ impl Screen {
             [span(format!(" {label} "), style.reversed().bold()), plain(" ")]
         };
         let mut left = vec![span(" skilldeck ", theme.focus)];
+        let is_committing = bench.session.job.as_ref().is_some_and(|job| job.is_commit);
         left.extend(match (&bench.past, bench.session.dry_run) {
             (Some(_), _) => badge("PAST".into(), theme.accent),
+            _ if is_committing => badge("COMMIT".into(), theme.success),
             (None, true) => badge("DRY RUN".into(), theme.warning),
             (None, false) => badge("LIVE".into(), theme.success),
         });

@@ -12,6 +12,7 @@ use super::feedback::Scorecard;
 use crate::agent::Agent;
 use crate::app::{App, Reload};
 use crate::eval::why::Explanation;
+use crate::plan::commit::{Extent, commit};
 use crate::runtime::{Caller, Operator};
 use crate::support::lock;
 use crate::trace::{Answer, Event, Header, Journal, Level, Listener, Question, Routing};
@@ -64,6 +65,8 @@ impl Operator for Mailbox {
 
 pub struct Job {
     pub started: Instant,
+    /// A commit writes for real, though dry run stays on.
+    pub is_commit: bool,
     cancel: CancellationToken,
 }
 
@@ -128,7 +131,7 @@ impl Session {
             work.await;
             updates.send(Update::JobDone);
         });
-        self.job = Some(Job { started: Instant::now(), cancel });
+        self.job = Some(Job { started: Instant::now(), is_commit: false, cancel });
         Ok(())
     }
 
@@ -141,6 +144,12 @@ impl Session {
             bail!("There is no unfinished turn to go on with.");
         }
         self.start(|agent, caller| async move { agent.go_on(caller).await })
+    }
+
+    pub fn commit(&mut self, extent: Extent) -> Result<()> {
+        self.start(|agent, caller| async move { commit(&agent.runtime, caller, extent).await })?;
+        self.job.iter_mut().for_each(|job| job.is_commit = true);
+        Ok(())
     }
 
     /// Says whether there was anything to stop.

@@ -43,6 +43,7 @@ fn a_plan_is_edited_and_stepped_through_and_a_rewind_repeats_nothing() {
         .then("LIVE")
         .press(function_key(7))
         .then("step 10 of 10")
+        .then("commit notify_attendees  meeting_id=M-1001")
         .press(&LEFT.repeat(6))
         .then("step 4 of 10")
         .loses("notify_attendees  planned");
@@ -104,7 +105,7 @@ fn a_kill_in_the_middle_of_a_commit_repeats_nothing() {
     let mut terminal = sandbox.open(&format!("--dry-run --skills own {}", server.flags()));
     terminal.send("Go").then("3 writes planned").press(function_key(3)).then("0 of 3").press("c");
     assert!(eventually(|| sandbox.read("own/done").contains("second")));
-    terminal.signal("KILL").child.wait().unwrap();
+    terminal.then("COMMIT").loses("DRY RUN").signal("KILL").child.wait().unwrap();
 
     let mut terminal = sandbox.open("--skills own --yes --resume");
     terminal

@@ -39,8 +39,8 @@ impl Voice {
 
     pub fn not_understood(&self) -> String {
         self.pick(
-            "I did not understand that. I am a rule-based stand-in, not an LLM: I can find free rooms, check someone's day, and book, notify and cancel. For anything else, use `/call`, or name a real model with `--model`.",
-            "我没有理解这句话。我只是基于规则的替身，不是大模型：可以查空闲会议室、查日程、预订、通知和取消。其他需求请用 `/call`，或用 `--model` 指定真正的模型。",
+            "I did not understand that. I am a rule-based stand-in, not an LLM: with the bundled skills I can find free rooms, check someone's day, and book, notify and cancel. For anything else, use `/call`, or name a real model with `--model`.",
+            "我没有理解这句话。我只是基于规则的替身，不是大模型：用内置技能可以查空闲会议室、查日程、预订、通知和取消。其他需求请用 `/call`，或用 `--model` 指定真正的模型。",
         )
     }
 

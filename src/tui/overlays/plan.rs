@@ -46,9 +46,7 @@ impl Overlay for PlanView {
                 let extent =
                     if action == Action::Approve { Extent::NextStep } else { Extent::TheRest };
                 self.cursor = None;
-                bench.session.start(|agent, caller| async move {
-                    commit::commit(&agent.runtime, caller, extent).await
-                })?;
+                bench.session.commit(extent)?;
             }
             Action::Toggle => {
                 bench.session.require_idle()?;

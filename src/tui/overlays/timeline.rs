@@ -54,6 +54,7 @@ impl Timeline {
     }
 
     fn new(purpose: Purpose, events: Vec<Arc<Event>>, speed: f64) -> Self {
+        let draft = Transcript::of(&events).draft;
         let label = |event: &Event| match &event.kind {
             Kind::UserMessage { text } => Some(("you".to_owned(), squeeze(&clip(text, 200)))),
             Kind::ModelRequested { model, .. } => {
@@ -61,13 +62,12 @@ impl Timeline {
             }
             // A workflow is rewound as a whole.
             Kind::CallStarted { origin: Origin::Workflow { .. }, .. } => None,
-            Kind::CallStarted { skill, arguments, origin, .. } => Some((
-                format!(
-                    "  {} {skill}",
-                    if matches!(origin, Origin::Plan { .. }) { "commit" } else { "call" }
-                ),
-                clip(&pairs(arguments), 200),
-            )),
+            Kind::CallStarted { skill, arguments, origin: Origin::Plan { .. }, .. } => {
+                Some((format!("  commit {skill}"), clip(&pairs(&draft.resolve(arguments)), 200)))
+            }
+            Kind::CallStarted { skill, arguments, .. } => {
+                Some((format!("  call {skill}"), clip(&pairs(arguments), 200)))
+            }
             _ => None,
         };
         let (starts, labels) =
