@@ -182,15 +182,18 @@ impl Runtime {
                 return executor.execute(invocation).await;
             }
             _ => tokio::select! {
-                           biased;
-                           outcome = executor.execute(invocation) => outcome?,
-                           () = caller.cancel.cancelled() => return Err(Failure::new(ErrorCode::Denied, "The user stopped this call as it ran.").uncertain()),
-                           // A skill that keeps the task busy must not starve its own time-out.
-            () = tokio::task::unconstrained(tokio::time::sleep(skill.timeout)) => {
-                               executor.timed_out(skill);
-                               return Err(timed_out());
-                           }
-                       },
+                biased;
+                outcome = executor.execute(invocation) => outcome?,
+                () = caller.cancel.cancelled() => {
+                    let message = "The user stopped this call as it ran.";
+                    return Err(Failure::new(ErrorCode::Denied, message).uncertain());
+                }
+                // A skill that keeps the task busy must not starve its own time-out.
+                () = tokio::task::unconstrained(tokio::time::sleep(skill.timeout)) => {
+                    executor.timed_out(skill);
+                    return Err(timed_out());
+                }
+            },
         };
         match fault {
             Some(Fault::LostReply) => Err(timed_out()),

@@ -122,7 +122,8 @@ impl Runtime {
             call.preview = Some(match self.check(skill, &call.arguments, &planned) {
                 // What stands in its way may be the write itself.
                 Err(_) if resend => skill.preview_of(&call.arguments),
-                checked => checked?,
+                Err(failure) => return self.unless_written(failure, call, caller).await,
+                Ok(preview) => preview,
             });
 
             let only_planned = self.is_only_planned(skill, &call.arguments, caller)?;
@@ -139,14 +140,28 @@ impl Runtime {
                 }
             }
         };
-        if !resend {
-            // The world may have moved while the user was deciding.
-            self.check(skill, &call.arguments, &planned)?;
+        // The world may have moved while the user was deciding.
+        if !resend && let Err(failure) = self.check(skill, &call.arguments, &planned) {
+            return self.unless_written(failure, call, caller).await;
         }
         if skill.is_write() {
             call.key.get_or_insert_with(|| random_id(20));
         }
         self.execute(skill, call, &planned, resend, caller).await
+    }
+
+    /// Since its key was looked up, another process may have made this very write.
+    async fn unless_written(
+        &self,
+        refusal: Failure,
+        call: &mut CallRecord,
+        caller: &Caller,
+    ) -> Result<Delivery, Failure> {
+        match self.repetition(call, caller).await? {
+            Repetition::Settled(delivery) => Ok(delivery),
+            Repetition::Unknown => Ok(still_unknown(call)),
+            Repetition::None => Err(refusal),
+        }
     }
 
     /// An id that a model wrote holds only within its conversation: models reuse ids such as "1".

@@ -44,6 +44,16 @@ fn twenty_processes_with_one_id_all_get_the_one_meeting() {
 }
 
 #[test]
+fn an_id_that_another_process_uses_during_the_confirmation_is_a_duplicate() {
+    let (sandbox, arguments) = (Sandbox::new(), booking(json!({"client_request_id": "same"})));
+    let mut terminal = sandbox.open("");
+    terminal.send(&format!("/call create_meeting {arguments}")).then("Confirm create_meeting");
+    sandbox.call("create_meeting", arguments);
+    terminal.press("y").then("duplicate").then("M-1001");
+    assert_eq!(sandbox.calendar().0.len(), 1);
+}
+
+#[test]
 fn a_kill_after_any_event_leaves_the_calendar_whole_and_the_conversation_resumable() {
     use std::io::BufRead;
     for events in 2..26 {
