@@ -14,10 +14,12 @@ from rich.console import Console
 from rich.text import Text
 
 COLUMNS, ROWS = 132, 40
+# The keys to press, and what then shows.
 STEPS = [
-    ("Which rooms are free tomorrow afternoon?", "narrow the list"),
-    ("Book A201 tomorrow at 2pm with Mia for 1440 minutes", "refused"),
-    ("Make it 60 minutes, for a design review", "y approve"),
+    ("Which rooms are free tomorrow for 1440 minutes?\r", "refused"),
+    ("Which rooms are free tomorrow afternoon for 60 minutes?\r", "narrow the list"),
+    ("Book A201 tomorrow at 2pm for a design review with Mia\r", "y approve"),
+    ("y", "Booked"),
 ]
 
 
@@ -41,8 +43,9 @@ def capture(binary: str, data_dir: str) -> str:
     tmux("new-session", "-d", *size, binary, *clock, *flags)
     try:
         wait_for("Chat")
-        for request, sight in STEPS:
-            tmux("send-keys", request, "Enter")
+        for keys, sight in STEPS:
+            time.sleep(1)
+            tmux("send-keys", "-l", keys)
             wait_for(sight)
         return tmux("capture-pane", "-p", "-e", "-N")
     finally:
@@ -56,6 +59,7 @@ def main() -> None:
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
     console.print(Text.from_ansi(screen.rstrip("\n")), no_wrap=True)
     svg = console.export_svg(title="skilldeck")
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
     # The default template loads a font from the web; any monospace font will do.
     start, end = svg.index("@font-face"), svg.index(".terminal-")
     Path(__file__).with_name("screen.svg").write_text(svg[:start] + svg[end:])

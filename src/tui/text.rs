@@ -39,33 +39,35 @@ pub fn wrap(line: impl Into<Row>, width: usize, hang: usize) -> Vec<Row> {
     let hang = hang.min(width / 2);
     let fresh = || Row::from(" ".repeat(hang));
     let (mut rows, mut row, mut used) = (Vec::new(), Row::default(), 0);
+    // A change of style is no place to break, so the words are found in the whole line.
+    let (mut shown, mut style_ends) = (String::new(), Vec::new());
     for part in &line.spans {
-        let shown = text::visible(&part.content);
-        let mut start = 0;
-        // Unicode would also break inside `/model`, `--flag` and `M-1001`.
-        let inside_a_token =
-            |end: usize| end < shown.len() && shown[..end].ends_with(['/', '-', '–']);
-        for (end, _) in
-            unicode_linebreak::linebreaks(&shown).filter(|(end, _)| !inside_a_token(*end))
-        {
-            let word = &shown[std::mem::replace(&mut start, end)..end];
-            let length = word.trim_end().width();
-            if used > hang && used + length > width && length <= width - hang {
+        shown.push_str(&text::visible(&part.content));
+        style_ends.push(shown.len());
+    }
+    let style_at = |at| line.spans[style_ends.partition_point(|end| *end <= at)].style;
+    // Unicode would also break inside `/model`, `--flag` and `M-1001`.
+    let inside_a_token = |end: usize| end < shown.len() && shown[..end].ends_with(['/', '-', '–']);
+    let mut start = 0;
+    for (end, _) in unicode_linebreak::linebreaks(&shown).filter(|(end, _)| !inside_a_token(*end)) {
+        let word = &shown[start..end];
+        let length = word.trim_end().width();
+        if used > hang && used + length > width && length <= width - hang {
+            rows.push(std::mem::replace(&mut row, fresh()));
+            used = hang;
+        }
+        for (at, grapheme) in word.grapheme_indices(true) {
+            let overflows = used + grapheme.width() > width;
+            if grapheme == "\n" || overflows && grapheme != " " {
                 rows.push(std::mem::replace(&mut row, fresh()));
                 used = hang;
             }
-            for grapheme in word.graphemes(true) {
-                let overflows = used + grapheme.width() > width;
-                if grapheme == "\n" || overflows && grapheme != " " {
-                    rows.push(std::mem::replace(&mut row, fresh()));
-                    used = hang;
-                }
-                if grapheme != "\n" && !(overflows && grapheme == " ") {
-                    push(&mut row, grapheme, part.style);
-                    used += grapheme.width();
-                }
+            if grapheme != "\n" && !(overflows && grapheme == " ") {
+                push(&mut row, grapheme, style_at(start + at));
+                used += grapheme.width();
             }
         }
+        start = end;
     }
     rows.push(row);
     rows
@@ -123,6 +125,17 @@ pub fn spread(left: impl Into<Row>, right: impl Into<Row>, width: usize) -> Row 
         width.saturating_sub(right.width()),
     );
     left.spans.into_iter().chain(right.spans).collect()
+}
+
+/// Names and their values, with the values lined up.
+pub fn fields(fields: Vec<(String, String)>, width: usize, theme: &Theme) -> Vec<Row> {
+    let widest = fields.iter().map(|(name, _)| name.width() + 2).max();
+    let column = widest.unwrap_or_default().min(width / 2);
+    let rows = |(name, value): (String, String)| {
+        let gap = " ".repeat(column.saturating_sub(name.width()).max(1));
+        wrap(vec![span(name + &gap, theme.dim), plain(value)], width, column)
+    };
+    fields.into_iter().flat_map(rows).collect()
 }
 
 /// Two columns with a rule between them.
@@ -230,5 +243,12 @@ mod tests {
             wrap(plain("book 会议室预订🙂 now"), 9, 0).iter().map(|row| row.to_string()).collect();
         assert_eq!(rows, ["book 会议", "室预订🙂 ", "now"]);
         assert_eq!(fit(plain("会议室预订"), 6).to_string(), "会议…");
+    }
+
+    #[test]
+    fn a_change_of_style_does_not_break_a_word() {
+        let id = span("M-1001", Style::new().bold());
+        let rows = wrap(vec![plain("with Mia ("), id.clone(), plain(").")], 12, 0);
+        assert_eq!(rows, ["with Mia ".into(), Row::from(vec![plain("("), id, plain(").")])]);
     }
 }

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result, bail};
 use ratatui::Frame;
 use ratatui::layout::Rect;
-use unicode_width::UnicodeWidthStr;
 
 use super::{Form, Overlay, Prompt, Reaction, centred, hints, hints_of, open, paint, window};
 use crate::support::formats;
@@ -92,22 +91,7 @@ fn proposal_rows(proposal: &Proposal, width: usize, theme: &Theme) -> Vec<Row> {
         0,
     ));
     rows.push(Row::default());
-    let fields = proposal.fields();
-    let column =
-        fields.iter().map(|(name, _)| name.width() + 2).max().unwrap_or_default().min(width / 2);
-    for (name, value) in fields {
-        rows.extend(text::wrap(
-            vec![
-                span(
-                    format!("{name}{}", " ".repeat(column.saturating_sub(name.width()).max(1))),
-                    theme.dim,
-                ),
-                plain(value),
-            ],
-            width,
-            column,
-        ));
-    }
+    rows.extend(text::fields(proposal.fields(), width, theme));
     rows
 }
 

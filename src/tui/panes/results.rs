@@ -120,13 +120,9 @@ fn compressed(
     };
     match data.as_object() {
         Some(fields) => {
-            for (name, value) in fields.iter().filter(|(name, _)| !is_shown(name)) {
-                rows.extend(text::wrap(
-                    vec![span(format!("{name}  "), theme.dim), plain(clip(&words(value), 6000))],
-                    width,
-                    2,
-                ));
-            }
+            let rest = fields.iter().filter(|(name, _)| !is_shown(name));
+            let rest = rest.map(|(name, value)| (name.clone(), clip(&words(value), 6000)));
+            rows.extend(text::fields(rest.collect(), width, theme));
         }
         None => rows.extend(text::wrap(plain(words(data)), width, 0)),
     }
