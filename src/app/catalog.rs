@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use tokio::sync::{Mutex, watch};
 
 use super::Setup;
-use super::setup::SkillSource;
+use super::setup::{SkillSource, override_keys};
 use crate::executor::mcp::Servers;
 use crate::skill::history::{self, History};
 use crate::skill::toolfile::{self, ToolFile};
@@ -50,13 +50,8 @@ impl Catalog {
             bail!("{}, and `strict` is set", clash.describe());
         }
         // A name may be missing only because its file or server failed to load.
-        let named = setup
-            .profile
-            .iter()
-            .flat_map(|(_, profile)| &profile.skills)
-            .filter(|_| library.skipped.is_empty());
-        if let Some(missing) = named.into_iter().find(|name| library.get(name).is_none()) {
-            bail!("in the profile, {}", library.explain_missing(missing));
+        if library.skipped.is_empty() {
+            setup.check_names(&library)?;
         }
         catalog.library.send_replace(Arc::new(library));
         *catalog.loaded.lock().await = loaded;
@@ -77,6 +72,11 @@ impl Catalog {
         tokio::task::spawn_blocking(move || {
             drop(history.record(library.skills.iter().map(Arc::as_ref)))
         })
+    }
+
+    /// So that the next reload starts each MCP server again, and sees edits to its code.
+    pub fn stop_servers(&self) {
+        self.servers.stop_all_but(&[]);
     }
 
     /// A file that no longer loads is listed as skipped, and its last good version stays in use.
@@ -168,20 +168,12 @@ impl Catalog {
         }))
     }
 
-    /// `server.*` first, then the name, then `server.name`.
     fn apply_overrides(&self, skill: &mut Skill) {
         let overrides = &self.setup.settings.overrides;
         if overrides.is_empty() {
             return;
         }
-        for change in [
-            format!("{}.*", skill.domain),
-            skill.name.clone(),
-            format!("{}.{}", skill.domain, skill.name),
-        ]
-        .iter()
-        .filter_map(|key| overrides.get(key))
-        {
+        for change in override_keys(skill).iter().filter_map(|key| overrides.get(key)) {
             if let Some(effect) = change.effect {
                 let defaults = Skill::new("", "", effect, skill.run.clone());
                 (skill.effect, skill.sensitive, skill.retries) =

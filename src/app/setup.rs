@@ -10,7 +10,7 @@ use super::settings::{FILE_NAME, Profile, Settings, SettingsFile};
 use crate::model::{Endpoint, Preset};
 use crate::router::{DEFAULT_MODEL, EmbeddingSource, Recall};
 use crate::skill::choices::ChoicesFile;
-use crate::skill::{Home, discover};
+use crate::skill::{Home, Library, Skill, discover};
 use crate::support::clock::Clock;
 use crate::support::{secrets, text};
 
@@ -161,6 +161,47 @@ impl Setup {
         Self { settings, data_dir: data_dir.to_owned(), approve_sensitive: false, ..self.clone() }
     }
 
+    /// Refuses flags and settings that name what the library lacks.
+    pub(super) fn check_names(&self, library: &Library) -> Result<()> {
+        let mut in_profile = self.profile.iter().flat_map(|(_, profile)| &profile.skills);
+        if let Some(missing) = in_profile.find(|name| library.get(name).is_none()) {
+            bail!("in the profile, {}", library.explain_missing(missing));
+        }
+        let skills = &library.skills;
+        if let Some(tag) =
+            self.settings.tags.iter().find(|tag| !skills.iter().any(|skill| skill.has_label(tag)))
+        {
+            let labels = skills.iter().flat_map(|skill| skill.tags.iter().chain([&skill.domain]));
+            let nearest = text::nearest(tag, labels.map(String::as_str)).unwrap_or_default();
+            bail!("no skill has the tag `{tag}`; the nearest is `{nearest}`");
+        }
+        // One settings file serves many libraries, so only a near miss is a fault.
+        for key in self.settings.overrides.keys() {
+            let known: Vec<_> = skills.iter().flat_map(|skill| override_keys(skill)).collect();
+            if let Some(meant) =
+                text::slip_for(key, &Vec::from_iter(known.iter().map(String::as_str)))
+            {
+                bail!("`overrides` names `{key}`, which is no skill; the nearest is `{meant}`");
+            }
+        }
+        Ok(())
+    }
+
+    /// The flags that give another command these skills.
+    pub fn skills_flags(&self) -> String {
+        let flag = |source: &SkillSource| match source.home {
+            Home::Bundled(_) => " --skills builtin".to_owned(),
+            _ => format!(
+                " --skills {}",
+                shlex::try_quote(&source.path.to_string_lossy()).unwrap_or_default()
+            ),
+        };
+        match self.sources.iter().any(|source| source.home == Home::Named) {
+            true => self.sources.iter().map(flag).collect(),
+            false => String::new(),
+        }
+    }
+
     pub fn office_file(&self) -> PathBuf {
         self.settings.office.clone().unwrap_or_else(|| self.data_dir.join("office.toml"))
     }
@@ -207,6 +248,11 @@ impl Setup {
             None => EmbeddingSource::Hub(format!("sentence-transformers/{name}")),
         })
     }
+}
+
+/// The keys of `overrides` that reach a skill, the weakest first.
+pub(super) fn override_keys(Skill { domain, name, .. }: &Skill) -> [String; 3] {
+    [format!("{domain}.*"), name.clone(), format!("{domain}.{name}")]
 }
 
 /// The files in rising priority, and whether the `skills` setting comes from an untrusted one.

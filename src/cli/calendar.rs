@@ -66,7 +66,11 @@ impl Command {
                         .map(|meetings| invitation::export(&meetings, &agenda.office.organizer))
                 })??;
                 match output {
-                    Some(path) => files::replace(path, ics)?,
+                    Some(path) => {
+                        files::replace(path, ics)?;
+                        output::written(flags, std::slice::from_ref(path), "");
+                    }
+                    None if flags.json => say_json(&json!({"ics": ics})),
                     None => output::write_out(&ics),
                 }
             }
@@ -74,7 +78,8 @@ impl Command {
                 if !setup.office_file().exists() {
                     files::replace(&setup.office_file(), office::DEFAULT)?;
                 }
-                say(setup.office_file().display().to_string());
+                let path = setup.office_file().display().to_string();
+                output::done(flags, json!({"path": path}), path);
             }
         }
         Ok(Exit::Success)

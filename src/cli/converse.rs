@@ -11,7 +11,7 @@ use super::{Exit, prompt};
 use crate::app::{App, Flags};
 use crate::plan::{self, Workflow};
 use crate::skill::{Envelope, Outcome};
-use crate::support::text;
+use crate::support::{random_id, text};
 use crate::trace::{Ending, Event, Journal, Kind, Listener};
 
 #[derive(clap::Args)]
@@ -37,10 +37,10 @@ pub struct Call {
 #[derive(clap::Args)]
 pub struct Plan {
     file: PathBuf,
-    /// A value for one of the workflow's inputs. Repeatable
+    /// A value for one of the workflow's inputs, as text or JSON. Repeat a name for a list
     #[arg(long = "input", short, value_name = "NAME=VALUE")]
     inputs: Vec<String>,
-    /// Start again, where an unfinished run would be taken up
+    /// Drop an unfinished run and start a new one, which sends every write again
     #[arg(long)]
     fresh: bool,
 }
@@ -131,12 +131,7 @@ impl Call {
 impl Plan {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let workflow = Workflow::load(&self.file, &app.library())?;
-        let inputs = workflow.inputs_with(
-            self.inputs
-                .iter()
-                .map(|assignment| workflow.parse_input(assignment))
-                .collect::<Result<_>>()?,
-        )?;
+        let inputs = workflow.inputs_with(workflow.parse_inputs(&self.inputs)?)?;
         let (agent, caller) =
             (app.agent(Journal::unstored(Arc::new(show_activity))), prompt::caller(flags));
         let report = match plan::run(
@@ -144,6 +139,7 @@ impl Plan {
             inputs,
             &agent.runtime.steps(&caller),
             &app.runs,
+            &random_id(12),
             self.fresh,
         )
         .await
@@ -187,7 +183,9 @@ impl Plan {
             say(report.tally());
         }
         if failure.is_some() && !flags.dry_run {
-            complain("The same command goes on from here, and repeats no write.");
+            complain(
+                "Mend that step or its inputs and run this again: what is done is not repeated. --fresh starts a new run.",
+            );
         }
         Ok(Exit::success_if(failure.is_none()))
     }

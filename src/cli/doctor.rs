@@ -58,7 +58,7 @@ pub async fn examine(setup: Result<Setup>, flags: &Flags) -> Result<Exit> {
         Err(error) => checks.add(
             "settings",
             Err(error),
-            "Mend the flag or line named above; docs/settings.md lists every setting.",
+            "Mend the flag or setting named above; docs/settings.md lists every setting.",
         ),
         Ok(setup) => {
             checks.add("settings", Ok(describe(&setup)), "");

@@ -208,10 +208,8 @@ async fn dispatch(Cli { resume, flags, command }: Cli) -> Result<Exit> {
         Command::Doctor => doctor::examine(setup(), &flags).await,
         Command::Trust => trust(&flags),
         Command::Init { folder } => {
-            scaffold::new_project(&folder)?
-                .iter()
-                .for_each(|path| say(format!("wrote {}", path.display())));
-            say("Next, in that folder: `skilldeck test skills`, then `skilldeck`.");
+            let next = "Next, in that folder: `skilldeck test skills`, then `skilldeck`.";
+            output::written(&flags, &scaffold::new_project(&folder)?, next);
             Ok(Exit::Success)
         }
         Command::Demo { lang } => {
@@ -273,10 +271,10 @@ fn trust(flags: &Flags) -> Result<Exit> {
             trusted.push(folder.display().to_string());
         }
     }
-    say(if trusted.is_empty() {
-        "Nothing here needs trusting.".to_owned()
-    } else {
-        format!("Trusted {}", trusted.join("\nTrusted "))
-    });
+    let sentence = match trusted.is_empty() {
+        true => "Nothing here needs trusting.".to_owned(),
+        false => format!("Trusted {}", trusted.join("\nTrusted ")),
+    };
+    output::done(flags, serde_json::json!({"trusted": trusted}), sentence);
     Ok(Exit::Success)
 }

@@ -1,13 +1,15 @@
 //! Everything that the commands print goes through here, so that it stays text.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::agent::export;
-use crate::app::Feedback;
+use crate::app::{Feedback, Flags};
 use crate::support::{lock, secrets, text};
 use crate::trace::{Ending, Event, Kind};
 
@@ -111,4 +113,16 @@ pub fn activity(event: &Event) -> Option<String> {
         Kind::Forked { from } => Some(format!("! forked from {from}")),
         _ => None,
     }
+}
+
+/// The outcome of a small command, in either form.
+pub fn done(flags: &Flags, json: Value, sentence: String) {
+    if flags.json { say_json(&json) } else { say(sentence) }
+}
+
+/// The files that a command wrote, and what to do next.
+pub fn written(flags: &Flags, paths: &[PathBuf], next: &str) {
+    let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    let lines: String = paths.iter().map(|path| format!("wrote {path}\n")).collect();
+    done(flags, json!({"written": paths}), (lines + next).trim_end().to_owned());
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::Exit;
-use super::output::{self, say, say_json, table, titles};
+use super::output::{self, done, say, say_json, table, titles};
 use crate::app::{App, Flags, Setup};
 use crate::eval::report::percent;
 use crate::model::request;
@@ -69,10 +69,8 @@ impl Command {
                 .iter()
                 .find(|source| !matches!(source.home, Home::Bundled(_)) && source.path.is_dir());
             let root = own_folder.map_or(PathBuf::from("skills"), |source| source.path.clone());
-            scaffold::new_skill(&root, name)?
-                .iter()
-                .for_each(|path| say(format!("wrote {}", path.display())));
-            say(format!("Try it: skilldeck test {}", root.display()));
+            let next = format!("Try it: skilldeck test {}", root.display());
+            output::written(flags, &scaffold::new_skill(&root, name)?, &next);
             return Ok(Exit::Success);
         }
         let app = App::start(setup, output::feedback()).await?;
@@ -107,10 +105,6 @@ impl Command {
         }
         Ok(Exit::Success)
     }
-}
-
-fn done(flags: &Flags, json: Value, sentence: String) {
-    if flags.json { say_json(&json) } else { say(sentence) }
 }
 
 fn to_json(library: &Library, skill: &Skill) -> Value {

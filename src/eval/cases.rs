@@ -11,7 +11,7 @@ use serde_saphyr::Spanned;
 use crate::model::Message;
 use crate::skill::Library;
 use crate::support::formats::{self, OneOrMany};
-use crate::support::{files, limits};
+use crate::support::{files, limits, text};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Case {
@@ -23,7 +23,12 @@ pub struct Case {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Said>,
     /// What the call's arguments must include.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        alias = "args",
+        alias = "expected_arguments"
+    )]
     pub arguments: Option<Map<String, Value>>,
     #[serde(skip)]
     pub line: usize,
@@ -51,6 +56,17 @@ impl Case {
             Said::Assistant(text) => Message::said(text),
         };
         self.history.iter().map(message).chain([Message::User(self.query.clone())]).collect()
+    }
+}
+
+/// A case may carry keys of its own, but a misspelt one of ours would drop a check unseen.
+fn refuse_slips<'a>(keys: impl IntoIterator<Item = &'a String>, line: usize) -> Result<()> {
+    const OPTIONAL: [&str; 4] = ["history", "arguments", "args", "expected_arguments"];
+    match keys.into_iter().find_map(|key| Some((key, text::slip_for(key, &OPTIONAL)?))) {
+        Some((slip, meant)) => {
+            bail!("line {line}: unknown key `{slip}`; the nearest known one is `{meant}`")
+        }
+        None => Ok(()),
     }
 }
 
@@ -108,7 +124,9 @@ fn from_json(source: &str) -> Result<Vec<Case>> {
     let read = |entry: &RawValue| {
         let offset = entry.get().as_ptr().addr() - source.as_ptr().addr();
         line += source[std::mem::replace(&mut counted, offset)..offset].matches('\n').count();
-        Ok(Case { line, ..formats::json_from_line(entry.get(), line)? })
+        let case = Case { line, ..formats::json_from_line(entry.get(), line)? };
+        refuse_slips(formats::json_from_line::<Map<_, _>>(entry.get(), line)?.keys(), line)
+            .map(|()| case)
     };
     entries.into_iter().map(read).collect()
 }
@@ -118,14 +136,17 @@ fn from_yaml(source: &str) -> Result<Vec<Case>> {
     struct Wrapped {
         cases: Vec<Spanned<Case>>,
     }
-    let cases = match formats::yaml::<Value>(source)?.is_object() {
-        true => formats::versioned_yaml::<Wrapped>(source, 1)?.cases,
-        false => formats::yaml(source)?,
+    let written = formats::yaml::<Value>(source)?;
+    let (cases, written) = match written.is_object() {
+        true => (formats::versioned_yaml::<Wrapped>(source, 1)?.cases, &written["cases"]),
+        false => (formats::yaml(source)?, &written),
     };
-    Ok(cases
-        .into_iter()
-        .map(|case| Case { line: case.referenced.line() as usize, ..case.value })
-        .collect())
+    let read = |(index, case): (usize, Spanned<Case>)| {
+        let line = case.referenced.line() as usize;
+        refuse_slips(written[index].as_object().into_iter().flat_map(Map::keys), line)?;
+        Ok(Case { line, ..case.value })
+    };
+    cases.into_iter().enumerate().map(read).collect()
 }
 
 /// The header is the first row with a `query` column, and its separator is the file's.
@@ -147,6 +168,7 @@ fn from_table(source: &str) -> Result<Vec<Case>> {
         .trim(csv::Trim::All)
         .from_reader(table.as_bytes());
     let header: Vec<_> = reader.headers()?.iter().map(str::to_lowercase).collect();
+    refuse_slips(&header, skipped + 1)?;
     let column = |name: &str| header.iter().position(|title| title == name);
     let expect_column = column("expect")
         .or(column("expected"))
@@ -187,9 +209,10 @@ fn from_table(source: &str) -> Result<Vec<Case>> {
             .map(|json| formats::json_from_line(json, line))
             .transpose()?
             .unwrap_or_default();
-        let arguments = cell(column("arguments"))
-            .map(|json| formats::json_from_line(json, line))
-            .transpose()?;
+        let arguments =
+            cell(column("arguments").or(column("args")).or(column("expected_arguments")))
+                .map(|json| formats::json_from_line(json, line))
+                .transpose()?;
         cases.push(Case {
             history,
             arguments,

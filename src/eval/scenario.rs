@@ -78,8 +78,8 @@ enum Decision {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Expectation {
-    /// In this order. Other calls may come between them.
-    calls: Vec<ExpectedCall>,
+    /// In this order. Other calls may come between them, unless the list is empty.
+    calls: Option<Vec<ExpectedCall>>,
     call_count: Option<usize>,
     not_called: OneOrMany,
     answer_contains: OneOrMany,
@@ -93,12 +93,21 @@ struct Expectation {
 struct ExpectedCall {
     skill: String,
     arguments: Option<Value>,
-    status: Option<String>,
+    status: Option<Status>,
     error_code: Option<ErrorCode>,
     data: Option<Value>,
     duplicate: Option<bool>,
     outcome_unknown: Option<bool>,
     attempts: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    #[serde(alias = "ok")]
+    Success,
+    Planned,
+    Error,
 }
 
 /// Gives the listed answers. After those it approves what `--yes` would.
@@ -239,7 +248,7 @@ impl Expectation {
         let mut faults = Vec::new();
         let mut rest = calls.iter();
         if let Some(missing) =
-            self.calls.iter().find(|expected| !rest.any(|call| expected.fits(call)))
+            self.calls.iter().flatten().find(|expected| !rest.any(|call| expected.fits(call)))
         {
             let made: String = calls
                 .iter()
@@ -259,8 +268,9 @@ impl Expectation {
             .map(|call| &call.key)
             .collect::<HashSet<_>>()
             .len();
+        let no_call = self.calls.as_ref().filter(|calls| calls.is_empty()).map(Vec::len);
         for (what, expected, actual) in
-            [("call", self.call_count, calls.len()), ("write", self.writes, writes)]
+            [("call", self.call_count.or(no_call), calls.len()), ("write", self.writes, writes)]
         {
             faults.extend(expected.filter(|expected| *expected != actual).map(|expected| {
                 format!("expected {}, but there were {actual}", text::count(expected, what))

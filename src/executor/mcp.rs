@@ -68,11 +68,15 @@ impl Servers {
             tokio::time::timeout(self.start_timeout, connection.client.list_all_tools()).await;
         let tools =
             tools.map_err(|_| anyhow!("the MCP server `{name}` did not list its tools in time"))?;
-        Ok(tools
-            .with_context(|| format!("the MCP server `{name}` cannot list its tools"))?
-            .iter()
-            .map(|tool| json!(tool))
-            .collect())
+        match tools {
+            Ok(tools) => Ok(tools.iter().map(|tool| json!(tool)).collect()),
+            Err(ServiceError::UnexpectedResponse) => bail!(
+                "the MCP server `{name}` sent a list that is not valid: each tool needs a `name` and an `inputSchema`"
+            ),
+            Err(error) => {
+                bail!("the MCP server `{name}` cannot list its tools: {}", http::cause(&error))
+            }
+        }
     }
 
     pub fn stop_all_but(&self, wanted: &[String]) {
@@ -208,6 +212,12 @@ impl Executor for Servers {
                     code,
                     format!("The MCP server `{server}` refused the call: {}", error.message),
                 ))
+            }
+            Err(ServiceError::UnexpectedResponse) => {
+                let message = format!(
+                    "The MCP server `{server}` answered, but not with a tool's result, which needs `content`."
+                );
+                Err(Failure::new(ErrorCode::OutputError, message).uncertain())
             }
             Err(error) => {
                 lock(&slot.connection).take();

@@ -14,6 +14,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
+pub use output::interpret;
+
 use crate::skill::{ErrorCode, Failure, Library, Problem, Run, Skill};
 use crate::trace::{CallRecord, PlanStep};
 

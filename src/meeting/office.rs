@@ -85,7 +85,12 @@ impl TryFrom<String> for Day {
 }
 
 fn time_of_day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
-    let text = String::deserialize(deserializer)?;
+    // Without quotes, TOML reads 09:00 as a time of its own.
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        toml::Value::Datetime(time) => time.to_string(),
+        other => other.to_string(),
+    };
     clock::read_time(&text)
         .ok_or_else(|| serde::de::Error::custom(format!("`{text}` is not a time such as 09:30")))
 }
@@ -152,7 +157,25 @@ impl Office {
                 })?;
             }
         }
+        for (index, later) in standing.iter().enumerate() {
+            let clashes =
+                |first: &&Spanned<Standing>| office.overlap(first.get_ref(), later.get_ref());
+            if let Some(first) = standing[..index].iter().find(clashes).map(Spanned::get_ref) {
+                let line = formats::line_at(source, later.span().start);
+                bail!("line {line}: `{}` already has {} at that time", first.title, first.room);
+            }
+        }
         Ok(Self { standing, ..office })
+    }
+
+    fn overlap(&self, a: &Standing, b: &Standing) -> bool {
+        let [days_a, days_b] =
+            [a, b].map(|meeting| meeting.days.as_ref().unwrap_or(&self.hours.days));
+        let lead = b.start.duration_since(a.start).as_mins();
+        a.room == b.room
+            && days_a.iter().any(|day| days_b.contains(day))
+            && -i64::from(b.minutes) < lead
+            && lead < i64::from(a.minutes)
     }
 
     pub fn room(&self, id: &str) -> Option<&Room> {

@@ -17,7 +17,8 @@ impl Executor for WorkflowExecutor {
         let workflow = Workflow::load(path, &call.steps.library())?;
         let inputs =
             workflow.inputs_with(call.arguments.as_object().cloned().unwrap_or_default())?;
-        let report = run(&workflow, inputs, call.steps, &self.0, false).await?;
+        // Sent again under its first key, it finds its steps' keys used.
+        let report = run(&workflow, inputs, call.steps, &self.0, call.key, false).await?;
         if let Some(failure) = report.failure() {
             // Each step has its own key and outcome; the whole may be called again to go on.
             return Err(Failure { outcome_unknown: false, retryable: false, ..failure });

@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use jsonpath_rust::JsonPath;
 use serde_json::{Map, Value};
 
+use super::workflow::INPUTS;
 use crate::support::text;
 
 pub struct Selector(pub String);
@@ -26,6 +27,11 @@ impl Selector {
 
     pub fn first_field(&self) -> Option<&str> {
         self.names().nth(1)
+    }
+
+    /// The one input that it reads.
+    pub fn input(&self) -> Option<&str> {
+        self.first_field().filter(|name| self.root() == INPUTS && *name != "*")
     }
 
     /// A path with a wildcard, slice or filter gives a list; any other gives one value or none.

@@ -4,8 +4,10 @@ pub mod commit;
 mod executor;
 mod expression;
 mod progress;
+mod report;
 mod run;
 pub mod save;
+mod step;
 mod workflow;
 
 pub use executor::WorkflowExecutor;

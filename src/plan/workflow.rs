@@ -1,7 +1,7 @@
 //! Reads a workflow file, and refuses one that could not run to its end.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
 use super::expression::{Condition, Selector};
-use crate::skill::{Library, Run};
+use crate::skill::{Library, REQUEST_ID, Run, Skill};
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, text};
 
@@ -46,8 +46,11 @@ struct WrittenStep {
 }
 
 pub struct Workflow {
-    pub(super) source: String,
-    pub(super) inputs: Map<String, Value>,
+    pub(super) path: PathBuf,
+    source: String,
+    inputs: Map<String, Value>,
+    /// Those that fill a required parameter, declared or not.
+    required_inputs: Vec<String>,
     pub(super) steps: Vec<Step>,
 }
 
@@ -78,7 +81,7 @@ impl Workflow {
             let written: WrittenWorkflow = formats::versioned_yaml(source, VERSION)?;
             let ids: Vec<_> = written.steps.iter().map(|step| step.id.value.as_str()).collect();
             let callers = [callers, &[path]].concat();
-            let mut steps = Vec::new();
+            let (mut steps, mut required_inputs) = (Vec::new(), Vec::new());
             for (index, step) in written.steps.iter().enumerate() {
                 at(&step.id, |id| match id.as_str() {
                     INPUTS | ITEM => bail!("`{id}` is a reserved name"),
@@ -100,10 +103,22 @@ impl Workflow {
                         _ => Ok(()),
                     }
                 })?;
-                steps.push(Step::read(step, &ids)?);
+                let read = Step::read(step, &ids)?;
+                let skill = library.find(&read.skill)?;
+                at(&step.id, |_| read.check_arguments(skill, &ids))?;
+                let required = read.mapping.iter().filter(|(target, _)| is_needed(skill, target));
+                required_inputs
+                    .extend(required.filter_map(|(_, from)| from.input().map(str::to_owned)));
+                steps.push(read);
             }
             refuse_cycles(&steps)?;
-            Ok(Self { source: source.to_owned(), inputs: written.inputs, steps })
+            Ok(Self {
+                path: path.canonicalize()?,
+                source: source.to_owned(),
+                inputs: written.inputs,
+                required_inputs,
+                steps,
+            })
         })
     }
 
@@ -111,17 +126,36 @@ impl Workflow {
     pub fn inputs_with(&self, given: Map<String, Value>) -> Result<Map<String, Value>> {
         let mut inputs = self.inputs.clone();
         inputs.extend(given);
-        match inputs.iter().find(|(_, value)| value.is_null()) {
-            Some((name, _)) => {
+        let mut needed = self
+            .inputs
+            .keys()
+            .map(String::as_str)
+            .chain(self.required_inputs.iter().map(String::as_str));
+        match needed.find(|name| inputs.get(*name).is_none_or(Value::is_null)) {
+            Some(name) => {
                 bail!("the workflow needs the input `{name}`: pass --input {name}=VALUE")
             }
             None => Ok(inputs),
         }
     }
 
-    /// Reads `NAME=VALUE`. The value is JSON if it parses as JSON, and text otherwise.
-    pub fn parse_input(&self, assignment: &str) -> Result<(String, Value)> {
-        let (name, value) = assignment
+    /// Reads `NAME=VALUE`s. A name that comes again makes a list.
+    pub fn parse_inputs(&self, assignments: &[String]) -> Result<Map<String, Value>> {
+        let mut given = BTreeMap::<_, Vec<_>>::new();
+        for assignment in assignments {
+            let (name, value) = self.parse_input(assignment)?;
+            given.entry(name.to_owned()).or_default().push(value);
+        }
+        let one_or_list = |values: Vec<Value>| match <[Value; 1]>::try_from(values) {
+            Ok([only]) => only,
+            Err(values) => values.into(),
+        };
+        Ok(given.into_iter().map(|(name, values)| (name, one_or_list(values))).collect())
+    }
+
+    /// The value is JSON, unless that would lose digits, as of `1.10`. Anything else is text.
+    fn parse_input<'a>(&self, assignment: &'a str) -> Result<(&'a str, Value)> {
+        let (name, written) = assignment
             .split_once('=')
             .with_context(|| format!("`{assignment}` is not NAME=VALUE"))?;
         if !self.inputs.contains_key(name) && !self.source.contains(&format!("{INPUTS}.{name}")) {
@@ -129,7 +163,14 @@ impl Workflow {
                 .map(|known| format!("; the nearest is `{known}`"));
             bail!("the workflow has no input `{name}`{}", hint.unwrap_or_default());
         }
-        Ok((name.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+        let default = self.inputs.get(name).unwrap_or_default();
+        let is_meant = |value: &Value| {
+            value.as_number().is_none_or(|number| {
+                default.is_number() || !default.is_string() && number.to_string() == written
+            })
+        };
+        let json = serde_json::from_str(written).ok().filter(is_meant);
+        Ok((name, json.unwrap_or_else(|| written.into())))
     }
 
     /// `id` and every step that it needs, however indirectly.
@@ -201,6 +242,46 @@ impl Step {
             line: written.id.referenced.line(),
         })
     }
+
+    /// Faults that would otherwise show only after earlier steps had written.
+    fn check_arguments(&self, skill: &Skill, ids: &[&str]) -> Result<()> {
+        let is_path = |text: &str| {
+            Selector::parse(text)
+                .is_ok_and(|path| [ids, &[INPUTS, ITEM]].concat().contains(&path.root()))
+        };
+        if let Some((name, _)) =
+            self.with.iter().find(|(_, value)| value.as_str().is_some_and(is_path))
+        {
+            bail!(
+                "`{name}` is a JSONPath, which `with` would send as text: move it to `input_mapping`"
+            );
+        }
+        let is_given = |name: &String| {
+            self.with.contains_key(name) || self.mapping.iter().any(|(target, _)| target == name)
+        };
+        match skill.properties().find(|(name, _)| is_needed(skill, name) && !is_given(name)) {
+            Some((name, _)) => bail!("{} needs `{name}`, in `with` or `input_mapping`", skill.name),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn inputs_read<'a>(&'a self, inputs: &'a Map<String, Value>) -> Vec<&'a str> {
+        let selectors = self.mapping.iter().map(|(_, from)| from).chain(&self.for_each);
+        let selectors: Vec<_> = selectors.filter(|from| from.root() == INPUTS).collect();
+        let reads_all = selectors.iter().any(|from| from.input().is_none());
+        let in_condition = |name: &&str| {
+            reads_all
+                || self.condition.as_ref().is_some_and(|condition| condition.source.contains(name))
+        };
+        let named = selectors.iter().filter_map(|from| from.input());
+        named.chain(inputs.keys().map(String::as_str).filter(in_condition)).collect()
+    }
+}
+
+fn is_needed(skill: &Skill, parameter: &str) -> bool {
+    skill.is_required(parameter)
+        && parameter != REQUEST_ID
+        && skill.parameters["properties"][parameter].get("default").is_none()
 }
 
 fn refuse_cycles(steps: &[Step]) -> Result<()> {

@@ -94,7 +94,7 @@ impl Runtime {
 
 pub(super) fn key_conflict(first: &Value) -> Failure {
     let message = format!(
-        "Nothing ran: this {REQUEST_ID} was already used with other arguments. Use a new id, or none, for a new request."
+        "Nothing ran: this request was already made with other arguments. For a new one, use a new {REQUEST_ID}, or none; for a new run of a workflow, --fresh."
     );
     Failure::new(ErrorCode::Conflict, message)
         .with_details(json!({"first_arguments": compress::compress(first).data}))

@@ -60,9 +60,10 @@ pub fn precedent(memory: &Memory, library: &Library, call: &CallRecord) -> Prece
 /// The writes that this skill made in other branches, replayed here or not.
 pub fn earlier_writes(memory: &Memory, skill: &Skill) -> Vec<Caution> {
     let unreplayed = memory.abandoned.iter().filter(|call| call.wrote != Wrote::Nothing);
-    let replayed = memory.calls.iter().filter(|call| {
-        call.result.marks.replayed && call.effect == Effect::Write && call.turn == Some(memory.turn)
-    });
+    let replayed = memory
+        .calls
+        .iter()
+        .filter(|call| call.result.marks.replayed && call.effect == Effect::Write);
     let effect = |call: &Arc<CallRecord>| {
         format!("{} ({})", call.preview.as_deref().unwrap_or(&call.skill), call.result.summary())
     };

@@ -169,6 +169,7 @@ impl Runtime {
             );
             Failure::new(ErrorCode::TimeoutError, message).retryable().uncertain()
         };
+        let is_workflow = matches!(skill.run, Run::Workflow(_));
         let data = match fault {
             Some(Fault::Timeout) => return Err(timed_out()),
             Some(Fault::Error(code)) => {
@@ -178,9 +179,8 @@ impl Runtime {
                 ));
             }
             // Each of its steps has a time-out of its own, and notices a stop.
-            _ if matches!(skill.run, Run::Workflow(_)) => {
-                return executor.execute(invocation).await;
-            }
+            None if is_workflow => return executor.execute(invocation).await,
+            _ if is_workflow => executor.execute(invocation).await?,
             _ => tokio::select! {
                 biased;
                 outcome = executor.execute(invocation) => outcome?,

@@ -3,7 +3,8 @@
 use async_trait::async_trait;
 
 use super::{Caller, Runtime, duplicates};
-use crate::skill::{Envelope, ErrorCode, Failure, Home, Outcome, Skill};
+use crate::executor::interpret;
+use crate::skill::{Envelope, ErrorCode, Failure, Home, Outcome, Run, Skill};
 use crate::trace::{Answer, CallRecord, Caution, Kind, Origin, Proposal, Question};
 
 /// Whoever answers the engine's questions: the screen, a prompt, an MCP client or a test.
@@ -98,6 +99,9 @@ impl Runtime {
     fn cautions(&self, skill: &Skill, resend: bool) -> Result<Vec<Caution>, Failure> {
         let mut cautions = if resend {
             vec![Caution::OutcomeUnknown]
+        } else if matches!(skill.run, Run::Workflow(_)) {
+            // Each of its steps is replayed or cautioned on its own.
+            Vec::new()
         } else {
             self.journal.memory(|memory| duplicates::earlier_writes(memory, skill))
         };
@@ -133,10 +137,10 @@ impl Runtime {
             result: Box::new(call.result.clone()),
         };
         let Answer::Replace { result } = self.ask(question, caller).await else { return None };
-        Some(
-            serde_json::from_value(result.clone())
-                .unwrap_or_else(|_| Outcome::Success { data: result }.into()),
-        )
+        // Short of a whole envelope, it is read as a command's output is.
+        Some(serde_json::from_value(result.clone()).unwrap_or_else(|_| {
+            interpret(result).map_or_else(Envelope::from, |data| Outcome::Success { data }.into())
+        }))
     }
 }
 

@@ -121,7 +121,9 @@ impl Runtime {
             self.check_requirements(skill, call, caller)?;
             call.preview = Some(match self.check(skill, &call.arguments, &planned) {
                 // What stands in its way may be the write itself.
-                Err(_) if resend => skill.preview_of(&call.arguments),
+                Err(_) if resend => {
+                    call.preview.take().unwrap_or_else(|| skill.preview_of(&call.arguments))
+                }
                 Err(failure) => return self.unless_written(failure, call, caller).await,
                 Ok(preview) => preview,
             });
@@ -136,6 +138,7 @@ impl Runtime {
                 Verdict::Edited(arguments) => {
                     let before = std::mem::replace(&mut call.arguments, arguments);
                     call.proposed.get_or_insert(before);
+                    call.preview = None;
                     key = key.filter(|_| !resend);
                 }
             }
@@ -188,7 +191,10 @@ impl Runtime {
                 return again(earlier, Marks { replayed: true, ..Marks::default() });
             }
             // Sent again, it goes under its first key, so that the skill can tell.
-            Precedent::Unknown(earlier) => (call.key, unknown) = (earlier.key.clone(), true),
+            Precedent::Unknown(earlier) => {
+                (call.key, call.preview, unknown) =
+                    (earlier.key.clone(), earlier.preview.clone(), true)
+            }
             _ => {}
         }
         let used = match write_of(call) {

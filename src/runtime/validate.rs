@@ -5,7 +5,7 @@ use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
 use super::normalise::concrete;
-use crate::skill::{ErrorCode, Problem};
+use crate::skill::{ErrorCode, Problem, schema_fault};
 use crate::support::clock::{self, Clock};
 use crate::support::text;
 
@@ -25,7 +25,7 @@ fn validator(schema: &Value) -> Result<Validator, String> {
         })
         .with_format("date-time", is_rfc3339)
         .build(schema)
-        .map_err(|error| error.to_string())
+        .map_err(|error| schema_fault(&error))
 }
 
 /// Every fault of `value`, apart from those in values that are `exempt`. `Err` blames the schema.

@@ -255,3 +255,15 @@ pub fn fill(template: &str, mut value_of: impl FnMut(&str) -> Option<String>) ->
     }
     filled
 }
+
+/// What is wrong with a schema itself, and where.
+pub fn schema_fault(error: &jsonschema::ValidationError) -> String {
+    match error.instance_path().as_str() {
+        place if place.ends_with("/type") => format!(
+            "at {place}, {} is not one of string, integer, number, boolean, array, object or null",
+            error.instance()
+        ),
+        "" => error.to_string(),
+        place => format!("at {place}, {error}"),
+    }
+}

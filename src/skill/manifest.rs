@@ -59,6 +59,17 @@ pub fn parse(source: &str, path: &Path, home: Home) -> Result<Skill> {
             line_of("description")
         );
     }
+    // Other clients' skills have keys of their own, but one that has `run` was written for us.
+    let keys: Vec<_> = fields.keys().cloned().collect();
+    if let Some((slip, meant)) = slips(&keys).next().filter(|_| fields.contains_key("run")) {
+        bail!("line {}: unknown key `{slip}`; the nearest known one is `{meant}`", line_of(slip));
+    }
+    if fields.get("run").is_some_and(|run| run["command"].is_string()) {
+        bail!(
+            "line {}: `command` must be a list, such as [python3, scripts/main.py]",
+            line_of("run")
+        );
+    }
     // Parsing the text again is slower, but gives a fault its line and keeps `version: 1.10` as written.
     let front = serde_json::from_value(fields.clone().into())
         .or_else(|_| formats::yaml::<FrontMatter>(&head))?;
@@ -134,13 +145,36 @@ pub fn parse(source: &str, path: &Path, home: Home) -> Result<Skill> {
         returns: returns.or_else(|| fields.get("output").and_then(shorthand::returns)),
         body: body.trim().to_owned(),
         path: path.to_owned(),
-        source: Source::Manifest {
-            text: source.to_owned(),
-            keys: fields.keys().cloned().collect(),
-            home,
-        },
+        source: Source::Manifest { text: source.to_owned(), keys, home },
         ..skill
     })
+}
+
+/// Each key that looks like a slip for one that changes how the skill runs, with that key.
+pub fn slips(keys: &[String]) -> impl Iterator<Item = (&str, &'static str)> {
+    const KEYS: [&str; 12] = [
+        "parameters",
+        "returns",
+        "effect",
+        "sensitive",
+        "requires",
+        "undoes",
+        "triggers",
+        "preview",
+        "on_error",
+        "timeout_seconds",
+        "retries",
+        "rate_limit",
+    ];
+    let slip = |key: &'_ str| match key {
+        "timeout" => Some("timeout_seconds"),
+        "params" | "input_schema" | "inputSchema" => Some("parameters"),
+        "command" | "http" => Some("run"),
+        other => text::slip_for(other, &KEYS),
+    };
+    keys.iter()
+        .filter_map(move |key| Some((key.as_str(), slip(key)?)))
+        .filter(|(_, meant)| keys.iter().all(|key| key != meant))
 }
 
 /// The same file with another description, and everything else as the author wrote it.
@@ -267,6 +301,24 @@ mod tests {
     fn a_fault_names_its_line_in_the_file() {
         let error = read("description: Use when: x\neffect: sometimes").unwrap_err().to_string();
         assert!(error.starts_with("line 3:") && error.contains("sometimes"), "{error}");
+    }
+
+    #[test]
+    fn a_misspelt_key_is_refused_where_the_skill_runs_something() {
+        for (slip, meant) in [
+            ("sensitve", "sensitive"),
+            ("paramters", "parameters"),
+            ("timeout", "timeout_seconds"),
+            ("rateLimit", "rate_limit"),
+        ] {
+            let error = read(&format!("description: x\n{slip}: 1\nrun: {{mock: 1}}")).unwrap_err();
+            assert_eq!(
+                error.to_string(),
+                format!("line 3: unknown key `{slip}`; the nearest known one is `{meant}`")
+            );
+            assert!(read(&format!("description: x\n{slip}: 1")).is_ok());
+        }
+        assert!(read("description: x\nlicense: MIT\neffort: low\nrun: {mock: 1}").is_ok());
     }
 
     #[test]

@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{Effect, Loaded, Run, Skill, Skipped, shorthand};
-use crate::support::{files, formats};
+use crate::support::{files, formats, text};
+
+const SCHEMA_KEYS: [&str; 3] = ["parameters", "input_schema", "inputSchema"];
 
 pub enum ToolFile {
     Definitions(Loaded),
@@ -70,16 +73,43 @@ pub fn read(path: &Path) -> Result<ToolFile> {
     })
 }
 
+/// The same file with another description for one tool, and everything else as it was.
+pub fn with_description(source: &str, name: &str, description: &str) -> Result<String> {
+    let tool = raw_tools(source)
+        .into_iter()
+        .map(|entry| raw_field(entry, "function").unwrap_or(entry))
+        .find(|tool| {
+            let named =
+                raw_field(tool, "name").and_then(|raw| serde_json::from_str::<String>(raw).ok());
+            named.is_some_and(|named| named == name)
+        })
+        .with_context(|| format!("there is no tool `{name}`"))?;
+    let (old, new) = match raw_field(tool, "description") {
+        Some(old) => (old, json!(description).to_string()),
+        None => (&tool.trim_start()[..1], format!("{{\"description\": {}, ", json!(description))),
+    };
+    let start = offset_in(source, old);
+    Ok([&source[..start], &new, &source[start + old.len()..]].concat())
+}
+
+fn raw_field<'a>(object: &'a str, key: &str) -> Option<&'a str> {
+    Some(serde_json::from_str::<BTreeMap<String, &RawValue>>(object).ok()?.get(key)?.get())
+}
+
+/// Each definition as it is written.
+fn raw_tools(source: &str) -> Vec<&str> {
+    let root = raw_field(source, "result").unwrap_or(source);
+    let list = raw_field(root, "tools").or(raw_field(root, "functions")).unwrap_or(root);
+    serde_json::from_str::<Vec<&RawValue>>(list)
+        .map_or(vec![root], |tools| tools.into_iter().map(RawValue::get).collect())
+}
+
+fn offset_in(source: &str, part: &str) -> usize {
+    part.as_ptr().addr() - source.as_ptr().addr()
+}
+
 fn line_of_entry(text: &str, index: usize) -> usize {
-    use serde_json::value::RawValue;
-    let inner = serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok();
-    let list = inner
-        .and_then(|fields| fields.get("tools").or(fields.get("functions")).map(|raw| raw.get()))
-        .unwrap_or(text);
-    let entry = serde_json::from_str::<Vec<&RawValue>>(list)
-        .ok()
-        .and_then(|entries| Some(entries.get(index)?.get()));
-    entry.map_or(1, |entry| formats::line_at(text, entry.as_ptr().addr() - text.as_ptr().addr()))
+    raw_tools(text).get(index).map_or(1, |entry| formats::line_at(text, offset_in(text, entry)))
 }
 
 fn mocked(definition: &Value, path: &Path) -> Result<Skill> {
@@ -109,12 +139,17 @@ fn skill_of(tool: &Value, effect: Effect, run: Run, domain: &str, path: &Path) -
     let name =
         tool["name"].as_str().filter(|name| !name.trim().is_empty()).context("it has no `name`")?;
     let mut skill = Skill::new(name, tool["description"].as_str().unwrap_or_default(), effect, run);
-    if let Some(schema) = ["parameters", "input_schema", "inputSchema"]
-        .iter()
-        .map(|key| &tool[key])
-        .find(|schema| !schema.is_null())
+    let is_slip = |key: &&String| {
+        ["schema", "params", "args_schema"].contains(&key.as_str())
+            || text::slip_for(key, &SCHEMA_KEYS).is_some()
+    };
+    if let Some(schema) = SCHEMA_KEYS.iter().map(|key| &tool[key]).find(|schema| !schema.is_null())
     {
         skill.parameters = shorthand::object_schema(schema)?;
+    } else if let Some(slip) =
+        tool.as_object().into_iter().flat_map(|tool| tool.keys()).find(is_slip)
+    {
+        bail!("unknown key `{slip}`; a schema goes in one of {}", SCHEMA_KEYS.join(", "));
     }
     let examples = tool["examples"].as_array().into_iter().flatten().filter_map(Value::as_str);
     Ok(Skill {

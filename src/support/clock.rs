@@ -19,7 +19,7 @@ impl Clock {
         let find = |name| {
             TimeZone::get(name).map_err(|_| {
                 anyhow::anyhow!(
-                    "unknown time zone `{name}`: use a name such as UTC or Asia/Shanghai"
+                    "unknown time zone `{name}`: set `timezone` to a name such as UTC or Asia/Shanghai"
                 )
             })
         };

@@ -79,7 +79,9 @@ fn explain(cause: &str, source: &str, line: usize) -> String {
         (written.contains('\u{a0}'), "the line has a no-break space"),
         (written.contains(['“', '”']), "the line has curly quotes"),
         (
-            written.replace(' ', "").contains(",}") && !cause.contains("comma"),
+            (written.replace(' ', "").contains(",}")
+                || written.ends_with("},") && cause == "expected value")
+                && !cause.contains("comma"),
             "the line has a trailing comma",
         ),
     ];

@@ -77,6 +77,15 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
+/// The known name that `name` looks like a slip for, unless it is known itself.
+pub fn slip_for<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    let bare = |name: &str| clip(name, 100).to_lowercase().replace(['_', '-', ' '], "");
+    let is_close = |other: &&str| {
+        strsim::damerau_levenshtein(&bare(name), &bare(other)) <= (other.len() / 5).min(2)
+    };
+    known.iter().copied().find(is_close).filter(|_| !known.contains(&name))
+}
+
 pub fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2fa1f}')
 }

@@ -32,7 +32,8 @@ pub struct Bench {
     pub preview: Option<Routing>,
     pub explanation: Option<Explanation>,
     pub scorecard: Option<Scorecard>,
-    pub last_edited: Option<String>,
+    /// The skill that was edited last, as it was before.
+    pub before_last_edit: Option<crate::skill::Skill>,
     /// What the server offers, once it has been asked.
     pub models: Option<Vec<String>>,
     pub progress: Option<String>,
@@ -55,7 +56,7 @@ impl Bench {
             preview: None,
             explanation: None,
             scorecard: None,
-            last_edited: None,
+            before_last_edit: None,
             models: None,
             progress: None,
             toast: None,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 
 use super::bench::{Bench, Errand};
@@ -97,13 +97,18 @@ pub fn run(bench: &mut Bench, action: Action, argument: &str) -> Result<Reaction
         (Action::Inject, _) => return inject(bench, argument),
         (Action::Pin, _) => feedback::pin(bench, Some(argument).filter(|name| *name != NO_SKILL))?,
         (Action::Verify, _) => feedback::verify(bench)?,
-        (Action::Rollback, "") => feedback::roll_back(
-            bench,
-            &bench
-                .last_edited
-                .clone()
-                .context("Nothing was edited here yet. Name the skill: /rollback SKILL")?,
-        )?,
+        (Action::Rollback, "") => {
+            let edited = bench.before_last_edit.clone();
+            let edited =
+                edited.context("Nothing was edited here yet. Name the skill: /rollback SKILL")?;
+            feedback::roll_back(bench, &edited.name)?
+        }
+        (Action::Reload, _) => {
+            bench.session.require_idle()?;
+            bench.app.catalog.stop_servers();
+            bench.session.reload();
+            bench.tell("Reading the skills again, and restarting their MCP servers.");
+        }
         (Action::Rollback, _) => feedback::roll_back(bench, argument)?,
         (Action::Break, _) => switch_breakpoint(bench, argument)?,
         (Action::Theme, _) => {
@@ -226,12 +231,7 @@ fn call(bench: &mut Bench, argument: &str) -> Result<Reaction> {
 
 fn describe(bench: &Bench, name: &str) -> Result<Reaction> {
     let skill = bench.app.library().find(name)?.clone();
-    if skill.manifest_text().is_none() {
-        bail!(
-            "{name} has no SKILL.md. Edit {} or its server; a saved file reloads by itself.",
-            skill.path.display()
-        );
-    }
+    feedback::require_editable(&skill)?;
     let (title, description) =
         (format!("Description of {}", skill.name), text::squeeze(&skill.description));
     open(Prompt::new(&title, &description, move |bench, description| {
@@ -269,13 +269,14 @@ fn switch_breakpoint(bench: &mut Bench, target: &str) -> Result<()> {
 
 fn save(bench: &mut Bench, action: Action, path: &Path) -> Result<()> {
     let (events, shown) = (bench.session.events(), path.display());
+    let skills = bench.app.setup.skills_flags();
     let done = match action {
         Action::SaveScenario => format!(
-            "Saved {}. Run it with: skilldeck test {shown}",
+            "Saved {}. Run it with: skilldeck test {shown}{skills}",
             text::count(capture::save(&events, &bench.app.setup.clock, path)?, "turn")
         ),
         Action::SavePlan => format!(
-            "Saved {}. Run it with: skilldeck plan {shown}",
+            "Saved {}. Run it with: skilldeck plan {shown}{skills}",
             text::count(plan::save::save(&bench.live.draft, path)?, "step")
         ),
         _ => {

@@ -16,13 +16,13 @@ use crate::eval::report::Comparison;
 use crate::eval::why::Inquiry;
 use crate::eval::{CaseResult, Verdict};
 use crate::model::{Model, Prompt};
-use crate::skill::{Home, Library, bundled, manifest};
-use crate::support::text;
+use crate::skill::{Home, Library, Run, Skill, bundled, manifest, toolfile};
+use crate::support::{files, text};
 use crate::trace::Level;
 
-const CASES_LISTED: usize = 4;
-/// Cases of the edited skill that are put to the model when retrieval changed none.
-const CASES_SAMPLED: usize = 5;
+const CASES_LISTED: usize = 3;
+/// How many of the edited skill's cases, and of its rivals', are always put to the model.
+const CASES_SAMPLED: usize = 4;
 
 pub struct Scorecard {
     before: Arc<Library>,
@@ -54,8 +54,8 @@ pub fn reloaded(bench: &mut Bench, reload: Reload) {
         );
     }
     reload.news().into_iter().for_each(|news| bench.notice(Level::Info, news));
-    let Some(edited) = reload.edits().last().map(|(_, new)| new.name.clone()) else { return };
-    bench.last_edited = Some(edited.clone());
+    let Some((before, _)) = reload.edits().last() else { return };
+    let edited = bench.before_last_edit.insert(before.clone()).name.clone();
     let (app, updates) = (bench.app.clone(), bench.session.updates.clone());
     let asked = bench.live.turns.last().map(|turn| turn.text.clone());
     tokio::spawn(async move {
@@ -90,27 +90,21 @@ async fn rescore(
         return Ok(None);
     }
     let cases = cases::load(&path, &after)?;
-    let comparison = Comparison::between(
-        &score(app, &before, &cases, None).await,
-        &score(app, &after, &cases, None).await,
-    );
-    let has_changed = |case: &&Case| {
-        comparison.fixed.iter().chain(&comparison.broken).any(|result| result.line == case.line)
+    let mut results = score(app, &after, &cases, None).await;
+    let comparison = Comparison::between(&score(app, &before, &cases, None).await, &results);
+    // A model heeds what retrieval does not, so it is also asked about cases that did not change.
+    results.sort_by_key(|result| {
+        result.ranked.iter().position(|name| name == edited).unwrap_or(usize::MAX)
+    });
+    let (own, rivals): (Vec<_>, Vec<_>) =
+        results.iter().partition(|result| result.expect.iter().any(|name| name == edited));
+    let sampled =
+        [own, rivals].into_iter().flat_map(|results| results.into_iter().take(CASES_SAMPLED));
+    let chosen: Vec<_> = sampled.chain(&comparison.fixed).chain(&comparison.broken).collect();
+    let is_telling = |case: &&Case| {
+        Some(case.query.as_str()) == asked || chosen.iter().any(|result| result.line == case.line)
     };
-    let mut telling: Vec<_> = cases
-        .iter()
-        .filter(|case| has_changed(case) || Some(case.query.as_str()) == asked)
-        .cloned()
-        .collect();
-    if telling.is_empty() {
-        telling.extend(
-            cases
-                .iter()
-                .filter(|case| case.expect.iter().any(|name| name == edited))
-                .take(CASES_SAMPLED)
-                .cloned(),
-        );
-    }
+    let telling = cases.iter().filter(is_telling).cloned().collect();
     let keys = [
         (Action::Verify, "ask the model"),
         (Action::Retry, "retry"),
@@ -227,23 +221,49 @@ pub fn pin(bench: &mut Bench, skill: Option<&str>) -> Result<()> {
     Ok(())
 }
 
+pub fn require_editable(skill: &Skill) -> Result<()> {
+    match &skill.run {
+        Run::Mcp { server, .. } => bail!(
+            "{} comes from the MCP server `{server}`. Edit it there, then /reload.",
+            skill.name
+        ),
+        _ => Ok(()),
+    }
+}
+
 pub fn describe(bench: &mut Bench, name: &str, description: &str) -> Result<()> {
-    let library = bench.app.library();
-    let skill = library.find(name)?;
     if description.trim().is_empty() {
         bail!("A description cannot be empty.");
     }
-    bench.app.catalog.history.start(skill)?;
-    // From the file, which may hold newer edits than the loaded skill.
-    let edited = crate::support::files::load(&skill.path, |source| {
-        manifest::with_description(source, description)
-    })?;
-    bench.app.catalog.history.save(skill, &edited)?;
+    write_description(bench, bench.app.library().find(name)?, description)
+}
+
+/// Edits the file, which may hold newer changes than the loaded skill.
+fn write_description(bench: &Bench, skill: &Skill, description: &str) -> Result<()> {
+    let (history, path) = (&bench.app.catalog.history, &skill.path);
+    require_editable(skill)?;
+    if skill.manifest_text().is_some() {
+        history.start(skill)?;
+        let edited = files::load(path, |source| manifest::with_description(source, description))?;
+        history.save(skill, &edited)?;
+    } else {
+        let name = skill.declared_name.as_ref().unwrap_or(&skill.name);
+        let edited =
+            files::load(path, |source| toolfile::with_description(source, name, description))?;
+        files::replace(path, edited)?;
+    }
     bench.session.reload();
     Ok(())
 }
 
 pub fn roll_back(bench: &mut Bench, name: &str) -> Result<()> {
+    // A tool definition has no history beyond the edit just made.
+    let is_definition = |before: &Skill| before.name == name && before.manifest_text().is_none();
+    if let Some(before) = bench.before_last_edit.clone().filter(is_definition) {
+        write_description(bench, &before, &before.description)?;
+        bench.notice(Level::Info, format!("{name} has its earlier description again."));
+        return Ok(());
+    }
     let revision = bench.app.catalog.history.roll_back(bench.app.library().find(name)?, None)?;
     bench.notice(
         Level::Info,

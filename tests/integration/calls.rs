@@ -137,6 +137,17 @@ fn the_office_is_the_users_to_edit() {
     );
     sandbox.write("data/office.toml", office.replacen("room = \"A203\"", "room = \"Attic\"", 1));
     sandbox.run("calendar list").exits(2).says("office.toml: line 37: there is no room `Attic`");
+    let standing = |start| {
+        format!(
+            "\n[[standing]]\ntitle = 'Early'\nroom = 'A201'\nstart = {start}\nminutes = 30\nattendees = []\n"
+        )
+    };
+    let bare = office.split("[[standing]]").next().unwrap();
+    sandbox
+        .write("data/office.toml", format!("{bare}{}{}", standing("07:00"), standing("07:30:00")));
+    sandbox.run("calendar list").exits(0).says("07:30–08:00");
+    sandbox.write("data/office.toml", format!("{bare}{}{}", standing("07:00"), standing("07:29")));
+    sandbox.run("calendar list").exits(2).says("`Early` already has A201");
 }
 
 #[test]

@@ -12,6 +12,11 @@ fn the_offline_model_books_and_notifies_in_both_languages() {
         ("明天下午2点用A201订个60分钟的会，通知张三", "zhangsan@example.com"),
         ("pls reserve a201 June 4th 14:00-15:00 w/ Omar and let him know", "omar@example.com"),
         ("周二下午两点到三点帮我约李四，A201，记得告诉他", "lisi@example.com"),
+        (
+            "Get me A201 for an hour from 2pm tomorrow with Mia, and make sure she is notified",
+            "mia@example.com",
+        ),
+        ("6月4日下午2点，A201，和张三开个会，发邮件给他", "zhangsan@example.com"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.run(&format!("run --yes '{request}'")).exits(0).says("M-1001").says("not an LLM");

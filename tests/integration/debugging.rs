@@ -143,6 +143,28 @@ fn another_write_in_a_fork_needs_a_person_even_with_yes() {
 }
 
 #[test]
+fn a_fork_goes_on_asking_after_its_write_was_replayed() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.open("--yes");
+    terminal.send("Book A201 tomorrow at 2pm with Mia").then("Booked A201").settles();
+    terminal.send("/retry").then("replayed").settles();
+    terminal.send("Book A202 tomorrow at 3pm with Mia").then("already wrote");
+    assert_eq!(counts(&sandbox), (1, 0));
+}
+
+#[test]
+fn an_error_put_in_a_results_place_reaches_the_model_as_an_error() {
+    let (sandbox, server) = (Sandbox::new(), Server::scripted(vec![find_slots()]));
+    let mut terminal = sandbox.open(&server.flags());
+    terminal.send("/break get_free_slots").send("Go").then("Paused before get").press("s");
+    terminal.then("Paused after").press("e").then("Replace the result").press(CLEAR);
+    terminal.press("{\"status\": \"error\", \"message\": \"Down.\"}\r");
+    terminal.then("Paused before the model").press("c").then("All done.");
+    let result = &server.last().results()[0];
+    assert_eq!((&result["status"], &result["message"]), (&json!("error"), &json!("Down.")));
+}
+
+#[test]
 fn step_mode_pauses_at_each_step_and_a_result_can_be_replaced() {
     let (sandbox, server) = (Sandbox::new(), Server::scripted(vec![find_slots()]));
     let mut terminal = sandbox.open(&server.flags());
@@ -252,6 +274,48 @@ fn an_edit_goes_live_is_rescored_and_rolls_back() {
     terminal.send("/rollback get_weather").then("0 fixed, 1 broken");
     assert_eq!(sandbox.read("own/get_weather/SKILL.md"), original);
     sandbox.run("skills history get_weather --skills own").says("+effect: maybe");
+}
+
+#[test]
+fn a_tool_definition_is_edited_in_place_and_the_model_sees_what_retrieval_misses() {
+    let sandbox = Sandbox::new();
+    let tools = "{\"tools\": [\n  {\"function\": {\"name\": \"get.weather\", \"description\": \"Forecast.\"}},\n  {\"name\": \"get_stock\"}\n]}";
+    sandbox.write("tools.json", tools);
+    sandbox.write("tools.cases.jsonl", r#"{"query": "stock price", "expect": ["get_stock"]}"#);
+    let server = Server::answering(|_, request| {
+        let is_misled = request.body.to_string().contains("Not for");
+        call(if is_misled { "get_weather" } else { "get_stock" }, json!({}))
+    });
+    let mut terminal = sandbox.open(&format!("--skills tools.json {}", server.flags()));
+    terminal.send("/describe get.weather").then("Description of").press(" Not for \"stock\".\r");
+    terminal.then("0 fixed, 0 broken (retrieval").press("\x07").then("1 broken on test-model");
+    assert_eq!(
+        sandbox.read("tools.json"),
+        tools.replace("Forecast.", r#"Forecast. Not for \"stock\"."#)
+    );
+    terminal.settles().press("\x02").then("earlier description again");
+    assert_eq!(sandbox.read("tools.json"), tools);
+    terminal
+        .send("/describe get_stock")
+        .then("Description of")
+        .press("Prices.\r")
+        .then("Reloaded get_stock");
+    assert!(
+        sandbox.read("tools.json").contains(r#"{"description": "Prices.", "name": "get_stock"}"#)
+    );
+}
+
+#[test]
+fn reloading_restarts_an_mcp_server_whose_code_was_edited() {
+    let sandbox = Sandbox::new();
+    let script = std::fs::read_to_string(repository("tests/fixtures/mcp_server.py")).unwrap();
+    let servers = json!({"toy": {"command": "python3", "args": ["toy.py", "earlier"]}});
+    sandbox.write("mcp.json", json!({"mcpServers": servers}).to_string());
+    sandbox.write("toy.py", &script);
+    let mut terminal = sandbox.open("--skills mcp.json");
+    terminal.then("3 skills");
+    sandbox.write("toy.py", script.replace("\"hang\"", "\"wait\""));
+    terminal.send("/reload").then("Added wait");
 }
 
 #[test]

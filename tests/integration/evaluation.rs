@@ -57,6 +57,18 @@ fn a_bad_case_is_refused_with_its_line() {
             "- {query: x, expect: []}\n- {query: y, expect: [nope]}".into(),
             "line 2: there is no skill `nope`",
         ),
+        (
+            "a.jsonl",
+            r#"{"query": "x", "expect": [], "id": 1, "argumnets": {}}"#.into(),
+            "line 1: unknown key `argumnets`",
+        ),
+        ("a.yaml", "- {query: x, expect: [], histroy: []}".into(), "line 1: unknown key `histroy`"),
+        ("a.csv", "query,expect,argument\nx,,\n".into(), "line 1: unknown key `argument`"),
+        (
+            "a.jsonl",
+            CASES.replacen("]}", "]},", 1),
+            "line 1: expected value (the line has a trailing comma)",
+        ),
     ] {
         sandbox.write(file, content);
         sandbox.run(&format!("eval {file}")).exits(2).says(cause);

@@ -170,6 +170,18 @@ fn lint_finds_each_fault_and_passes_the_bundled_skills() {
 }
 
 #[test]
+fn a_slip_in_a_key_or_a_type_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.skill("lost", "command: [ls]");
+    sandbox.skill("shell", "run: {command: ls -l}");
+    sandbox.skill("typed", "parameters: {type: object, properties: {a: {type: str}}}");
+    sandbox.write("tools.json", r#"[{"name": "tool", "inputschema": {}}]"#);
+    let output = sandbox.run("skills lint --skills own --skills tools.json").exits(1);
+    let output = output.says("command → run").says("line 4: `command` must be a list");
+    output.says("at /properties/a/type, \"str\" is not").says("unknown key `inputschema`");
+}
+
+#[test]
 fn history_keeps_every_version_and_a_rollback_loses_nothing() {
     let sandbox = Sandbox::new();
     for (version, description) in [("1.0.0", "One."), ("2.0.0", "Two."), ("2.1.0", "Three.")] {
@@ -202,8 +214,8 @@ fn statistics_count_calls_and_what_came_next() {
 #[test]
 fn the_starter_project_works_as_it_is() {
     let sandbox = Sandbox::new();
-    sandbox.run("init").exits(0);
-    sandbox.run("skills new text/measure_text").exits(0);
+    assert!(sandbox.run("init --json").exits(0).json()["written"].is_array());
+    sandbox.run("skills new text/measure_text").exits(0).says("wrote ");
     sandbox.run("test skills").exits(0).says("2 passed");
     sandbox
         .run("skills lint count_words --off description-duplicate")

@@ -121,6 +121,70 @@ fn going_on_after_a_failure_repeats_no_write() {
 }
 
 #[test]
+fn mending_the_file_or_a_later_input_keeps_what_is_done() {
+    let sandbox = Sandbox::new();
+    let flow = std::fs::read_to_string(example("workflow.yaml")).unwrap();
+    let line = "plan flow.yaml --yes -i date=2030-06-04 -i attendees=Mia -i attendees=Bob";
+    sandbox.write("flow.yaml", format!("{flow}    with: {{channel: pigeon}}\n"));
+    sandbox.run(line).exits(1).says("Not done: notify");
+    sandbox.write("flow.yaml", format!("{flow}      channel: $.inputs.by\n"));
+    sandbox.run(&format!("{line} -i by=owl")).exits(1).says("done earlier");
+    sandbox.run(&format!("{line} -i by=email")).exits(0).says("done earlier");
+    let (meetings, outbox) = sandbox.calendar();
+    assert_eq!((meetings.len(), outbox.len()), (1, 2));
+
+    // Another day is another run, and the one that failed can still go on.
+    sandbox.run(&format!("{line} -i by=owl")).exits(1);
+    sandbox.run(&format!("{} -i by=email", line.replace("06-04", "06-05"))).exits(0);
+    sandbox.run(&format!("{line} -i by=email")).exits(0).says("done earlier");
+    assert_eq!(sandbox.calendar().0.len(), 3);
+}
+
+#[test]
+fn a_mended_list_repeats_no_item_and_a_failed_write_keeps_its_key() {
+    let sandbox = Sandbox::new();
+    let script = "read -r line; case $line in *bad*) echo $SKILLDECK_REQUEST_ID >> ../keys; exit 1;; esac; echo $line >> ../log; echo 1";
+    sandbox.script("note", "", script);
+    sandbox.write(
+        "flow.yaml",
+        "steps: [{id: a, skill: note, for_each: $.inputs.all, input_mapping: {n: $.item}}]",
+    );
+    let run = |inputs: &str| sandbox.run(&format!("plan flow.yaml --yes --skills own {inputs}"));
+    run("-i all=1.10 -i all=1.10 -i all=bad").exits(1);
+    run("-i all=1.10 -i all=1.10 -i all=bad").exits(1);
+    run("-i all=2 -i all=1.10 -i all=1.10").exits(0);
+    run("-i all=one").exits(0);
+    assert_eq!(
+        sandbox.read("own/log"),
+        "{\"n\":\"1.10\"}\n{\"n\":\"1.10\"}\n{\"n\":2}\n{\"n\":\"one\"}\n"
+    );
+    let keys: Vec<_> = sandbox.read("own/keys").lines().map(str::to_owned).collect();
+    assert_eq!(keys[0], keys[1]);
+}
+
+#[test]
+fn a_workflow_whose_reply_was_lost_repeats_no_step_when_it_is_sent_again() {
+    let sandbox = Sandbox::new();
+    sandbox.script("note", "", "echo noted >> ../log; echo 1");
+    sandbox.skill("flow", "run: {workflow: flow.yaml}");
+    sandbox.write("own/flow/flow.yaml", "steps: [{id: a, skill: note}]");
+    sandbox.write(
+        "lost.yaml",
+        "turns:
+  - call: {skill: flow}
+    faults: {flow: lost_reply}
+    expect: {calls: [{skill: flow, outcome_unknown: true}]}
+  - call: {skill: flow}
+    approvals: [approve]
+    expect: {calls: [{skill: note, duplicate: true}, {skill: flow, status: ok}]}",
+    );
+    sandbox.run("test lost.yaml --skills own").exits(0);
+    assert_eq!(sandbox.read("own/log"), "noted\n");
+    sandbox.write("none.yaml", "turns: [{call: {skill: note}, expect: {calls: []}}]");
+    sandbox.run("test none.yaml --skills own").exits(1).says("expected 0 calls");
+}
+
+#[test]
 fn a_bad_workflow_is_refused_with_its_line_before_anything_runs() {
     let sandbox = Sandbox::new();
     for (step, cause) in [
@@ -146,6 +210,18 @@ fn a_bad_workflow_is_refused_with_its_line_before_anything_runs() {
             "line 3: unknown key `depends`; the nearest known one is `depends_on`",
         ),
         ("{id: a, skill: list_reminders}", "line 3: two steps have the id `a`"),
+        (
+            "{id: b, skill: cancel_meeting, with: {id: M-1}}",
+            "line 3: cancel_meeting needs `meeting_id`",
+        ),
+        (
+            "{id: b, skill: cancel_meeting, with: {meeting_id: $.a.meeting_id}}",
+            "line 3: `meeting_id` is a JSONPath",
+        ),
+        (
+            "{id: b, skill: cancel_meeting, input_mapping: {meeting_id: $.inputs.whom}}",
+            "needs the input `whom`",
+        ),
     ] {
         sandbox.write(
             "flow.yaml",

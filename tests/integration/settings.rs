@@ -24,6 +24,16 @@ fn a_bad_setting_is_named_with_its_line() {
 }
 
 #[test]
+fn a_misspelt_tag_or_override_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.run("skills list --tag meting").exits(2).says("the nearest is `meeting`");
+    sandbox.settings("[overrides.of_another_library]\nsensitive = true");
+    sandbox.run("skills list").exits(0);
+    sandbox.settings("[overrides.list_reminder]\nsensitive = true");
+    sandbox.run("skills list").exits(2).says("the nearest is `list_reminders`");
+}
+
+#[test]
 fn found_settings_neither_start_programs_nor_redirect_the_key_until_trusted() {
     let (sandbox, server) =
         (Sandbox::new().with_env("OPENAI_API_KEY", "sk-test-key-1"), Server::scripted(vec![]));

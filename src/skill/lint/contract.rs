@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Severity::{Error, Warning};
 use super::{PORTABILITY, Rule, Subject, when};
-use crate::skill::{Home, REQUEST_ID, Run, Skill, Source};
+use crate::skill::{Home, REQUEST_ID, Run, Skill, Source, manifest, schema_fault};
 
 fn parameters_where(skill: &Skill, faulty: impl Fn(&str, &Value) -> bool) -> Vec<String> {
     skill
@@ -70,7 +70,7 @@ fn refused_by_gemini(Subject { skill, .. }: &Subject) -> Vec<String> {
 fn invalid_schemas(Subject { skill, .. }: &Subject) -> Vec<String> {
     let schemas = [("parameters", Some(&skill.parameters)), ("returns", skill.returns.as_ref())];
     let invalid = schemas.into_iter().filter_map(|(key, schema)| {
-        Some(format!("{key}: {}", jsonschema::validator_for(schema?).err()?))
+        Some(format!("{key}: {}", schema_fault(&jsonschema::validator_for(schema?).err()?)))
     });
     let required =
         skill.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -125,6 +125,24 @@ pub const RULES: &[Rule] = &[
                 is_manifest(skill)
                     && !skill.declared_name.as_ref().is_some_and(|name| folder.ends_with(name)),
             )
+        },
+    },
+    Rule {
+        id: "key-misspelt",
+        severity: Warning,
+        message: [
+            "a key is ignored, but is close to a known one: {}",
+            "有键被忽略，但它与已知的键很接近：{}",
+        ],
+        fix: [
+            "Rename it. `command` and `http` go under `run`.",
+            "改正键名。command 和 http 应写在 run 之下。",
+        ],
+        check: |Subject { skill, .. }| match &skill.source {
+            Source::Manifest { keys, .. } => {
+                manifest::slips(keys).map(|(slip, meant)| format!("{slip} → {meant}")).collect()
+            }
+            _ => Vec::new(),
         },
     },
     Rule {
