@@ -117,7 +117,8 @@ impl Evaluation {
         let started = Instant::now();
         let prompt = self.prompt(case).await;
         let routing = &prompt.routing;
-        let ranked = routing.ranked().take(10).map(|candidate| candidate.name.clone()).collect();
+        let ranked =
+            routing.ranked().take(10).map(|candidate| candidate.name.to_string()).collect();
         let model_name = model.map(|model| model.name().to_owned());
         let mut result = CaseResult {
             query: case.query.clone(),
@@ -132,7 +133,7 @@ impl Evaluation {
         let expected: Vec<_> = routing
             .candidates
             .iter()
-            .filter(|candidate| case.expect.contains(&candidate.name))
+            .filter(|candidate| case.expect.iter().any(|name| *name == candidate.name))
             .take(case.expect.len())
             .collect();
         let furthest = expected.into_iter().rev().max_by_key(|candidate| candidate.stage());

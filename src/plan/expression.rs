@@ -58,6 +58,11 @@ impl Condition {
                 text::clip(errors.to_string().lines().next().unwrap_or_default(), 160)
             )
         })?;
+        if ["timestamp", "duration"].iter().any(|name| program.references().has_function(name)) {
+            bail!(
+                "`{source}` uses CEL's time functions, which are left out: compare times as text"
+            );
+        }
         Ok(Self { source: source.to_owned(), program })
     }
 

@@ -91,7 +91,10 @@ impl Query {
                 last.routing.offered().partition(|candidate| candidate.standing == Standing::Kept);
             let limit = last.routing.top_k.map_or(usize::MAX, |top_k| top_k * 2);
             self.in_play.extend(
-                kept.into_iter().chain(fresh).take(limit).map(|candidate| candidate.name.clone()),
+                kept.into_iter()
+                    .chain(fresh)
+                    .take(limit)
+                    .map(|candidate| candidate.name.to_string()),
             );
         }
         self
@@ -184,7 +187,7 @@ impl Router {
             {
                 Some(reason) => Standing::RuledOut(reason),
                 None if top_k.is_none_or(|top_k| rank < top_k) => Standing::Recalled,
-                None if query.in_play.contains(&name) => Standing::Kept,
+                None if query.in_play.iter().any(|kept| *kept == name) => Standing::Kept,
                 None => Standing::BelowCutOff,
             };
             let matched =

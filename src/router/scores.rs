@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use unicode_segmentation::UnicodeSegmentation;
@@ -30,7 +31,7 @@ pub struct Scores {
 pub struct Index {
     pub library: Arc<Library>,
     /// What every request reads of each skill, packed together: a large library does not fit the CPU's cache.
-    pub names: Vec<String>,
+    pub names: Vec<CompactString>,
     pub has_rules: Vec<bool>,
     /// Zero for a skill that is switched off.
     pub token_costs: Vec<u64>,
@@ -78,7 +79,7 @@ impl Index {
         });
         Self {
             views: [view(true)].into_iter().chain(is_mixed.then(|| view(false))).collect(),
-            names: skills.iter().map(|skill| skill.name.clone()).collect(),
+            names: skills.iter().map(|skill| skill.name.as_str().into()).collect(),
             has_rules: skills
                 .iter()
                 .map(|skill| library.withheld(skill).is_some() || !skill.triggers.is_empty())

@@ -80,10 +80,14 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 /// The known name that `name` looks like a slip for, unless it is known itself.
 pub fn slip_for<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let bare = |name: &str| clip(name, 100).to_lowercase().replace(['_', '-', ' '], "");
-    let is_close = |other: &&str| {
-        strsim::damerau_levenshtein(&bare(name), &bare(other)) <= (other.len() / 5).min(2)
-    };
-    known.iter().copied().find(is_close).filter(|_| !known.contains(&name))
+    if known.contains(&name) {
+        return None;
+    }
+    let name = bare(name);
+    known.iter().copied().find(|other| {
+        let (most, other) = ((other.len() / 5).min(2), bare(other));
+        name.len().abs_diff(other.len()) <= most && strsim::osa_distance(&name, &other) <= most
+    })
 }
 
 pub fn is_han(c: char) -> bool {

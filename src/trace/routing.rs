@@ -1,5 +1,6 @@
 //! What the router decided for one request, and why.
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -19,7 +20,8 @@ pub struct Routing {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Candidate {
-    pub name: String,
+    /// Inline, since every request copies every skill's name.
+    pub name: CompactString,
     pub score: f32,
     pub offered: bool,
     #[serde(flatten)]

@@ -28,10 +28,10 @@ pub fn choices(bench: &Bench, action: Action, position: usize) -> Vec<(String, S
             .candidates
             .iter()
             .enumerate()
-            .map(|(rank, candidate)| (&candidate.name, rank))
+            .map(|(rank, candidate)| (candidate.name.as_str(), rank))
             .collect();
         let mut skills: Vec<_> = library.skills.iter().collect();
-        skills.sort_by_key(|skill| ranks.get(&skill.name).copied().unwrap_or(usize::MAX));
+        skills.sort_by_key(|skill| ranks.get(skill.name.as_str()).copied().unwrap_or(usize::MAX));
         skills.into_iter().map(|skill| entry(&skill.name, &skill.description)).collect::<Vec<_>>()
     };
     match (action, position) {

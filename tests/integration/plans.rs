@@ -210,6 +210,7 @@ fn a_bad_workflow_is_refused_with_its_line_before_anything_runs() {
             "line 3: unknown key `depends`; the nearest known one is `depends_on`",
         ),
         ("{id: a, skill: list_reminders}", "line 3: two steps have the id `a`"),
+        ("{id: b, skill: list_reminders, condition: timestamp(a.x) > 1}", "time functions"),
         (
             "{id: b, skill: cancel_meeting, with: {id: M-1}}",
             "line 3: cancel_meeting needs `meeting_id`",

@@ -143,7 +143,7 @@ impl<'a> Policy<'a> {
                 }
             }
         });
-        ranked.next().map(|(_, candidate)| candidate.name.clone())
+        ranked.next().map(|(_, candidate)| candidate.name.to_string())
     }
 
     /// The result of the next call, making the call if it has not been made.

@@ -35,7 +35,7 @@ fn in_view(bench: &Bench) -> Option<(&Routing, Option<&[String]>)> {
 
 impl RoutingPane {
     pub fn candidate(&self, bench: &Bench) -> Option<String> {
-        Some(in_view(bench)?.0.candidates.get(self.cursor)?.name.clone())
+        Some(in_view(bench)?.0.candidates.get(self.cursor)?.name.to_string())
     }
 }
 
@@ -100,8 +100,9 @@ impl Pane for RoutingPane {
                 (Some(row) != cut).then(|| row - usize::from(cut.is_some_and(|cut| row > cut)))
             })
             .collect();
-        let is_picked =
-            |candidate: &Candidate| picked.is_some_and(|picked| picked.contains(&candidate.name));
+        let is_picked = |candidate: &Candidate| {
+            picked.is_some_and(|picked| picked.iter().any(|name| *name == candidate.name))
+        };
         // The pick is the point of this pane, so one that ranks low takes the last rows.
         let below: Vec<_> = (0..candidates.len())
             .filter(|index| {
@@ -221,7 +222,7 @@ fn candidate_row(
     let bar = "━".repeat(halves / 2) + ["", "╸"][halves % 2];
     let score = if width < 50 { String::new() } else { format!("{:5.2} ", candidate.score) };
     let mut spans = vec![span(sign, style)];
-    spans.extend(text::pad(span(&candidate.name, style), name_width).spans);
+    spans.extend(text::pad(span(candidate.name.as_str(), style), name_width).spans);
     spans.extend([
         plain(" "),
         span(
