@@ -152,9 +152,7 @@ impl Screen {
             Action::Back if !self.composer.completions.is_empty() => {
                 self.composer.completions.clear()
             }
-            Action::Back if self.zoomed => {
-                (self.zoomed, self.panes.results.show_raw) = (false, false)
-            }
+            Action::Back if self.zoomed => self.unzoom(),
             Action::Back => {
                 self.focus_on(None);
                 self.panes.select(&mut self.bench, None);

@@ -29,6 +29,7 @@ pub struct Screen {
     /// With none, the input has the focus.
     pub focus: Option<PaneId>,
     pub zoomed: bool,
+    focus_before_raw: Option<PaneId>,
     pub tour: Option<Tour>,
     /// Where each pane's rows were drawn, for the mouse.
     pub areas: Vec<(PaneId, Rect)>,
@@ -47,12 +48,21 @@ impl Screen {
             overlays: Vec::new(),
             focus: None,
             zoomed: false,
+            focus_before_raw: None,
             tour: None,
             areas: Vec::new(),
             last_key: Instant::now(),
             asked: None,
             previewing: None,
         }
+    }
+
+    /// Leaving the raw result gives the focus back, or the next sentence would be taken for keys.
+    pub fn unzoom(&mut self) {
+        if std::mem::take(&mut self.panes.results.show_raw) {
+            self.focus = self.focus_before_raw;
+        }
+        self.zoomed = false;
     }
 
     pub fn update(&mut self, update: Update) {
@@ -228,10 +238,10 @@ impl Screen {
     pub fn command(&mut self, action: Action, argument: &str) {
         match action {
             Action::Zoom => self.zoomed ^= true,
+            Action::Raw if self.panes.results.show_raw => self.unzoom(),
             Action::Raw => {
-                self.panes.results.show_raw ^= true;
-                self.zoomed = self.panes.results.show_raw;
-                self.focus = Some(PaneId::Results);
+                (self.zoomed, self.panes.results.show_raw) = (true, true);
+                self.focus_before_raw = self.focus.replace(PaneId::Results);
             }
             _ => {
                 let reaction = commands::run(&mut self.bench, action, argument);

@@ -319,6 +319,15 @@ fn reloading_restarts_an_mcp_server_whose_code_was_edited() {
 }
 
 #[test]
+fn leaving_the_raw_result_goes_back_to_the_input() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.open("");
+    terminal.send("Which rooms are free tomorrow?").then("narrow the list").settles();
+    terminal.press("\x12").then("\"total_count\": 88").press("\x12").loses("\"total_count\"");
+    terminal.send("Book A201 tomorrow at 2pm with Mia").then("Confirm create_meeting");
+}
+
+#[test]
 fn the_library_searches_disables_and_opens_an_editor() {
     let sandbox = Sandbox::new().with_env("EDITOR", "sh edit.sh");
     sandbox.write(

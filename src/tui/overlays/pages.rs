@@ -170,8 +170,10 @@ pub fn comparison(bench: &Bench, other: &str) -> Result<Pager> {
         );
         for pair in export::side_by_side(&theirs, &ours) {
             let sign = export::likeness(&pair);
+            // What is the same gets one row, so that the differences stay in view.
+            let most = if sign == "=" { 1 } else { usize::MAX };
             let cell = |call: Option<&CallRecord>| {
-                text::wrap(
+                text::wrap_at_most(
                     vec![
                         span(
                             format!("{sign} "),
@@ -181,6 +183,7 @@ pub fn comparison(bench: &Bench, other: &str) -> Result<Pager> {
                     ],
                     half,
                     2,
+                    most,
                 )
             };
             rows.extend(text::beside(&cell(pair[0]), &cell(pair[1]), half, &theme));
