@@ -17,6 +17,8 @@ fn the_offline_model_books_and_notifies_in_both_languages() {
             "mia@example.com",
         ),
         ("6月4日下午2点，A201，和张三开个会，发邮件给他", "zhangsan@example.com"),
+        ("need A201 tue 4 jun 2pm-3pm with Mia, drop her a message", "mia@example.com"),
+        ("Book A201 tomorrow at 2pm with Omar and drop him a line", "omar@example.com"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.run(&format!("run --yes '{request}'")).exits(0).says("M-1001").says("not an LLM");

@@ -45,7 +45,7 @@ pub struct Cues {
 
 const BOOK: &str = r"\b(book|reserve|arrange|organi[sz]e|grab|hold|block|create|lock|snag|secure|make a (booking|reservation))\b|\bset\b.*\bup\b|\b(schedule|plan|add|put|pencil)\b.*\b(a|an|me|us|in|on|with|meeting)\b|\b(get|take|use|want|need) (me |us )?(room )?[a-z]\d{3}|\b(need|want|like|have|get) (to have |me )?an? ([a-z-]+ )*(meeting|call)\b( [^r]|$|[.,!?])|\bnew meeting|订|定[个一下]|预[约定]|约|安排[个一场下]|帮我安排|开[个一场]|占|建[个一]|创建|留";
 const QUESTION: &str = r"^\W*(which|what|when|where|who|is|are|any|anything|does|do (we|i|you)|how|show|list|check|see|tell me|let me (know|see)|find out)\b|\b(which|what|what's) |哪|什么|有没有|有空|几点|能订|可以?预?[订约]的|[没未]有?[被人]";
-const NOTIFY: &str = r"\b(notif[a-z]*|tell|told|inform(ed)?|invit[a-z]*|e-?mail(ed)?|ping|message|send|shoot|heads[ -]up|loop|alert)\b|\blet\b.*\bknow|\bknows?\b|通知|告诉|告知|知会|邀请|叫上|喊|发给|发[个一条封]|邮件|消息|提醒[他她大]|说1?一?[声下]";
+const NOTIFY: &str = r"\b(notif[a-z]*|tell|told|inform(ed)?|invit[a-z]*|e-?mail(ed)?|ping|message|send|shoot|heads[ -]up|loop|alert|drop [a-z]+ a (line|note))\b|\blet\b.*\bknow|\bknows?\b|通知|告诉|告知|知会|邀请|叫上|喊|发给|发[个一条封]|邮件|消息|提醒[他她大]|说1?一?[声下]";
 const NOT_NOTIFY: &str = r"(don't|do not|no need to|without|not) (notify|tell|invit|e-?mail|send)|(不用|不要|别|无需|不必|不)(通知|告诉|发)|tell me|(let me|to) know|告诉我";
 
 impl Facts {
@@ -55,7 +55,7 @@ impl Facts {
         let asks = text.has(QUESTION);
         let mut cues = Cues {
             book: text.has(BOOK) && !asks && !text.has(r"(don't|do not) (book|reserve)|[不别][要用]?预?订"),
-            cancel: text.has(r"\b(cancel|call (it |that )?off|scrap|delete|drop|remove|unbook)\b|取消|删|不开了|退") && !text.has(r"(don't|do not|not) cancel|[不别][要用]?取消") && !asks,
+            cancel: text.has(r"\b(cancel|call (it |that )?off|scrap|delete|drop (it|that|this|the|my|our|meeting|m-\d+|[a-z]+'s)|remove|unbook)\b|取消|删|不开了|退") && !text.has(r"(don't|do not|not) cancel|[不别][要用]?取消") && !asks,
             drop_it: text.has(r"^\W*(never ?mind|forget it|no\b|stop|算了|不用了)"),
             rooms: text.has(r"\b(rooms?|slots?|space|vacant|empty|meet|book[a-z]*|unbooked)\b|会议室|房间|时段|地方"),
             free: text.has(r"\b(free|availab[a-z]*|open)\b|空"),
