@@ -7,6 +7,8 @@ use crate::skill::{ErrorCode, Problem};
 use crate::support::clock::{self, Clock};
 use crate::support::text;
 
+const LONGEST_MESSAGE: usize = 2000;
+
 pub fn review(
     builtin: &str,
     arguments: &mut Value,
@@ -37,6 +39,11 @@ pub fn review(
             ("title", Value::String(title)) if title.trim().is_empty() => {
                 fault(ErrorCode::ParamError, "is blank", "what the meeting is about")
             }
+            ("message", Value::String(note)) if note.chars().count() > LONGEST_MESSAGE => fault(
+                ErrorCode::RangeError,
+                &format!("is too long, at {} characters", note.chars().count()),
+                &format!("at most {LONGEST_MESSAGE} characters"),
+            ),
             ("meeting_id", Value::String(id)) => *id = id.trim().to_owned(),
             ("room_id", Value::String(id)) => match office.room(id) {
                 Some(room) => id.clone_from(&room.id),

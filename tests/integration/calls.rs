@@ -41,6 +41,20 @@ fn each_bad_value_has_its_code() {
 }
 
 #[test]
+fn a_note_may_have_2000_characters() {
+    let sandbox = Sandbox::new();
+    sandbox.call("create_meeting", booking(json!({})));
+    let notify = |length| {
+        let arguments = json!({"meeting_id": "M-1001", "message": "会".repeat(length)});
+        sandbox.call("notify_attendees", arguments)
+    };
+    let refused = notify(2001);
+    assert_eq!(refused["error_code"], "RANGE_ERROR");
+    assert_eq!(column(&refused["problems"], "field"), ["message"]);
+    assert_eq!(notify(2000)["status"], "success");
+}
+
+#[test]
 fn a_sensitive_call_needs_approval_but_a_missing_meeting_does_not() {
     let sandbox = Sandbox::new();
     sandbox

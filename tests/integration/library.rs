@@ -130,7 +130,7 @@ fn lint_finds_each_fault_and_passes_the_bundled_skills() {
         "description: A powerful tool for various jobs. {}",
         "More words here. ".repeat(50)
     );
-    let parameters = "parameters: {type: object, additionalProperties: false, properties: {a: {type: boolean}, b: {type: array}, c: {}, d: {}, e: {}, f: {type: text}}}";
+    let parameters = "parameters: {type: object, additionalProperties: false, properties: {a: {type: boolean}, b: {type: array}, c: {maxLength: 2000}, d: {}, e: {}, f: {type: text}}}";
     sandbox.script(
         "handle_data",
         &format!("{boast}\nsensitive: false\nrequires: [twin, ghost, far]\n{parameters}"),
@@ -155,7 +155,7 @@ fn lint_finds_each_fault_and_passes_the_bundled_skills() {
     };
     let expected = "name-empty-verb description-when description-when-not description-side-effects description-vague description-boastful description-long \
         description-duplicate too-many-parameters boolean-parameter parameter-undescribed optional-without-default write-not-sensitive schema-invalid \
-        schema-refused schema-unportable no-owner no-version no-tests portability requires-unknown requires-cycle requires-cross-domain";
+        schema-refused schema-unportable schema-large-bound no-owner no-version no-tests portability requires-unknown requires-cycle requires-cross-domain";
     assert_eq!(rules_of("handle_data"), expected.split_whitespace().collect());
     assert_eq!(
         rules_of("far"),

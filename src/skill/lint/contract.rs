@@ -67,6 +67,20 @@ fn refused_by_gemini(Subject { skill, .. }: &Subject) -> Vec<String> {
         .collect()
 }
 
+/// llama.cpp, and so LM Studio, turns each bound into that many rules of a grammar.
+fn refused_by_llama_cpp(Subject { skill, .. }: &Subject) -> Vec<String> {
+    const REFUSED_FROM: u64 = 2000;
+    let mut faults = Vec::new();
+    each_schema(&skill.parameters, "parameters", &mut |path, schema| {
+        for key in ["maxLength", "maxItems"] {
+            if schema[key].as_u64().is_some_and(|bound| bound >= REFUSED_FROM) {
+                faults.push(format!("{path}.{key}"));
+            }
+        }
+    });
+    faults
+}
+
 fn invalid_schemas(Subject { skill, .. }: &Subject) -> Vec<String> {
     let schemas = [("parameters", Some(&skill.parameters)), ("returns", skill.returns.as_ref())];
     let invalid = schemas.into_iter().filter_map(|(key, schema)| {
@@ -237,6 +251,19 @@ pub const RULES: &[Rule] = &[
             "若需在 Gemini 上使用，请去掉这些关键字。",
         ],
         check: refused_by_gemini,
+    },
+    Rule {
+        id: "schema-large-bound",
+        severity: Warning,
+        message: [
+            "{} is 2000 or more; some llama.cpp builds then fail to parse their grammar",
+            "{} 不小于 2000，部分 llama.cpp 版本会因此无法解析语法",
+        ],
+        fix: [
+            "State the bound in the description, and check it in the skill.",
+            "把上限写在描述里，并在技能内部检查。",
+        ],
+        check: refused_by_llama_cpp,
     },
     Rule {
         id: "no-owner",
