@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use super::{Home, Loaded, Skipped, manifest};
-use crate::support::{files, limits};
+use crate::support::limits;
 
 const NEVER_ENTERED: [&str; 6] =
     [".git", "node_modules", ".venv", "venv", "__pycache__", ".mypy_cache"];
@@ -44,13 +46,10 @@ pub fn holds_skills(root: &Path) -> bool {
 
 pub fn load(root: &Path, home: &Home) -> Loaded {
     let mut loaded = Loaded::default();
+    let mut manifests = Vec::new();
     for entry in walk(root) {
         match entry {
-            Ok(path) if is_manifest(&path) => {
-                let text = files::read_text(&path, limits::SKILL_FILE);
-                loaded
-                    .add(&path, text.and_then(|text| manifest::parse(&text, &path, home.clone())));
-            }
+            Ok(path) if is_manifest(&path) => manifests.push(path),
             Ok(_) => {}
             Err(error) => {
                 let reason = error
@@ -62,5 +61,8 @@ pub fn load(root: &Path, home: &Home) -> Loaded {
             }
         }
     }
+    let skills: Vec<_> =
+        manifests.par_iter().map(|path| manifest::read(path, home.clone())).collect();
+    manifests.iter().zip(skills).for_each(|(path, skill)| loaded.add(path, skill));
     loaded
 }

@@ -12,7 +12,10 @@ use serde_json::{Map, Value};
 
 use super::{Effect, Home, HttpCall, Passing, RateLimit, Run, Skill, Source, Triggers, shorthand};
 use crate::support::formats::{self, OneOrMany};
-use crate::support::{files, text};
+use crate::support::{files, limits, text};
+
+/// The front matter as it was written.
+pub type Fields = Map<String, Value>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -41,17 +44,29 @@ enum WrittenRun {
     Workflow(PathBuf),
 }
 
+pub fn read(path: &Path, home: Home) -> Result<Skill> {
+    parse(&files::read_text(path, limits::SKILL_FILE)?, path, home)
+}
+
 pub fn parse(source: &str, path: &Path, home: Home) -> Result<Skill> {
+    from_fields(fields(source)?, source, path, home)
+}
+
+pub fn fields(source: &str) -> Result<Fields> {
+    let (head, _) = split(source)?;
+    Ok(formats::yaml::<Option<_>>(&quote_plain_text(head))?.unwrap_or_default())
+}
+
+/// `fields` are those of `source`, which still gives the body and each fault's line.
+pub fn from_fields(fields: Fields, source: &str, path: &Path, home: Home) -> Result<Skill> {
     let (head, body) = split(source)?;
-    let head = quote_plain_text(head);
-    let fields: Map<String, Value> = formats::yaml::<Option<_>>(&head)?.unwrap_or_default();
     let field = |key: &str| {
         fields
             .get(key)
             .or_else(|| fields.get("metadata")?.get(key))
             .filter(|value| !value.is_null())
     };
-    let line_of = |key: &str| key_lines(&head, key).map_or(1, |lines| lines.start + 1);
+    let line_of = |key: &str| key_lines(head, key).map_or(1, |lines| lines.start + 1);
     let description = field("description").map(text::plain).unwrap_or_default();
     if description.trim().is_empty() {
         bail!(
@@ -72,7 +87,7 @@ pub fn parse(source: &str, path: &Path, home: Home) -> Result<Skill> {
     }
     // Parsing the text again is slower, but gives a fault its line and keeps `version: 1.10` as written.
     let front = serde_json::from_value(fields.clone().into())
-        .or_else(|_| formats::yaml::<FrontMatter>(&head))?;
+        .or_else(|_| formats::yaml::<FrontMatter>(&quote_plain_text(head)))?;
 
     let folder = files::folder_of(path);
     let run = match front.run {
@@ -232,7 +247,7 @@ fn quote_plain_text(head: &str) -> String {
         let Some(range) = key_lines(head, key) else { continue };
         let written = lines[range.clone()].join("\n");
         let value = written.split_once(':').map_or("", |(_, value)| value).trim();
-        let as_yaml = || formats::yaml::<Map<String, Value>>(&written).ok();
+        let as_yaml = || formats::yaml::<Fields>(&written).ok();
         let has_hash = key == "description"
             && value.contains(" #")
             && !value.contains(" # ")
