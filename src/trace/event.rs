@@ -205,12 +205,6 @@ pub struct TurnSummary {
     pub skills_ms: u64,
 }
 
-impl TurnSummary {
-    pub fn total_ms(&self) -> u64 {
-        self.routing_ms + self.model_ms + self.skills_ms
-    }
-}
-
 /// [`Kind::ContextTrimmed`] in words.
 pub fn describe_trim(results: &[CallId], before_turn: u64) -> String {
     match results.len() {

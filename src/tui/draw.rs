@@ -11,7 +11,7 @@ use super::panes::PaneId;
 use super::screen::Screen;
 use super::scroll::Window;
 use super::text::{self, Row, plain, span};
-use crate::support::text::{count, duration};
+use crate::support::text::count;
 
 /// Below this, only one pane is shown at a time.
 const NARROWEST_SPLIT: u16 = 64;
@@ -230,14 +230,8 @@ impl Screen {
             (None, Some(job)) => {
                 span(format!("working {} s ", job.started.elapsed().as_secs()), theme.accent)
             }
-            (None, None) => {
-                let parts: Vec<_> = (transcript.usage.total() > 0)
-                    .then(|| transcript.usage.describe())
-                    .into_iter()
-                    .chain(transcript.last_turn_ms.map(duration))
-                    .collect();
-                span(parts.join(" · ") + " ", theme.dim)
-            }
+            (None, None) if transcript.usage.total() == 0 => span("", theme.dim),
+            (None, None) => span(format!("{} in all ", transcript.usage.describe()), theme.dim),
         };
         text::spread(left, right, width)
     }

@@ -105,7 +105,6 @@ pub struct Transcript {
     pub draft: Draft,
     pub question: Option<(u64, Question)>,
     pub usage: Usage,
-    pub last_turn_ms: Option<u64>,
     /// The entry that text is streaming into.
     streaming: Option<usize>,
 }
@@ -208,8 +207,7 @@ impl Transcript {
             Kind::Answered { .. } => self.question = None,
             Kind::Notice { level, text } => self.entries.push(Entry::Notice(*level, text.clone())),
             Kind::TurnFinished(summary) => {
-                (self.streaming, self.question, self.last_turn_ms) =
-                    (None, None, Some(summary.total_ms()));
+                (self.streaming, self.question) = (None, None);
                 self.entries.push(Entry::Summary(summary.clone()));
             }
             Kind::StepEdited { .. } | Kind::StepSkipped { .. } => {}

@@ -10,6 +10,12 @@ fn converse(script: Vec<Response>) -> (Sandbox, Server, Terminal) {
 }
 
 #[test]
+fn the_header_adds_up_the_turns_tokens() {
+    let (_sandbox, _server, mut terminal) = converse(vec![]);
+    terminal.then("120 tokens in all").send("Again").then("240 tokens in all");
+}
+
+#[test]
 fn a_normal_call_is_confirmed_and_books_a_row() {
     let (sandbox, _server, mut terminal) = converse(vec![
         find_slots(),
