@@ -15,22 +15,38 @@ pub fn is_manifest(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
 }
 
+/// The real paths of the folders that a walk has entered.
+#[derive(Default)]
+struct Visits {
+    all: HashSet<PathBuf>,
+    /// From the root down. Resolving a path costs a system call for each part, so only links are resolved.
+    open: Vec<PathBuf>,
+}
+
+impl Visits {
+    fn enter(&mut self, folder: &walkdir::DirEntry) -> bool {
+        self.open.truncate(folder.depth());
+        let real = match self.open.last() {
+            Some(_) if NEVER_ENTERED.iter().any(|name| folder.file_name() == *name) => {
+                return false;
+            }
+            Some(parent) if !folder.path_is_symlink() => parent.join(folder.file_name()),
+            _ => folder.path().canonicalize().unwrap_or_else(|_| folder.path().to_owned()),
+        };
+        self.open.push(real.clone());
+        self.all.insert(real)
+    }
+}
+
 /// Every file under `root`, in name order. Links are followed, and each folder is entered once.
 pub fn walk(root: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> {
-    let mut entered = HashSet::new();
+    let mut visits = Visits::default();
     walkdir::WalkDir::new(root)
         .follow_links(true)
         .max_depth(limits::FOLDER_DEPTH)
         .sort_by_file_name()
         .into_iter()
-        .filter_entry(move |entry| {
-            !entry.file_type().is_dir()
-                || (entry.depth() == 0
-                    || !NEVER_ENTERED.iter().any(|name| entry.file_name() == *name))
-                    && entered.insert(
-                        entry.path().canonicalize().unwrap_or_else(|_| entry.path().to_owned()),
-                    )
-        })
+        .filter_entry(move |entry| !entry.file_type().is_dir() || visits.enter(entry))
         .filter(|entry| {
             entry.as_ref().map_or_else(
                 |error| error.loop_ancestor().is_none(),
