@@ -58,7 +58,7 @@ pub async fn tour(flags: &Flags, language: Language) -> Result<String> {
     let (folder, tour) = (tempfile::tempdir()?, tour::Tour::new(language)?);
     let farewell = tour.farewell();
     open(sandbox(folder.path(), flags.theme.clone())?, Opening::Tour(tour)).await?;
-    Ok(format!("  {farewell}"))
+    Ok(farewell)
 }
 
 /// The bundled skills and a pinned clock, with none of the user's settings or data.

@@ -76,7 +76,7 @@ impl Tour {
     }
 
     pub fn farewell(&self) -> String {
-        self.script.farewell.in_language(self.language).trim().to_owned()
+        self.script.farewell.in_language(self.language).to_owned()
     }
 
     pub fn caption(&self, width: usize) -> (String, Vec<Row>) {

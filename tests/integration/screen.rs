@@ -320,7 +320,7 @@ fn the_tour_shows_what_its_captions_say() {
             "0 of 2 steps done",
             "1 of 2 steps done",
             "2 of 2 steps done",
-            "skilldeck init",
+            "   skilldeck --skills",
         ];
         for (step, sight) in sights.iter().enumerate() {
             terminal.press(" ").then(&format!("{title} {}/", step + 2)).then(sight);
