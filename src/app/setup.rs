@@ -175,12 +175,14 @@ impl Setup {
             let nearest = text::nearest(tag, labels.map(String::as_str)).unwrap_or_default();
             bail!("no skill has the tag `{tag}`; the nearest is `{nearest}`");
         }
+        if self.settings.overrides.is_empty() {
+            return Ok(());
+        }
+        let known: Vec<_> = skills.iter().flat_map(|skill| override_keys(skill)).collect();
+        let known: Vec<_> = known.iter().map(String::as_str).collect();
         // One settings file serves many libraries, so only a near miss is a fault.
         for key in self.settings.overrides.keys() {
-            let known: Vec<_> = skills.iter().flat_map(|skill| override_keys(skill)).collect();
-            if let Some(meant) =
-                text::slip_for(key, &Vec::from_iter(known.iter().map(String::as_str)))
-            {
+            if let Some(meant) = text::slip_for(key, &known) {
                 bail!("`overrides` names `{key}`, which is no skill; the nearest is `{meant}`");
             }
         }

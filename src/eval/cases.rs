@@ -64,7 +64,7 @@ fn refuse_slips<'a>(keys: impl IntoIterator<Item = &'a String>, line: usize) -> 
     const OPTIONAL: [&str; 4] = ["history", "arguments", "args", "expected_arguments"];
     match keys.into_iter().find_map(|key| Some((key, text::slip_for(key, &OPTIONAL)?))) {
         Some((slip, meant)) => {
-            bail!("line {line}: unknown key `{slip}`; the nearest known one is `{meant}`")
+            bail!("line {line}: {}", formats::unknown_key(slip, meant))
         }
         None => Ok(()),
     }
@@ -122,7 +122,7 @@ fn from_json(source: &str) -> Result<Vec<Case>> {
     })?;
     let (mut line, mut counted) = (1, 0);
     let read = |entry: &RawValue| {
-        let offset = entry.get().as_ptr().addr() - source.as_ptr().addr();
+        let offset = formats::offset_in(source, entry.get());
         line += source[std::mem::replace(&mut counted, offset)..offset].matches('\n').count();
         let case = Case { line, ..formats::json_from_line(entry.get(), line)? };
         refuse_slips(formats::json_from_line::<Map<_, _>>(entry.get(), line)?.keys(), line)

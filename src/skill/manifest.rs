@@ -76,8 +76,10 @@ pub fn from_fields(fields: Fields, source: &str, path: &Path, home: Home) -> Res
     }
     // Other clients' skills have keys of their own, but one that has `run` was written for us.
     let keys: Vec<_> = fields.keys().cloned().collect();
-    if let Some((slip, meant)) = slips(&keys).next().filter(|_| fields.contains_key("run")) {
-        bail!("line {}: unknown key `{slip}`; the nearest known one is `{meant}`", line_of(slip));
+    if fields.contains_key("run")
+        && let Some((slip, meant)) = slips(&keys).next()
+    {
+        bail!("line {}: {}", line_of(slip), formats::unknown_key(slip, meant));
     }
     if fields.get("run").is_some_and(|run| run["command"].is_string()) {
         bail!(

@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{Effect, Loaded, Run, Skill, Skipped, shorthand};
-use crate::support::{files, formats, text};
+use crate::support::formats::{self, offset_in};
+use crate::support::{files, text};
 
 const SCHEMA_KEYS: [&str; 3] = ["parameters", "input_schema", "inputSchema"];
 
@@ -102,10 +103,6 @@ fn raw_tools(source: &str) -> Vec<&str> {
     let list = raw_field(root, "tools").or(raw_field(root, "functions")).unwrap_or(root);
     serde_json::from_str::<Vec<&RawValue>>(list)
         .map_or(vec![root], |tools| tools.into_iter().map(RawValue::get).collect())
-}
-
-fn offset_in(source: &str, part: &str) -> usize {
-    part.as_ptr().addr() - source.as_ptr().addr()
 }
 
 fn line_of_entry(text: &str, index: usize) -> usize {

@@ -42,6 +42,15 @@ pub fn yaml<T: DeserializeOwned>(source: &str) -> Result<T> {
     })
 }
 
+pub fn unknown_key(key: &str, nearest: &str) -> String {
+    format!("unknown key `{key}`; the nearest known one is `{nearest}`")
+}
+
+/// Where `part`, which must be a slice of `source`, starts in it.
+pub fn offset_in(source: &str, part: &str) -> usize {
+    part.as_ptr().addr() - source.as_ptr().addr()
+}
+
 pub fn to_yaml(value: &impl serde::Serialize) -> Result<String> {
     Ok(serde_saphyr::to_string(value)?)
 }
@@ -99,10 +108,7 @@ fn with_nearest(cause: &str) -> Option<String> {
         .trim_start_matches("one of ")
         .split([',', '`', ' '])
         .filter(|name| !["", "or"].contains(name));
-    Some(format!(
-        "unknown key `{unknown}`; the nearest known one is `{}`",
-        text::nearest(unknown, known)?
-    ))
+    Some(unknown_key(unknown, text::nearest(unknown, known)?))
 }
 
 /// A value that people write either alone or as a list.
