@@ -19,6 +19,7 @@ import report
 import scaling
 import screen
 import startup
+import traces
 from bench import REPOSITORY, Bench
 from process import BenchError
 
@@ -29,6 +30,7 @@ PARTS: dict[str, Callable[[Bench], report.Findings]] = {
     "hybrid": hybrid.measure,
     "scaling": scaling.measure,
     "screen": screen.measure,
+    "traces": traces.measure,
 }
 
 

@@ -8,15 +8,16 @@ mod executor;
 mod meeting;
 mod model;
 mod plan;
-mod reminders;
 mod router;
 mod runtime;
+mod session;
 mod skill;
 mod support;
 #[cfg(test)]
 mod testing;
 mod trace;
 mod tui;
+mod wire;
 
 fn main() -> std::process::ExitCode {
     #[cfg(unix)]

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::history::{self, Trimmed};
-use crate::model::request;
 use crate::support::text;
-use crate::trace::{CallRecord, Ending, Event, Kind};
+use crate::trace::{self, CallRecord, Ending, Event, Kind};
+use crate::wire::{self, Prompt};
 
 pub fn markdown(events: &[Arc<Event>]) -> String {
     let section = |event: &Arc<Event>| match &event.kind {
@@ -36,16 +36,13 @@ pub fn markdown(events: &[Arc<Event>]) -> String {
 
 /// The messages, with the system prompt and tools of the last request.
 pub fn openai(events: &[Arc<Event>]) -> Value {
-    let last = events.iter().rev().find_map(|event| {
-        if let Kind::ModelRequested { body, .. } = &event.kind { Some(&**body) } else { None }
-    });
-    let last = last.unwrap_or(&Value::Null);
-    let system = Some(&last["messages"][0])
-        .filter(|first| first["role"] == "system")
-        .and_then(|first| first["content"].as_str());
-    let mut export = json!({"messages": request::messages(system.unwrap_or_default(), &history::messages(events, &Trimmed::default()), None)});
-    if let Some(tools) = last.get("tools") {
-        export["tools"] = tools.clone();
+    let last = trace::requests(events).next_back();
+    let (system, tools) =
+        last.map(|last| last.protocol.preamble(&last.body.to_value())).unwrap_or_default();
+    let prompt = Prompt { system, messages: history::messages(events, &Trimmed::default()), tools };
+    let mut export = json!({"messages": wire::chat_history(&prompt, None)});
+    if !prompt.tools.is_empty() {
+        export["tools"] = prompt.tools.iter().map(wire::chat_tool).collect();
     }
     export
 }

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::model::Message;
 use crate::skill::{Envelope, ErrorCode, Failure};
 use crate::trace::{
-    CallId, CallRecord, Draft, Ending, Event, Kind, Origin, Reply, StepState, ToolCall,
-    finished_calls,
+    CallId, CallRecord, Draft, Ending, Event, Kind, Origin, StepState, finished_calls,
 };
+use crate::wire::{Message, Reply, ToolCall};
 
 /// What no longer fits the context.
 #[derive(Default)]
@@ -53,21 +52,35 @@ pub fn messages(events: &[Arc<Event>], trimmed: &Trimmed) -> Vec<Message> {
         }
         match &event.kind {
             Kind::UserMessage { text } => messages.push(Message::User(text.clone())),
+            Kind::ClockRead { note: Some(note), .. } => {
+                if let Some(Message::User(text)) = messages.last_mut() {
+                    text.extend(["\n\n", note]);
+                }
+            }
+            Kind::ModelReplied { reply, .. } if reply.bad_call.is_some() => {
+                let (written, refusal) =
+                    (reply.text.trim(), reply.bad_call.as_deref().unwrap_or_default());
+                messages.push(Message::said(if written.is_empty() {
+                    "(A call.)"
+                } else {
+                    written
+                }));
+                messages.push(Message::User(format!(
+                    "({refusal} Nothing ran. Mend the call and make it again, or answer without it.)"
+                )));
+            }
             Kind::ModelReplied { reply, .. } => {
                 unanswered = None;
                 messages.push(Message::Assistant(with_real_ids(reply, &draft)));
                 for call in &reply.calls {
                     let not_run = || {
-                        Envelope::from(Failure::new(
-                            ErrorCode::Denied,
-                            "The turn ended before this call. It did not run.",
-                        ))
-                        .to_json()
+                        let why = "The turn ended before this call. It did not run.";
+                        (Envelope::from(Failure::new(ErrorCode::Denied, why)).to_json(), true)
                     };
-                    let envelope = results
+                    let (result, failed) = results
                         .get(call.id.as_str())
                         .map_or_else(not_run, |record| told(record, &draft, trimmed));
-                    messages.push(Message::Tool { id: call.id.clone(), envelope });
+                    messages.push(Message::Tool { id: call.id.clone(), result, failed });
                 }
             }
             Kind::CallFinished(call) if call.origin == Origin::User => {
@@ -75,7 +88,7 @@ pub fn messages(events: &[Arc<Event>], trimmed: &Trimmed) -> Vec<Message> {
                     "(I called {} myself, with {}. Result: {})",
                     call.skill,
                     call.arguments,
-                    told(call, &draft, trimmed)
+                    told(call, &draft, trimmed).0
                 )));
             }
             // Without this, the model would take up the abandoned request along with the next one.
@@ -100,8 +113,8 @@ fn results_by_id(events: &[Arc<Event>]) -> HashMap<&str, &CallRecord> {
         .collect()
 }
 
-/// A call's result as it stands now: a committed step's is the real one.
-fn told(call: &CallRecord, draft: &Draft, trimmed: &Trimmed) -> Value {
+/// A call's result as it stands now, and whether it is a failure. A committed step's is the real one.
+fn told(call: &CallRecord, draft: &Draft, trimmed: &Trimmed) -> (Value, bool) {
     let mut envelope = match call.step.and_then(|number| draft.step(number)).map(|step| &step.state)
     {
         Some(StepState::Done(real) | StepState::Failed(real)) => real.result.clone(),
@@ -112,12 +125,15 @@ fn told(call: &CallRecord, draft: &Draft, trimmed: &Trimmed) -> Value {
         .into(),
         _ => call.result.clone(),
     };
-    if trimmed.results.contains(&call.call) {
-        let status = &envelope.to_json()["status"];
-        return json!({"status": status, "dropped": "This result was dropped to fit the context. read_more has it.", "result_id": call.result_id()});
-    }
     envelope.marks.instructions.clone_from(&call.result.marks.instructions);
-    if envelope.is_planned() { draft.resolve(&envelope.to_json()) } else { envelope.to_json() }
+    let result = match envelope.to_json() {
+        whole if trimmed.results.contains(&call.call) => {
+            json!({"status": whole["status"], "dropped": "This result was dropped to fit the context. read_more has it.", "result_id": call.result_id()})
+        }
+        whole if envelope.is_planned() => draft.resolve(&whole),
+        whole => whole,
+    };
+    (result, envelope.failure().is_some())
 }
 
 fn with_real_ids(reply: &Arc<Reply>, draft: &Draft) -> Arc<Reply> {
@@ -131,6 +147,14 @@ fn with_real_ids(reply: &Arc<Reply>, draft: &Draft) -> Arc<Reply> {
         ..call.clone()
     };
     Arc::new(Reply { calls: reply.calls.iter().map(resolve).collect(), ..Reply::clone(reply) })
+}
+
+/// Each turn's message, with its `seq`.
+pub fn requests_of_user(events: &[Arc<Event>]) -> impl DoubleEndedIterator<Item = (u64, &str)> {
+    events.iter().filter_map(|event| match &event.kind {
+        Kind::UserMessage { text } => Some((event.seq, text.as_str())),
+        _ => None,
+    })
 }
 
 /// The events of one turn, counted from 1.
@@ -161,5 +185,6 @@ pub fn outstanding_calls(events: &[Arc<Event>]) -> Vec<ToolCall> {
 
 pub fn is_unanswered(events: &[Arc<Event>]) -> bool {
     events.iter().any(|event| matches!(event.kind, Kind::UserMessage { .. }))
-        && last_reply(events).is_none_or(|reply| !reply.calls.is_empty())
+        && last_reply(events)
+            .is_none_or(|reply| !reply.calls.is_empty() || reply.bad_call.is_some())
 }

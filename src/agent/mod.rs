@@ -1,48 +1,31 @@
 //! A turn: route the request, ask the model, run its calls, and ask again until it answers.
 
+mod asking;
 mod context;
 pub mod export;
 pub mod history;
+mod system_prompt;
 mod turn;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use system_prompt::SystemPrompt;
+
 use crate::model::Model;
 use crate::router::{LastTurn, Purpose, Query, Router};
 use crate::runtime::{Caller, Request, Runtime};
-use crate::skill::fill;
-use crate::support::clock::Clock;
 use crate::trace::{CallRecord, Kind, Origin, TurnSummary};
-
-const SYSTEM_PROMPT: &str = "You are an assistant that works through the tools on offer. \
-Today is {weekday}, {date}. The time zone is {timezone}.
-- If the request is unclear, or lacks something that a tool needs, ask. Do not guess.
-- If a tool returns an error, read its message, mend the arguments and call it again.
-- If a list is long, show the first few entries and offer to narrow it.";
 
 #[derive(Clone)]
 pub struct Options {
-    pub system_prompt: Option<String>,
+    pub system_prompt: SystemPrompt,
     pub max_model_calls: usize,
     /// The same call stops the turn when it comes this many times with nothing changed.
     pub max_same_calls: usize,
     /// The model's context, if known. Otherwise the server's refusal says when it is full.
     pub context_tokens: Option<u64>,
-}
-
-impl Options {
-    /// The time of day is left out, so that a server's prompt cache lasts the day.
-    pub fn system_prompt(&self, clock: &Clock) -> String {
-        fill(self.system_prompt.as_deref().unwrap_or(SYSTEM_PROMPT), |name| match name {
-            "date" => Some(clock.now().date().to_string()),
-            "weekday" => Some(clock.now().strftime("%A").to_string()),
-            "time" => Some(clock.now().strftime("%H:%M").to_string()),
-            "timezone" => Some(clock.zone_name()),
-            _ => None,
-        })
-    }
 }
 
 #[derive(Clone)]
@@ -57,6 +40,11 @@ impl Agent {
     pub async fn turn(&self, text: &str, caller: Caller) -> TurnSummary {
         self.runtime.journal.emit(Kind::UserMessage { text: text.to_owned() });
         self.go_on(caller).await
+    }
+
+    /// Whether the model's thinking is lost when the system prompt or the tools change.
+    fn needs_fixed_prefix(&self) -> bool {
+        self.model.endpoint().is_some_and(|endpoint| endpoint.protocol.binds_prefix())
     }
 
     /// Takes up the last turn where it stands: after a fork, a stop or a failure.

@@ -1,19 +1,18 @@
 //! One turn, as a state machine.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::history::{self, Trimmed};
-use super::{Agent, context};
-use crate::model::{Cause, ModelError, Progress, Prompt};
-use crate::router::{self, Purpose};
+use super::asking::Asking;
+use super::{Agent, history};
+use crate::router::Purpose;
 use crate::runtime::{Caller, Request};
-use crate::support::{millis_since, random_id, text};
+use crate::support::{millis_since, text};
 use crate::trace::{
-    Answer, CallRecord, Ending, Journal, Kind, Level, Origin, Question, Reply, Routing, Standing,
-    ToolCall, TurnSummary, Usage, Wrote,
+    Answer, CallRecord, Ending, Journal, Kind, Origin, Question, Routing, Standing, TurnSummary,
+    Wrote,
 };
+use crate::wire::ToolCall;
 
 enum State {
     Routing,
@@ -27,6 +26,8 @@ pub struct Turn<'a> {
     journal: &'a Journal,
     caller: Caller,
     routing: Arc<Routing>,
+    /// The same for the whole turn, though the clock moves.
+    system_prompt: String,
     model_calls: usize,
     made: Vec<(ToolCall, Arc<CallRecord>)>,
     summary: TurnSummary,
@@ -38,9 +39,14 @@ fn stopped() -> State {
 
 impl<'a> Turn<'a> {
     pub fn new(agent: &'a Agent, caller: Caller) -> Self {
+        let (journal, system_prompt) = (&agent.runtime.journal, &agent.options.system_prompt);
         Self {
             agent,
-            journal: &agent.runtime.journal,
+            journal,
+            system_prompt: match agent.needs_fixed_prefix() {
+                true => system_prompt.fixed(journal),
+                false => system_prompt.now(),
+            },
             caller,
             routing: Arc::default(),
             model_calls: 0,
@@ -102,123 +108,20 @@ impl<'a> Turn<'a> {
         }
         self.model_calls += 1;
         let started = Instant::now();
-        let outcome = self.caller.cancel.run_until_cancelled(self.reply_that_fits()).await;
+        let asking = Asking::new(self.agent, &self.system_prompt, &self.routing);
+        let outcome = self.caller.cancel.run_until_cancelled(asking.reply()).await;
         self.summary.model_ms += millis_since(started);
         let reply = match outcome {
             None => return stopped(),
             Some(Err(failure)) => return State::Ended(Ending::Failed, failure.message),
-            Some(Ok(reply)) => Arc::new(self.with_distinct_ids(reply)),
+            Some(Ok(reply)) => reply,
         };
         self.summary.usage.add(reply.usage);
-        self.journal
-            .emit(Kind::ModelReplied { reply: reply.clone(), duration_ms: millis_since(started) });
-        if reply.finish_reason.as_deref() == Some("length") {
-            self.journal
-                .notice(Level::Warning, "The reply was cut off at the server's length limit.");
+        match &reply.calls[..] {
+            [] if reply.bad_call.is_some() => State::Asking,
+            [] => State::Ended(Ending::Answered, reply.text.clone()),
+            calls => State::Calling(calls.to_vec()),
         }
-        if reply.calls.is_empty() {
-            State::Ended(Ending::Answered, reply.text.clone())
-        } else {
-            State::Calling(reply.calls.clone())
-        }
-    }
-
-    fn prompt(&self) -> Prompt {
-        let runtime = &self.agent.runtime;
-        Prompt {
-            system: self.agent.options.system_prompt(&runtime.services.clock),
-            messages: self
-                .journal
-                .memory(|memory| history::messages(&memory.events, &Trimmed::of(&memory.events))),
-            tools: [router::offered(&runtime.library(), &self.routing), runtime.own_tools()]
-                .concat(),
-            routing: self.routing.clone(),
-            ..Prompt::default()
-        }
-    }
-
-    /// Asks the model, dropping old results for as long as the request does not fit.
-    async fn reply_that_fits(&self) -> Result<Reply, ModelError> {
-        let make_room = |tokens| {
-            self.journal
-                .memory(|memory| context::trim(memory, tokens))
-                .map(|event| self.journal.emit(event))
-                .is_some()
-        };
-        loop {
-            let prompt = self.prompt();
-            let size = prompt.estimated_tokens();
-            // An eighth is left for the reply.
-            let excess = self
-                .agent
-                .options
-                .context_tokens
-                .map_or(0, |context| size.saturating_sub(context - context / 8));
-            if excess > 0 && make_room(excess) {
-                continue;
-            }
-            match self.agent.model.reply(&prompt, &|progress| self.report(progress)).await {
-                Ok(reply) if reply.usage.total() > 0 || self.agent.model.endpoint().is_none() => {
-                    return Ok(reply);
-                }
-                Ok(reply) => {
-                    let completion_tokens =
-                        crate::model::Message::Assistant(Arc::new(reply.clone()))
-                            .estimated_tokens();
-                    return Ok(Reply {
-                        usage: Usage { prompt_tokens: size, completion_tokens, estimated: true },
-                        ..reply
-                    });
-                }
-                Err(failure) => {
-                    self.journal.emit(Kind::ModelFailed {
-                        message: failure.message.clone(),
-                        raw: failure.raw.clone(),
-                    });
-                    if failure.cause != Cause::ContextOverflow || !make_room(size / 4) {
-                        return Err(failure);
-                    }
-                }
-            }
-        }
-    }
-
-    fn report(&self, progress: Progress) {
-        self.journal.emit(match progress {
-            Progress::Sent { url, body } => Kind::ModelRequested {
-                model: self.agent.model.label(),
-                url: url.map(str::to_owned),
-                body: Arc::new(body),
-            },
-            Progress::Text(text) => Kind::TextDelta { text: text.to_owned() },
-            Progress::Reasoning(text) => Kind::ReasoningDelta { text: text.to_owned() },
-            Progress::Retrying { failure, plan } => {
-                self.journal.emit(Kind::ModelFailed {
-                    message: failure.message.clone(),
-                    raw: failure.raw.clone(),
-                });
-                Kind::Notice {
-                    level: Level::Warning,
-                    text: format!("{} ({plan})", failure.message),
-                }
-            }
-        });
-    }
-
-    /// Servers leave ids out, or reuse them. Ours take the form that the strictest one accepts.
-    fn with_distinct_ids(&self, mut reply: Reply) -> Reply {
-        let mut used: HashSet<String> = self.journal.memory(|memory| {
-            let replies = memory.events.iter().filter_map(|event| {
-                if let Kind::ModelReplied { reply, .. } = &event.kind { Some(reply) } else { None }
-            });
-            replies.flat_map(|reply| &reply.calls).map(|call| call.id.clone()).collect()
-        });
-        for call in &mut reply.calls {
-            if call.id.trim().is_empty() || !used.insert(call.id.clone()) {
-                call.id = random_id(9);
-            }
-        }
-        reply
     }
 
     /// Reads that stand together run side by side. A write waits for all before it.

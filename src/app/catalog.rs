@@ -13,7 +13,9 @@ use super::setup::{SkillSource, override_keys};
 use crate::executor::mcp::Servers;
 use crate::skill::history::{self, History};
 use crate::skill::toolfile::{self, ToolFile};
-use crate::skill::{Home, Library, LiveLibrary, Loaded, Run, Skill, Skipped, bundled, discover};
+use crate::skill::{
+    Home, Library, LiveLibrary, Loaded, Run, Skill, Skipped, Withheld, bundled, discover,
+};
 use crate::support::text;
 
 pub struct Catalog {
@@ -119,7 +121,7 @@ impl Catalog {
         let mut servers = match toolfile::read(path)? {
             ToolFile::Definitions(definitions) => return Ok(definitions),
             ToolFile::Servers(_) if *home != Home::Named => {
-                loaded.add(path, Err(anyhow::anyhow!("its MCP servers were not started, because the settings file that names it is not trusted: run `skilldeck trust`")));
+                loaded.skip_server(path, "its MCP servers were not started, because the settings file that names it is not trusted: run `skilldeck trust`".into());
                 return Ok(loaded);
             }
             ToolFile::Servers(servers) => servers,
@@ -134,7 +136,7 @@ impl Catalog {
                 Ok(tools) => tools
                     .iter()
                     .for_each(|tool| loaded.add(path, toolfile::served(tool, name, path))),
-                Err(error) => loaded.add(path, Err(error)),
+                Err(error) => loaded.skip_server(path, format!("{error:#}")),
             }
         }
         Ok(loaded)
@@ -163,8 +165,8 @@ impl Catalog {
             });
             disabled
                 .contains(&skill.name)
-                .then(|| "disabled".to_owned())
-                .or(outside.map(|(name, _)| format!("not in the profile {name}")))
+                .then_some(Withheld::Disabled)
+                .or(outside.map(|(name, _)| Withheld::OutsideProfile(name.clone())))
         }))
     }
 

@@ -1,6 +1,8 @@
 //! Wires the engine, the meeting assistant and the user's settings together, for the front ends.
 
 mod catalog;
+mod flags;
+mod provider;
 pub mod settings;
 mod setup;
 
@@ -11,17 +13,18 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use catalog::{Catalog, Reload};
-pub use setup::{Flags, Setup, SkillSource};
+pub use flags::Flags;
+pub use setup::{Setup, SkillSource};
 
-use crate::agent::{self, Agent};
+use crate::agent::{self, Agent, SystemPrompt};
 use crate::eval::{Evaluation, ReplyCache};
 use crate::executor::Executors;
 use crate::executor::mcp::{ServerLog, Servers};
+use crate::meeting::reminders::{self, Reminders};
 use crate::meeting::{self, Meetings, Offline};
-use crate::model::{Client, Model};
+use crate::model::{Client, Endpoint, Model};
 use crate::plan::{Runs, WorkflowExecutor};
-use crate::reminders::{self, Reminders};
-use crate::router::{self, Embedder, Progress, Router};
+use crate::router::{self, Embedder, ProgressReporter, Router};
 use crate::runtime::stats::Stats;
 use crate::runtime::{Debugger, Ledger, Runtime, Services};
 use crate::skill::Library;
@@ -29,8 +32,8 @@ use crate::trace::{Journal, Store};
 
 /// How a front end hears of work that belongs to no conversation.
 #[derive(Clone)]
-pub struct Feedback {
-    pub progress: Progress,
+pub struct Reporters {
+    pub progress: ProgressReporter,
     pub server_log: ServerLog,
 }
 
@@ -51,14 +54,14 @@ fn or_default(setting: Option<NonZeroUsize>, default: usize) -> usize {
 
 impl App {
     /// Loads the skills. Databases, HTTP clients and embeddings wait until they are needed.
-    pub async fn start(setup: Setup, feedback: Feedback) -> Result<Self> {
+    pub async fn start(setup: Setup, reporters: Reporters) -> Result<Self> {
         let Setup { settings, data_dir, cache_dir, clock, .. } = &setup;
         let servers = Arc::new(Servers::new(
-            feedback.server_log,
+            reporters.server_log,
             Duration::from_secs(or_default(settings.mcp_start_seconds, 30) as u64),
         ));
         let embedder =
-            Arc::new(Embedder::new(setup.embedding_source()?, cache_dir, feedback.progress));
+            Arc::new(Embedder::new(setup.embedding_source()?, cache_dir, reporters.progress));
         let catalog = Catalog::load(&setup, servers.clone()).await?;
         let meetings = Arc::new(Meetings::new(
             data_dir,
@@ -102,22 +105,27 @@ impl App {
     }
 
     pub fn model(&self, name: Option<&str>) -> Arc<dyn Model> {
+        self.model_at(name, self.setup.endpoint.clone())
+    }
+
+    pub fn model_at(&self, name: Option<&str>, endpoint: Endpoint) -> Arc<dyn Model> {
         match name.filter(|name| *name != Offline::NAME) {
-            Some(name) => Arc::new(Client::new(name, self.setup.endpoint.clone())),
-            None => Arc::new(Offline(self.meetings.clone())),
+            Some(name) => Arc::new(Client::new(name, endpoint)),
+            None => {
+                Arc::new(Offline { meetings: self.meetings.clone(), library: self.catalog.live() })
+            }
         }
     }
 
     /// The model that the flags or settings name, unless that is the offline one.
-    pub fn real_model(&self) -> Option<Arc<dyn Model>> {
-        Some(self.model(self.setup.settings.model.as_deref()))
-            .filter(|model| model.endpoint().is_some())
+    pub fn real_model(&self) -> Option<Arc<Client>> {
+        self.model(self.setup.settings.model.as_deref()).client()
     }
 
     fn agent_options(&self) -> agent::Options {
         let settings = &self.setup.settings;
         agent::Options {
-            system_prompt: settings.system_prompt.clone(),
+            system_prompt: SystemPrompt::new(settings.system_prompt.as_deref(), &self.setup.clock),
             max_model_calls: or_default(settings.max_model_calls, 12),
             max_same_calls: or_default(settings.max_same_calls, 3),
             context_tokens: settings.context_tokens.map(|tokens| tokens.get() as u64),
@@ -138,7 +146,7 @@ impl App {
         Evaluation {
             library,
             router: self.router.clone(),
-            system_prompt: self.agent_options().system_prompt(&self.setup.clock),
+            system_prompt: self.agent_options().system_prompt.now(),
             clock: self.setup.clock.clone(),
             cache: cached.then(|| Arc::new(ReplyCache::new(&self.setup.cache_dir))),
         }

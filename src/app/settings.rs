@@ -13,11 +13,13 @@ use crate::router::Recall;
 use crate::skill::toolfile::{self, ToolFile};
 use crate::skill::{Effect, lint};
 use crate::support::{files, fingerprint, formats, text};
+use crate::wire::Protocol;
 
 pub const FILE_NAME: &str = "skilldeck.toml";
 
 /// Settings that can start a program, send a credential elsewhere or waive a confirmation.
-const GUARDED: [&str; 8] = [
+const GUARDED: [&str; 9] = [
+    "protocol",
     "base_url",
     "provider",
     "api_key_env",
@@ -36,6 +38,7 @@ pub struct Settings {
     pub model: Option<String>,
     pub provider: Option<String>,
     pub base_url: Option<String>,
+    pub protocol: Option<Protocol>,
     pub api_key_env: Option<String>,
     pub headers: BTreeMap<String, String>,
     pub body: Map<String, Value>,
@@ -210,7 +213,7 @@ impl Settings {
             // Two files' servers must not be mixed with each other's keys.
             if file.table.contains_key("base_url") || file.table.contains_key("provider") {
                 table.retain(|key, _| {
-                    !["base_url", "provider", "api_key_env", "headers"].contains(&key)
+                    !["base_url", "provider", "protocol", "api_key_env", "headers"].contains(&key)
                 });
             }
             merge(&mut table, &file.table);

@@ -1,75 +1,19 @@
 //! Flags, environment and settings, resolved into one description of what to run with.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use super::flags::Flags;
+use super::provider;
 use super::settings::{FILE_NAME, Profile, Settings, SettingsFile};
-use crate::model::{Endpoint, Preset};
-use crate::router::{DEFAULT_MODEL, EmbeddingSource, Recall};
+use crate::model::Endpoint;
+use crate::router::{DEFAULT_MODEL, EmbeddingSource};
 use crate::skill::choices::ChoicesFile;
 use crate::skill::{Home, Library, Skill, discover};
 use crate::support::clock::Clock;
-use crate::support::{secrets, text};
-
-/// The flags that work before or after any command.
-#[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Common options")]
-pub struct Flags {
-    /// A folder of skills, a JSON file of tools or MCP servers, or `builtin`. Repeatable [default: ./skills, else builtin]
-    #[arg(long, global = true, value_name = "PATH")]
-    pub skills: Vec<PathBuf>,
-    /// The model to ask. With none, the rule-based offline model answers. `eval` takes several
-    #[arg(long, global = true, value_name = "NAME")]
-    pub model: Vec<String>,
-    /// An OpenAI-compatible endpoint [default: $OPENAI_BASE_URL]
-    #[arg(long, global = true, value_name = "URL")]
-    pub base_url: Option<String>,
-    /// A preset for the endpoint and its key, such as ollama, deepseek or openrouter
-    #[arg(long, global = true, value_name = "NAME")]
-    pub provider: Option<String>,
-    /// Approve sensitive calls
-    #[arg(long, short, global = true)]
-    pub yes: bool,
-    /// Run reads, and only plan writes
-    #[arg(long, global = true)]
-    pub dry_run: bool,
-    /// Which skills to offer [default: auto]
-    #[arg(long, global = true, value_name = "MODE", hide_possible_values = false)]
-    pub recall: Option<Recall>,
-    /// How many skills to recall [default: 10]
-    #[arg(long, global = true, value_name = "N")]
-    pub top_k: Option<NonZeroUsize>,
-    /// A model's name on Hugging Face, or a folder [default: all-MiniLM-L6-v2]
-    #[arg(long, global = true, value_name = "NAME")]
-    pub embedding_model: Option<String>,
-    /// A named subset of the skills, from the settings
-    #[arg(long, global = true, value_name = "NAME")]
-    pub profile: Option<String>,
-    /// Only skills with this tag or domain. Repeatable
-    #[arg(long = "tag", global = true, value_name = "TAG")]
-    pub tags: Vec<String>,
-    /// Where the calendar, conversations and logs live [default: the platform's data folder]
-    #[arg(long, global = true, value_name = "DIR")]
-    pub data_dir: Option<PathBuf>,
-    /// The settings file [default: ./skilldeck.toml, then the user's]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    /// Pin the clock, as in 2030-06-03T09:00:00
-    #[arg(long, global = true, value_name = "TIME")]
-    pub now: Option<String>,
-    /// A time zone, such as UTC or Asia/Shanghai
-    #[arg(long, global = true, value_name = "NAME")]
-    pub timezone: Option<String>,
-    /// dark, light, high-contrast, terminal, or a theme file
-    #[arg(long, global = true, value_name = "NAME")]
-    pub theme: Option<String>,
-    /// Machine-readable standard output
-    #[arg(long, global = true)]
-    pub json: bool,
-}
+use crate::support::text;
+use crate::wire::Protocol;
 
 #[derive(Clone)]
 pub struct SkillSource {
@@ -79,6 +23,7 @@ pub struct SkillSource {
 
 #[derive(Clone)]
 pub struct Setup {
+    flags: Flags,
     /// With the flags laid over them.
     pub settings: Settings,
     pub settings_files: Vec<PathBuf>,
@@ -136,7 +81,8 @@ impl Setup {
 
         Ok(Self {
             sources: sources(flags, &settings, untrusted_skills, &data_dir)?,
-            endpoint: endpoint(flags, &settings)?,
+            endpoint: provider::endpoint(flags, &settings)?,
+            flags: flags.clone(),
             clock: Clock::new(flags.now.as_deref(), settings.timezone.as_deref())?,
             settings_files: files.into_iter().map(|file| file.path).collect(),
             cache_dir: platform.cache_dir().to_owned(),
@@ -148,6 +94,14 @@ impl Setup {
             data_dir,
             choices,
         })
+    }
+
+    /// The server as it would be with `--protocol`.
+    pub fn endpoint_for(&self, protocol: Protocol) -> Result<Endpoint> {
+        provider::endpoint(
+            &Flags { protocol: Some(protocol), ..self.flags.clone() },
+            &self.settings,
+        )
     }
 
     /// The same skills and model, with a throw-away calendar and no way to send mail.
@@ -315,33 +269,4 @@ fn sources(
         Ok(SkillSource { home: if found { Home::Found(whole) } else { Home::Named }, path })
     };
     paths.into_iter().map(source).collect()
-}
-
-fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
-    let provider = flags.provider.as_deref().or(settings.provider.as_deref());
-    let preset = Preset::named(provider.unwrap_or("openai"))?;
-    let configured =
-        |setting: &Option<String>| setting.clone().filter(|_| flags.provider.is_none());
-    let key_variable = configured(&settings.api_key_env).unwrap_or(preset.api_key_env);
-    // OPENAI_BASE_URL goes with OPENAI_API_KEY; another provider's key is not sent there.
-    let from_environment =
-        std::env::var("OPENAI_BASE_URL").ok().filter(|url| !url.is_empty() && provider.is_none());
-    let candidates = match settings.api_key_env {
-        Some(_) => [flags.base_url.clone(), configured(&settings.base_url), from_environment],
-        None => [flags.base_url.clone(), from_environment, configured(&settings.base_url)],
-    };
-    let defaults = Endpoint::new(
-        &candidates.into_iter().flatten().next().unwrap_or(preset.base_url),
-        &key_variable,
-    )?;
-    Ok(Endpoint {
-        headers: secrets::headers(&settings.headers)?,
-        body: settings.body.clone(),
-        stream_usage: preset.stream_usage.unwrap_or(true),
-        patience: settings
-            .model_timeout_seconds
-            .map_or(defaults.patience, |seconds| Duration::from_secs(seconds.get() as u64)),
-        retries: settings.model_retries.map_or(defaults.retries, usize::from),
-        ..defaults
-    })
 }

@@ -1,7 +1,6 @@
 //! `doctor`: checks each part of the set-up, and says how to mend what fails.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -10,11 +9,12 @@ use serde_json::json;
 use super::Exit;
 use super::output::{self, say, say_json};
 use crate::app::{App, Flags, Setup};
-use crate::model::{Message, Model, Prompt};
+use crate::model::{Client, Model};
 use crate::runtime::Ledger;
 use crate::skill::lint::{self, Language, Severity};
-use crate::skill::{Effect, Run, Skill};
+use crate::skill::{Run, SkippedPart};
 use crate::support::{files, text};
+use crate::wire::{Message, Prompt, Sampling, Tool};
 
 #[derive(Serialize)]
 struct Check {
@@ -62,7 +62,7 @@ pub async fn examine(setup: Result<Setup>, flags: &Flags) -> Result<Exit> {
         ),
         Ok(setup) => {
             checks.add("settings", Ok(describe(&setup)), "");
-            match App::start(setup, output::feedback()).await {
+            match App::start(setup, output::reporters()).await {
                 Ok(app) => examine_app(&app, &mut checks).await,
                 Err(error) => checks.add(
                     "skills",
@@ -97,18 +97,25 @@ async fn examine_app(app: &App, checks: &mut Checks) {
         loaded,
         "Point --skills at a folder with SKILL.md files, or run `skilldeck init`.",
     );
-    for finding in lint::lint(&library, Language::En, |_| true, |_| false)
-        .into_iter()
-        .filter(|finding| finding.severity == Severity::Error)
-    {
-        let (name, fix) = match finding.message.contains("MCP server") {
-            true => (
+    for skipped in &library.skipped {
+        let (name, fix) = match skipped.part {
+            SkippedPart::File => ("skill", "Mend the file so that it loads."),
+            SkippedPart::Server => (
                 "MCP server",
                 "Run its command by hand to see why it fails. A slow one needs a higher mcp_start_seconds.",
             ),
-            false => ("skill", finding.fix),
         };
-        checks.add(name, Err(anyhow::anyhow!("{}: {}", finding.skill, finding.message)), fix);
+        checks.add(
+            name,
+            Err(anyhow::anyhow!("{}: {}", skipped.path.display(), skipped.reason)),
+            fix,
+        );
+    }
+    for finding in lint::lint(&library, Language::En, |rule| rule != lint::UNREADABLE, |_| false) {
+        if finding.severity == Severity::Error {
+            let fault = anyhow::anyhow!("{}: {}", finding.skill, finding.message);
+            checks.add("skill", Err(fault), finding.fix);
+        }
     }
     let mut servers = BTreeMap::<&str, usize>::new();
     for skill in library.available() {
@@ -131,8 +138,8 @@ async fn examine_app(app: &App, checks: &mut Checks) {
     });
     match app.real_model() {
         None => checks.add("model", Ok("none is named, so the rule-based offline model answers".into()), ""),
-        Some(model) => match probe(&*model).await {
-            Err(error) => checks.add("model", Err(error), "Check --base-url, the API key and the model's name."),
+        Some(model) => match probe(&model).await {
+            Err(error) => checks.add("model", Err(error), "Check --base-url, --protocol, the API key and the model's name."),
             Ok(called) => checks.add("model", called, "Use a model that supports tool calls, and switch them on in the server (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice)."),
         },
     }
@@ -153,27 +160,22 @@ fn data_folder(app: &App) -> Result<String> {
 }
 
 /// The outer result says whether it answered; the inner one, whether it called the tool.
-async fn probe(model: &dyn Model) -> Result<Result<String>> {
+async fn probe(model: &Client) -> Result<Result<String>> {
     let parameters = json!({"type": "object", "properties": {"city": {"type": "string", "description": "The city"}}, "required": ["city"]});
-    let tool = Skill {
-        parameters,
-        ..Skill::new(
-            "get_weather",
-            "Gets the current weather in a city.",
-            Effect::Read,
-            Run::Instructions,
-        )
-    };
+    let description = "Gets the current weather in a city.".into();
+    let tool = Tool { name: "get_weather".into(), description, parameters };
     let prompt = Prompt {
         messages: vec![Message::User("What is the weather in Lisbon right now?".into())],
-        tools: vec![Arc::new(tool)],
+        tools: vec![tool],
         ..Prompt::default()
     };
-    let reply = model.reply(&prompt, &|_| {}).await?;
+    let reply = model.send(&model.prepare(&prompt, Sampling::Streamed), &|_| {}).await?;
     let judge = || match reply.calls.first() {
-        Some(call) if call.name == "get_weather" => {
-            Ok(format!("{} answers and calls tools", model.name()))
-        }
+        Some(call) if call.name == "get_weather" => Ok(format!(
+            "{} answers and calls tools, over {}",
+            model.name(),
+            model.server().protocol.name()
+        )),
         _ => bail!(
             "{} answers, but did not call the test tool. It said: {}",
             model.name(),

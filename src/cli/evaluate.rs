@@ -13,6 +13,7 @@ use super::output::{self, complain, say, say_json, table};
 use crate::app::{App, Flags};
 use crate::eval::report::{Comparison, Summary};
 use crate::eval::{CaseResult, Verdict, cases, junit};
+use crate::model::Model;
 use crate::support::{files, formats, millis_since, text};
 
 const FAILURES_LISTED: usize = 30;
@@ -74,11 +75,7 @@ impl Eval {
         if let Some((index, count)) = self.shard {
             cases = cases.into_iter().skip(index - 1).step_by(count).collect();
         }
-        let named = flags
-            .model
-            .iter()
-            .map(|name| app.model(Some(name)))
-            .filter(|model| model.endpoint().is_some());
+        let named = flags.model.iter().filter_map(|name| app.model(Some(name)).client());
         let models: Vec<_> = if self.no_model {
             Vec::new()
         } else if flags.model.len() > 1 {

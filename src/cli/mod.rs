@@ -244,7 +244,7 @@ fn logged(setup: Setup) -> Setup {
 }
 
 async fn start(setup: Setup) -> Result<App> {
-    let app = App::start(setup, output::feedback()).await?;
+    let app = App::start(setup, output::reporters()).await?;
     for skipped in &app.library().skipped {
         complain(format!("skipped {}: {}", skipped.path.display(), skipped.reason));
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::agent::export;
-use crate::app::{Feedback, Flags};
+use crate::app::{Flags, Reporters};
 use crate::support::{lock, secrets, text};
 use crate::trace::{Ending, Event, Kind};
 
@@ -67,7 +67,7 @@ pub fn progress_bar(label: &str, total: u64) -> ProgressBar {
     ProgressBar::new(total).with_style(style).with_message(text::visible_line(label))
 }
 
-pub fn feedback() -> Feedback {
+pub fn reporters() -> Reporters {
     let current = Mutex::new(None::<ProgressBar>);
     let progress = move |label: &str, done: u64, total: u64| {
         let mut current = lock(&current);
@@ -85,7 +85,7 @@ pub fn feedback() -> Feedback {
         }
     };
     let server_log = |server: &str, line: &str| tracing::info!(source = %text::visible_line(server), "{}", text::visible_line(&secrets::redact(line)));
-    Feedback { progress: Arc::new(progress), server_log: Arc::new(server_log) }
+    Reporters { progress: Arc::new(progress), server_log: Arc::new(server_log) }
 }
 
 /// What the work was, as a line. What was said is left to the caller.

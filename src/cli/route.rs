@@ -91,12 +91,17 @@ impl Why {
         let library = app.library();
         self.expect.as_ref().map(|name| library.find(name)).transpose()?;
         let model = app.real_model().context("`why` experiments on a real model: name one with --model. `route` shows the ranking without one")?;
-        let prompt = app
+        let (prompt, routing) = app
             .evaluation(library.clone(), false)
             .prompt(&Case::new(&self.query, Vec::new()))
             .await;
-        let inquiry =
-            Inquiry::new(model, prompt, &library, self.expect.as_deref(), self.samples.into());
+        let inquiry = Inquiry::new(
+            model,
+            (prompt, &routing),
+            &library,
+            self.expect.as_deref(),
+            self.samples.into(),
+        );
         let most = inquiry.explanation.requests;
         complain(format!(
             "This makes at most {most} requests, and runs no skill. Ctrl+C stops it and shows what is known."

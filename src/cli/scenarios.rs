@@ -153,6 +153,6 @@ async fn play(
         scenario.timezone.as_deref().or(setup.settings.timezone.as_deref()),
     )?;
     setup.working_dir = std::path::absolute(files::folder_of(path))?;
-    let app = App::start(setup, output::feedback()).await?;
+    let app = App::start(setup, output::reporters()).await?;
     Ok(scenario.play(&app.agent(Journal::unstored(Arc::new(|_| {}))), flags.model.is_empty()).await)
 }

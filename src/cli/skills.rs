@@ -10,10 +10,9 @@ use super::Exit;
 use super::output::{self, done, say, say_json, table, titles};
 use crate::app::{App, Flags, Setup};
 use crate::eval::report::percent;
-use crate::model::request;
 use crate::runtime::expectation;
 use crate::skill::lint::{self, Language, Severity};
-use crate::skill::{Home, Library, Skill, scaffold};
+use crate::skill::{Home, Library, Skill, Withheld, scaffold};
 use crate::support::text;
 
 #[derive(clap::Subcommand)]
@@ -73,7 +72,7 @@ impl Command {
             output::written(flags, &scaffold::new_skill(&root, name)?, &next);
             return Ok(Exit::Success);
         }
-        let app = App::start(setup, output::feedback()).await?;
+        let app = App::start(setup, output::reporters()).await?;
         app.catalog.keep_versions().await?;
         let library = app.library();
         match self {
@@ -118,7 +117,7 @@ fn to_json(library: &Library, skill: &Skill) -> Value {
 
 fn list(app: &App, library: &Library, flags: &Flags) {
     let in_profile =
-        |skill: &Skill| library.withheld(skill).is_none_or(|reason| reason == "disabled");
+        |skill: &Skill| !matches!(library.withheld(skill), Some(Withheld::OutsideProfile(_)));
     let shown =
         library.skills.iter().filter(|skill| in_profile(skill) && app.router.has_wanted_tag(skill));
     if flags.json {
@@ -130,7 +129,7 @@ fn list(app: &App, library: &Library, flags: &Flags) {
     let row = |skill: &Arc<Skill>| {
         let state = library
             .withheld(skill)
-            .map_or_else(|| text::plain(&json!(skill.effect)), str::to_owned);
+            .map_or_else(|| text::plain(&json!(skill.effect)), ToString::to_string);
         vec![
             skill.name.clone(),
             skill.run.kind().into(),
@@ -153,7 +152,7 @@ fn list(app: &App, library: &Library, flags: &Flags) {
 fn show(library: &Library, skill: &Skill, flags: &Flags) {
     if flags.json {
         let mut shown = to_json(library, skill);
-        let more = json!({"parameters": skill.parameters, "returns": skill.returns, "requires": skill.requires, "examples": skill.examples, "body": skill.body, "tool": request::tool(skill)});
+        let more = json!({"parameters": skill.parameters, "returns": skill.returns, "requires": skill.requires, "examples": skill.examples, "body": skill.body, "tool": crate::wire::chat_tool(&skill.tool())});
         more.as_object().into_iter().flatten().for_each(|(key, value)| shown[key] = value.clone());
         return say_json(&shown);
     }

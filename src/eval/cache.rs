@@ -5,10 +5,10 @@ use std::path::Path;
 use rusqlite::OptionalExtension;
 use serde_json::json;
 
-use crate::model::{Model, ModelError, Prompt, request};
+use crate::model::{Client, Outgoing};
 use crate::support::db::Database;
 use crate::support::{fingerprint, secrets};
-use crate::trace::Reply;
+use crate::wire::{ModelError, Reply};
 
 const SCHEMA: &[&str] = &["CREATE TABLE replies (request TEXT PRIMARY KEY, reply TEXT NOT NULL);"];
 
@@ -22,22 +22,13 @@ impl ReplyCache {
     /// The reply, and whether it was cached. Each `repeat` is a sample of its own. Failures are not kept.
     pub async fn reply(
         &self,
-        model: &dyn Model,
-        prompt: &Prompt,
+        model: &Client,
+        request: &Outgoing,
         repeat: usize,
     ) -> Result<(Reply, bool), ModelError> {
-        let Some(endpoint) = model.endpoint() else {
-            return Ok((model.reply(prompt, &|_| {}).await?, false));
-        };
-        let key = fingerprint(
-            json!([
-                endpoint.base_url.as_str(),
-                endpoint.body,
-                request::body(model.name(), "", prompt),
-                repeat
-            ])
-            .to_string(),
-        );
+        let server = model.server();
+        let asked = json!([server.base_url.as_str(), server.body, request.encoded.body, repeat]);
+        let key = fingerprint(asked.to_string());
         // A cache that cannot be used only costs time.
         let known = self.0.with(|connection| {
             Ok(connection
@@ -52,7 +43,7 @@ impl ReplyCache {
         }
         let reply = secrets::redact_within(Reply {
             raw: String::new(),
-            ..model.reply(prompt, &|_| {}).await?
+            ..model.send(request, &|_| {}).await?
         });
         let _ = self.0.with(|connection| {
             Ok(connection.execute(

@@ -7,7 +7,6 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::scenario::VERSION;
-use crate::runtime::FAULT_LOG_PREFIX;
 use crate::support::clock::Clock;
 use crate::support::{files, formats, text};
 use crate::trace::{Answer, Ending, Event, Kind, Origin, Question, Wrote};
@@ -43,6 +42,7 @@ pub fn save(events: &[Arc<Event>], clock: &Clock, path: &Path) -> Result<usize> 
         turns.extend(opened);
         let Some(turn) = turns.last_mut() else { continue };
         match &event.kind {
+            Kind::ModelReplied { reply, .. } if reply.bad_call.is_some() => {}
             Kind::ModelReplied { reply, .. } if reply.calls.is_empty() => {
                 push(&mut turn["model"], json!({"say": reply.text}))
             }
@@ -67,10 +67,9 @@ pub fn save(events: &[Arc<Event>], clock: &Clock, path: &Path) -> Result<usize> 
                 }
                 _ => push(&mut turn["approvals"], "deny".into()),
             },
-            Kind::SkillLogged { source, line, .. } => line
-                .strip_prefix(FAULT_LOG_PREFIX)
-                .into_iter()
-                .for_each(|fault| turn["faults"][source] = fault.into()),
+            Kind::SkillLogged { source, fault: Some(fault), .. } => {
+                turn["faults"][source] = json!(fault)
+            }
             Kind::CallFinished(call) => {
                 let mut expected =
                     json!({"skill": call.skill, "status": call.result.to_json()["status"]});

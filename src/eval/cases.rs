@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
-use crate::model::Message;
 use crate::skill::Library;
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, limits, text};
+use crate::wire::Message;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Case {

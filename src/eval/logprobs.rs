@@ -1,7 +1,8 @@
 //! Reads how close the other tools came, from the log-probabilities of the picked one's name.
 
 use serde::Serialize;
-use serde_json::Value;
+
+use crate::wire::SampledToken;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Chance {
@@ -12,12 +13,8 @@ pub struct Chance {
 
 /// Given that a tool is called: the pick first, then its rivals. A rival shows at the token where
 /// its name parts from the pick's. `None` when the response does not spell out the name.
-pub fn chances(response: &str, picked: &str, offered: &[&str]) -> Option<Vec<Chance>> {
-    let response: Value = serde_json::from_str(response).ok()?;
-    let tokens = response["choices"][0]["logprobs"]["content"].as_array()?;
-    let text_of = |token: &Value| token["token"].as_str().unwrap_or_default().to_owned();
-    let chance_of = |token: &Value| token["logprob"].as_f64().map_or(0.0, f64::exp);
-    let written: String = tokens.iter().map(text_of).collect();
+pub fn chances(tokens: &[SampledToken], picked: &str, offered: &[&str]) -> Option<Vec<Chance>> {
+    let written: String = tokens.iter().map(|token| token.text.as_str()).collect();
     let start = written
         .find(&format!("\"{picked}\""))
         .map(|quote| quote + 1)
@@ -25,12 +22,12 @@ pub fn chances(response: &str, picked: &str, offered: &[&str]) -> Option<Vec<Cha
     let (mut rivals, mut so_far, mut at) = (Vec::<Chance>::new(), 1.0, 0);
     for token in tokens {
         let before = &written[..at];
-        at += text_of(token).len();
+        at += token.text.len();
         if at <= start || before.len() > start + picked.len() {
             continue;
         }
-        for other in token["top_logprobs"].as_array().into_iter().flatten() {
-            let instead = format!("{before}{}", text_of(other));
+        for (other, chance) in &token.rivals {
+            let instead = format!("{before}{other}");
             let Some(begun) =
                 instead.strip_prefix(&written[..start]).filter(|begun| !begun.is_empty())
             else {
@@ -46,14 +43,14 @@ pub fn chances(response: &str, picked: &str, offered: &[&str]) -> Option<Vec<Cha
                 .map(|name| (*name).to_owned())
                 .collect();
             match rivals.iter_mut().find(|rival| rival.skills == skills) {
-                Some(rival) => rival.probability += so_far * chance_of(other),
+                Some(rival) => rival.probability += so_far * chance,
                 None if !skills.is_empty() => {
-                    rivals.push(Chance { skills, probability: so_far * chance_of(other) })
+                    rivals.push(Chance { skills, probability: so_far * chance })
                 }
                 None => {}
             }
         }
-        so_far *= chance_of(token);
+        so_far *= token.chance;
     }
     rivals.sort_by(|a, b| b.probability.total_cmp(&a.probability));
     Some(
@@ -84,8 +81,9 @@ mod tests {
             token(&[("\"", 1.0)]),
         ];
         let response = json!({"choices": [{"logprobs": {"content": content}}]}).to_string();
+        let tokens = crate::wire::Protocol::Chat.logprobs(&response);
         let chances =
-            super::chances(&response, "get_free", &["get_free", "get_attendee", "book"]).unwrap();
+            super::chances(&tokens, "get_free", &["get_free", "get_attendee", "book"]).unwrap();
         let rounded: Vec<_> = chances
             .iter()
             .map(|chance| (chance.skills.concat(), (chance.probability * 100.0).round()))

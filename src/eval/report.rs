@@ -7,10 +7,17 @@ use serde::Serialize;
 use super::{CaseResult, Verdict};
 use crate::support::text;
 
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Measured {
+    /// The router alone.
+    Retrieval,
+    Model,
+}
+
 #[derive(Clone, Serialize)]
 pub struct Summary {
-    /// `retrieval` for the router alone, or `model`.
-    pub measured: &'static str,
+    pub measured: Measured,
     pub model: Option<String>,
     pub passed: usize,
     pub failed: usize,
@@ -92,7 +99,7 @@ impl Summary {
         confused.truncate(5);
         let model = results.first().and_then(|first| first.model.clone());
         Self {
-            measured: if model.is_some() { "model" } else { "retrieval" },
+            measured: if model.is_some() { Measured::Model } else { Measured::Retrieval },
             model: model
                 .filter(|name| results.iter().all(|result| result.model.as_ref() == Some(name))),
             passed: count(Verdict::Pass),

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::ReplyCache;
 use super::cases::{Case, Said};
-use crate::model::{Model, Prompt};
+use crate::model::{Client, Model};
 use crate::router::{self, LastTurn, Purpose, Query, Router};
 use crate::runtime::normalise;
 use crate::skill::Library;
 use crate::support::clock::Clock;
 use crate::support::{formats, millis_since};
-use crate::trace::{Reply, Routing, Stage, Standing};
+use crate::trace::{Routing, Stage, Standing};
+use crate::wire::{Prompt, Reply, Sampling};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -63,7 +64,7 @@ impl Evaluation {
     pub async fn run<'a>(
         &'a self,
         cases: &'a [Case],
-        model: Option<&'a dyn Model>,
+        model: Option<&'a Client>,
         repeats: usize,
         concurrency: usize,
     ) -> impl Stream<Item = CaseResult> + 'a {
@@ -77,7 +78,7 @@ impl Evaluation {
     }
 
     /// What the workbench would send for this case.
-    pub async fn prompt(&self, case: &Case) -> Prompt {
+    pub async fn prompt(&self, case: &Case) -> (Prompt, Routing) {
         let mut routing: Option<Routing> = None;
         let mut answer = "";
         for said in case.history.iter().chain([&Said::User(case.query.clone())]).collect::<Vec<_>>()
@@ -93,14 +94,10 @@ impl Evaluation {
                 }
             }
         }
-        let routing = Arc::new(routing.unwrap_or_default());
-        Prompt {
-            system: self.system_prompt.clone(),
-            messages: case.messages(),
-            tools: router::offered(&self.library, &routing),
-            routing,
-            ..Prompt::default()
-        }
+        let routing = routing.unwrap_or_default();
+        let offered = router::offered(&self.library, &routing);
+        let tools = offered.iter().map(|skill| skill.tool()).collect();
+        (Prompt { system: self.system_prompt.clone(), messages: case.messages(), tools }, routing)
     }
 
     pub fn called(&self, reply: &Reply) -> Vec<String> {
@@ -113,10 +110,9 @@ impl Evaluation {
             .collect()
     }
 
-    async fn score(&self, case: &Case, model: Option<&dyn Model>, repeat: usize) -> CaseResult {
+    async fn score(&self, case: &Case, model: Option<&Client>, repeat: usize) -> CaseResult {
         let started = Instant::now();
-        let prompt = self.prompt(case).await;
-        let routing = &prompt.routing;
+        let (prompt, routing) = &self.prompt(case).await;
         let ranked =
             routing.ranked().take(10).map(|candidate| candidate.name.to_string()).collect();
         let model_name = model.map(|model| model.name().to_owned());
@@ -137,12 +133,12 @@ impl Evaluation {
             .take(case.expect.len())
             .collect();
         let furthest = expected.into_iter().rev().max_by_key(|candidate| candidate.stage());
-        let asked = match (model, &self.cache) {
-            (Some(model), Some(cache)) => Some(cache.reply(model, &prompt, repeat).await),
-            (Some(model), None) => {
-                Some(model.reply(&prompt, &|_| {}).await.map(|reply| (reply, false)))
-            }
-            (None, _) => None,
+        let asked = match model.map(|model| (model, model.prepare(prompt, Sampling::Streamed))) {
+            Some((model, request)) => Some(match &self.cache {
+                Some(cache) => cache.reply(model, &request, repeat).await,
+                None => model.send(&request, &|_| {}).await.map(|reply| (reply, false)),
+            }),
+            None => None,
         };
         let fault = match (asked, furthest) {
             (None, None) => return CaseResult { duration_ms: millis_since(started), ..result },
@@ -164,6 +160,9 @@ impl Evaluation {
                 (result.called, result.cached, result.tokens) =
                     (self.called(&reply), cached, reply.usage.total());
                 match best {
+                    _ if reply.bad_call.is_some() => reply.bad_call.as_ref().map(|refusal| {
+                        (Stage::Model, format!("{refusal} The model wrote: {}", reply.text))
+                    }),
                     None => (!reply.calls.is_empty()).then(|| {
                         (
                             Stage::Model,

@@ -12,11 +12,12 @@ use serde_json::{Map, Value, json};
 use crate::agent::{Agent, export};
 use crate::model::Scripted;
 use crate::plan::commit;
-use crate::runtime::{Caller, Fault, Operator};
+use crate::runtime::{Caller, Operator};
 use crate::skill::ErrorCode;
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, lock, text};
-use crate::trace::{Answer, CallRecord, Ending, Question, Reply, ToolCall, Wrote};
+use crate::trace::{Answer, CallRecord, Ending, Fault, Question, Wrote};
+use crate::wire::{Reply, ToolCall};
 
 pub const VERSION: u32 = 1;
 

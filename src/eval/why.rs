@@ -7,11 +7,14 @@ use tokio_util::sync::CancellationToken;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::logprobs::{self, Chance};
-use crate::model::{Model, Prompt, Sampling};
+use crate::model::{Client, Model};
 use crate::skill::{Library, Skill};
 use crate::support::text;
+use crate::trace::Routing;
+use crate::wire::{Prompt, Sampling};
 
 const NO_SKILL: &str = "(no skill)";
+const BAD_CALL: &str = "(a call that the server refused)";
 const ORDERS: usize = 3;
 /// Of each description, so that a long one cannot run up a bill.
 const MOST_SENTENCES: usize = 8;
@@ -45,11 +48,15 @@ pub struct Explanation {
     pub orders: Vec<Trial>,
     pub sentences: Vec<Trial>,
     pub probabilities: Option<Vec<Chance>>,
+    /// Why there are no probabilities, if there are none.
+    pub no_probabilities: Option<String>,
 }
 
 pub struct Inquiry {
-    model: Arc<dyn Model>,
+    model: Arc<Client>,
+    /// Without its tools, which the experiments vary.
     prompt: Prompt,
+    skills: Vec<Arc<Skill>>,
     samples: usize,
     pub explanation: Explanation,
 }
@@ -61,36 +68,34 @@ fn sentences(skill: &Skill) -> Vec<String> {
 impl Inquiry {
     /// An expected skill that the router lost is offered all the same, to see what the model would do.
     pub fn new(
-        model: Arc<dyn Model>,
-        mut prompt: Prompt,
+        model: Arc<Client>,
+        (prompt, routed): (Prompt, &Routing),
         library: &Library,
         expected: Option<&str>,
         samples: usize,
     ) -> Self {
-        prompt.sampling = Sampling::UntilFirstName;
         let expected = expected.and_then(|name| library.get(name));
-        let mut routing = expected.map(|skill| prompt.routing.fate(&skill.name, None));
+        let mut skills = crate::router::offered(library, routed);
+        let mut routing = expected.map(|skill| routed.fate(&skill.name, None));
         if let Some(lost) =
-            expected.filter(|skill| !prompt.tools.iter().any(|tool| tool.name == skill.name))
+            expected.filter(|skill| !skills.iter().any(|tool| tool.name == skill.name))
         {
-            prompt.tools.push(lost.clone());
+            skills.push(lost.clone());
             routing = routing
                 .map(|fate| format!("{fate}. It is offered in these experiments all the same"));
         }
         let count = |skill: &Skill| sentences(skill).len().min(MOST_SENTENCES);
-        let longest_other = prompt
-            .tools
+        let longest_other = skills
             .iter()
             .filter(|tool| expected.is_none_or(|skill| skill.name != tool.name))
             .map(|tool| count(tool))
             .max();
         let requests = samples
-            + 1
+            + usize::from(model.server().protocol.has_logprobs())
             + ORDERS
             + longest_other.unwrap_or_default()
             + expected.map_or(0, |skill| count(skill));
-        let (query, expected) =
-            (prompt.routing.query.clone(), expected.map(|skill| skill.name.clone()));
+        let (query, expected) = (routed.query.clone(), expected.map(|skill| skill.name.clone()));
         let explanation = Explanation {
             query,
             model: model.name().to_owned(),
@@ -99,7 +104,7 @@ impl Inquiry {
             requests,
             ..Explanation::default()
         };
-        Self { model, prompt, samples, explanation }
+        Self { model, prompt, skills, samples, explanation }
     }
 
     /// Reports after every request. When stopped, it returns what it has.
@@ -114,8 +119,10 @@ impl Inquiry {
     }
 
     async fn experiment(&mut self, report: &(impl Fn(&Explanation) + Sync)) {
+        let skills = self.skills.clone();
         for number in 1..=self.samples {
-            let (trial, _) = self.trial(format!("sample {number}"), &self.prompt.clone()).await;
+            let (trial, _) =
+                self.trial(format!("sample {number}"), &skills, Sampling::UntilFirstName).await;
             let unreachable = number == 1 && trial.error.is_some();
             self.explanation.samples.push(trial);
             if unreachable {
@@ -125,49 +132,62 @@ impl Inquiry {
         }
         self.explanation.winner = self.explanation.spread().first().map(|(pick, _)| pick.clone());
         let (orders, removals) = (self.reorderings(), self.removals());
-        self.explanation.requests = self.samples + 1 + orders.len() + removals.len();
-
-        let (trial, raw) = self
-            .trial(
-                String::new(),
-                &Prompt { sampling: Sampling::WithLogprobs, ..self.prompt.clone() },
-            )
-            .await;
-        let offered: Vec<_> =
-            self.prompt.tools.iter().map(|tool| tool.wire_name.as_str()).collect();
-        let picked = self.prompt.tools.iter().find(|tool| Some(&tool.name) == trial.pick.as_ref());
-        self.explanation.probabilities = Some(
-            picked
-                .and_then(|tool| logprobs::chances(&raw, &tool.wire_name, &offered))
-                .unwrap_or_default(),
-        );
-        for (change, tools) in orders {
+        let weighed = self.weigh_names().await;
+        self.explanation.requests = self.explanation.made + orders.len() + removals.len();
+        self.explanation.no_probabilities = weighed.as_ref().err().cloned();
+        self.explanation.probabilities = Some(weighed.unwrap_or_default());
+        for (change, skills) in orders {
             report(&self.explanation);
-            let (trial, _) = self.trial(change, &Prompt { tools, ..self.prompt.clone() }).await;
+            let (trial, _) = self.trial(change, &skills, Sampling::UntilFirstName).await;
             self.explanation.orders.push(trial);
         }
         for (at, sentence, shorter) in removals {
             report(&self.explanation);
-            let (mut prompt, skill) = (self.prompt.clone(), Some(shorter.name.clone()));
-            prompt.tools[at] = Arc::new(shorter);
-            let (trial, _) = self.trial(sentence, &prompt).await;
+            let (mut skills, skill) = (skills.clone(), Some(shorter.name.clone()));
+            skills[at] = Arc::new(shorter);
+            let (trial, _) = self.trial(sentence, &skills, Sampling::UntilFirstName).await;
             self.explanation.sentences.push(Trial { skill, ..trial });
         }
     }
 
-    async fn trial(&mut self, change: String, prompt: &Prompt) -> (Trial, String) {
-        let reply = self.model.reply(prompt, &|_| {}).await;
+    /// How close the other names came, or why that cannot be told.
+    async fn weigh_names(&mut self) -> Result<Vec<Chance>, String> {
+        let (protocol, skills) = (self.model.server().protocol, self.skills.clone());
+        if !protocol.has_logprobs() {
+            return Err(format!(
+                "The {} protocol gives no log-probabilities for a tool's name.",
+                protocol.name()
+            ));
+        }
+        let (trial, raw) = self.trial(String::new(), &skills, Sampling::WithLogprobs).await;
+        let offered: Vec<_> = skills.iter().map(|tool| tool.wire_name.as_str()).collect();
+        let picked = skills.iter().find(|tool| Some(&tool.name) == trial.pick.as_ref());
+        let tokens = protocol.logprobs(&raw);
+        picked.and_then(|tool| logprobs::chances(&tokens, &tool.wire_name, &offered)).ok_or_else(
+            || {
+                let cause = trial.error.map(|error| format!(" {error}")).unwrap_or_default();
+                format!("The server gave no log-probabilities for a tool's name.{cause}")
+            },
+        )
+    }
+
+    async fn trial(
+        &mut self,
+        change: String,
+        skills: &[Arc<Skill>],
+        sampling: Sampling,
+    ) -> (Trial, String) {
+        self.prompt.tools = skills.iter().map(|skill| skill.tool()).collect();
+        let reply = self.model.send(&self.model.prepare(&self.prompt, sampling), &|_| {}).await;
         self.explanation.made += 1;
         let name_of = |wire_name: &String| {
-            prompt
-                .tools
-                .iter()
-                .find(|tool| tool.wire_name == *wire_name)
-                .map_or(wire_name, |tool| &tool.name)
-                .clone()
+            let skill = skills.iter().find(|tool| tool.wire_name == *wire_name);
+            skill.map_or(wire_name, |tool| &tool.name).clone()
         };
-        let pick = reply.as_ref().ok().map(|reply| {
-            reply.calls.first().map_or(NO_SKILL.to_owned(), |call| name_of(&call.name))
+        let pick = reply.as_ref().ok().map(|reply| match reply.calls.first() {
+            Some(call) => name_of(&call.name),
+            None if reply.bad_call.is_some() => BAD_CALL.to_owned(),
+            None => NO_SKILL.to_owned(),
         });
         let flipped =
             pick.is_some() && self.explanation.winner.is_some() && pick != self.explanation.winner;
@@ -179,11 +199,11 @@ impl Inquiry {
     }
 
     fn position(&self, name: &Option<String>) -> Option<usize> {
-        self.prompt.tools.iter().position(|tool| Some(&tool.name) == name.as_ref())
+        self.skills.iter().position(|tool| Some(&tool.name) == name.as_ref())
     }
 
     fn reorderings(&self) -> Vec<(String, Vec<Arc<Skill>>)> {
-        let tools = &self.prompt.tools;
+        let tools = &self.skills;
         let moved = |from: usize, to: usize, place: &str| {
             let mut moved = tools.clone();
             let skill = moved.remove(from);
@@ -209,7 +229,7 @@ impl Inquiry {
         subjects.dedup();
         let mut removals = Vec::new();
         for at in subjects {
-            let skill = &self.prompt.tools[at];
+            let skill = &self.skills[at];
             let all = sentences(skill);
             for (index, sentence) in all.iter().enumerate().take(MOST_SENTENCES) {
                 let description =
@@ -267,7 +287,7 @@ impl Explanation {
             samples.push("The pick varies by itself, so a single flip below may be chance.".into());
         }
         let probabilities = match self.probabilities.as_deref() {
-            Some([]) => vec!["The server gave no log-probabilities for a tool's name.".to_owned()],
+            Some([]) => Vec::from_iter(self.no_probabilities.clone()),
             chances => chances
                 .into_iter()
                 .flatten()

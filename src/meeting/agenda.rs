@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::Connection;
 use serde::Deserialize;
 
-use super::booking::Booking;
+use super::arguments::Booking;
 use super::calendar::{self, Meeting, STANDING_PREFIX, Status};
 use super::office::Office;
 use super::outbox::{self, Notice};
@@ -21,6 +21,15 @@ pub struct Agenda<'a> {
     pub clock: &'a Clock,
     planned: Vec<Meeting>,
     planned_cancellations: Vec<String>,
+}
+
+/// All that a view of one day shows.
+pub struct Day {
+    pub rooms: Vec<String>,
+    pub opens: Timestamp,
+    pub closes: Timestamp,
+    pub meetings: Vec<Meeting>,
+    pub outbox: Vec<Notice>,
 }
 
 impl<'a> Agenda<'a> {
@@ -77,6 +86,16 @@ impl<'a> Agenda<'a> {
             self.between(self.at(date, Time::MIN)?, self.at(date.tomorrow()?, Time::MIN)?)?;
         meetings.retain(Meeting::is_live);
         Ok(meetings)
+    }
+
+    pub fn day(&self, date: Date) -> Result<Day> {
+        Ok(Day {
+            rooms: self.office.rooms.iter().map(|room| room.id.clone()).collect(),
+            opens: self.at(date, self.office.hours.open)?,
+            closes: self.at(date, self.office.hours.close)?,
+            meetings: self.on(date)?,
+            outbox: self.outbox()?,
+        })
     }
 
     pub fn outbox(&self) -> Result<Vec<Notice>> {

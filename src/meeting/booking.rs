@@ -1,63 +1,18 @@
 //! Booking and cancelling.
 
-use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::agenda::Agenda;
+use super::arguments::{Booking, MeetingRef};
 use super::calendar::{self, Meeting, Status};
 use super::lookup::{self, Slot, SlotQuery};
 use crate::skill::{ErrorCode, Failure};
-use crate::support::{random_id, text};
-
-#[derive(Deserialize)]
-pub struct Booking {
-    title: String,
-    start_time: Timestamp,
-    room_id: String,
-    attendees: Vec<String>,
-    #[serde(default = "default_minutes")]
-    duration_minutes: u16,
-}
-
-#[derive(Deserialize)]
-pub struct MeetingRef {
-    pub meeting_id: String,
-}
-
-pub fn default_minutes() -> u16 {
-    60
-}
-
-impl Booking {
-    pub fn meeting(&self, id: String, status: Status) -> Meeting {
-        Meeting {
-            id,
-            uid: format!("{}@skilldeck", random_id(24)),
-            title: self.title.clone(),
-            room: self.room_id.clone(),
-            start: self.start_time,
-            end: self
-                .start_time
-                .checked_add(SignedDuration::from_mins(self.duration_minutes.into()))
-                .unwrap_or(Timestamp::MAX),
-            attendees: self.attendees.clone(),
-            status,
-        }
-    }
-
-    fn status(&self, agenda: &Agenda) -> Status {
-        if agenda.office.room(&self.room_id).is_some_and(|room| room.needs_approval) {
-            Status::Pending
-        } else {
-            Status::Confirmed
-        }
-    }
-}
+use crate::support::text;
 
 /// The booking in plain words, if the room is free.
 pub fn check_booking(agenda: &Agenda, booking: &Booking) -> Result<String, Failure> {
-    let (wanted, clock) = (booking.meeting(String::new(), booking.status(agenda)), agenda.clock);
+    let (wanted, clock) =
+        (booking.meeting(String::new(), booking.status(agenda.office)), agenda.clock);
     if wanted.start < clock.now().timestamp() {
         return Err(Failure::new(
             ErrorCode::RangeError,
@@ -139,8 +94,8 @@ pub fn book(agenda: &Agenda, booking: &Booking, key: &str) -> Result<Value, Fail
         Some(first) => first,
         None => {
             check_booking(agenda, booking)?;
-            let meeting =
-                booking.meeting(calendar::next_id(agenda.connection)?, booking.status(agenda));
+            let meeting = booking
+                .meeting(calendar::next_id(agenda.connection)?, booking.status(agenda.office));
             calendar::insert(agenda.connection, &meeting, Some(key))?;
             meeting
         }
@@ -184,6 +139,7 @@ pub fn cancel(agenda: &Agenda, which: &MeetingRef, key: &str) -> Result<Value, F
 
 #[cfg(test)]
 mod tests {
+    use jiff::SignedDuration;
     use proptest::prelude::*;
 
     use super::*;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::agenda::Agenda;
-use super::booking::{MeetingRef, default_minutes};
+use super::arguments::{MeetingRef, default_minutes};
 use super::{Meeting, outbox};
 use crate::skill::Failure;
 use crate::support::clock::{self, Clock};

@@ -1,7 +1,8 @@
-//! The meeting assistant: its office, calendar, skills, invitations and offline model.
+//! The meeting assistant: its office, calendar, reminders, skills, invitations and offline model.
 //! The engine never names any of it; it plugs in through the executor and model traits.
 
 pub mod agenda;
+mod arguments;
 mod booking;
 mod calendar;
 pub mod invitation;
@@ -11,6 +12,7 @@ mod notify;
 pub mod office;
 mod offline;
 mod outbox;
+pub mod reminders;
 mod review;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +20,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use serde_json::Value;
 
+pub use agenda::Day;
 pub use calendar::{Meeting, Status};
 pub use mail::Smtp;
 pub use offline::Offline;

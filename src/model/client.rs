@@ -1,176 +1,234 @@
-//! The streaming client for OpenAI-compatible servers.
+//! Carries requests to a model's server and its replies back, in any protocol.
 
-use std::sync::{Mutex, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use backon::{BackoffBuilder, ExponentialBuilder};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::stream::Assembler;
-use super::{Cause, Endpoint, Model, ModelError, Observer, Progress, Prompt, Sampling, request};
+use super::endpoint::Endpoint;
+use super::retry::{self, Retries};
+use super::{Activity, Model, Observer};
 use crate::support::{http, limits, lock, text};
-use crate::trace::{Reply, ToolCall};
+use crate::trace::Routing;
+use crate::wire::{
+    self, Cause, Concession, Decoder, Encoded, ModelError, Prompt, Protocol, Reply, Sampling,
+    Signatures, Tool, ToolCall,
+};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// For the token counts, which are all that can come after the finish reason.
+const WAIT_AFTER_FINISH: Duration = Duration::from_secs(2);
 
 pub struct Client {
     model: String,
     endpoint: Endpoint,
     http: OnceLock<reqwest::Result<reqwest::Client>>,
-    /// Fields that this server turned out to need or, as null, to refuse.
-    learnt: Mutex<Map<String, Value>>,
+    /// What this server turned out to need.
+    concessions: Mutex<Vec<Concession>>,
+}
+
+/// A request, before the user's `body` is laid over it.
+pub struct Outgoing {
+    pub encoded: Encoded,
+    /// What it offers, which is all that a call left in the text may name.
+    pub tools: Vec<Tool>,
+    pub sampling: Sampling,
 }
 
 impl Client {
     pub fn new(model: &str, endpoint: Endpoint) -> Self {
-        Self { model: model.to_owned(), endpoint, http: OnceLock::new(), learnt: Mutex::default() }
+        let (http, concessions) = Default::default();
+        Self { model: model.to_owned(), endpoint, http, concessions }
     }
 
+    pub fn server(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// Whatever is private to a provider goes back only where this is the same.
     fn provider(&self) -> String {
-        format!("{} {}", self.endpoint.base_url.origin().ascii_serialization(), self.model)
+        let place =
+            format!("{} {}", self.endpoint.base_url.origin().ascii_serialization(), self.model);
+        match self.endpoint.protocol {
+            Protocol::Chat => place,
+            other => format!("{place} {}", other.name()),
+        }
     }
 
-    fn body(&self, prompt: &Prompt) -> Value {
-        let mut body = request::body(&self.model, &self.provider(), prompt);
+    pub fn prepare(&self, prompt: &Prompt, sampling: Sampling) -> Outgoing {
+        let encoded = self.endpoint.protocol.encode(&self.model, &self.provider(), prompt);
+        Outgoing { encoded, tools: prompt.tools.clone(), sampling }
+    }
+
+    fn body(&self, Outgoing { encoded, sampling, .. }: &Outgoing) -> Value {
+        let (mut body, protocol) = (encoded.body.clone(), self.endpoint.protocol);
         if let Value::Object(fields) = &mut body {
-            if self.endpoint.stream_usage && prompt.sampling != Sampling::WithLogprobs {
+            if self.endpoint.stream_usage && protocol == Protocol::Chat {
                 fields.insert("stream_options".into(), json!({"include_usage": true}));
             }
             fields.extend(self.endpoint.body.clone());
-            fields.extend(lock(&self.learnt).clone());
-            fields.retain(|_, value| !value.is_null());
         }
+        if *sampling == Sampling::WithLogprobs {
+            protocol.ask_for_logprobs(&mut body);
+        }
+        if let Value::Object(fields) = &mut body {
+            fields.retain(|field, _| self.endpoint.body.get(field) != Some(&Value::Null));
+        }
+        if encoded.signatures != Signatures::Intact {
+            protocol.release_thinking(&mut body);
+        }
+        lock(&self.concessions).iter().for_each(|concession| concession.apply(&mut body));
         body
     }
 
-    /// Mends a request that was refused over one field, and says how.
-    fn learn(&self, failure: &ModelError, sent: &Value) -> Option<&'static str> {
-        let (field, value, plan) = match failure.cause {
-            Cause::Final if failure.raw.contains("stream_options") => {
-                ("stream_options", Value::Null, "trying again without stream_options")
-            }
-            Cause::Final if failure.raw.contains("reasoning_effort") => (
-                "reasoning_effort",
-                "none".into(),
-                "trying again with reasoning_effort set to none",
-            ),
-            _ => return None,
-        };
-        (sent[field] != value).then(|| {
-            lock(&self.learnt).insert(field.into(), value);
-            plan
-        })
-    }
-
-    async fn ask(
+    /// Asks until there is a reply that may be acted on, or no hope of one.
+    pub async fn send(
         &self,
-        url: &str,
-        body: &Value,
-        prompt: &Prompt,
+        request: &Outgoing,
         observer: Observer<'_>,
     ) -> Result<Reply, ModelError> {
-        let client = self.http.get_or_init(|| http::client_for(url)).as_ref();
-        let client = client.map_err(|error| {
-            ModelError::new(Cause::Final, format!("Cannot set up HTTP: {}.", http::cause(error)))
-        })?;
-        let mut request = client.post(url).json(body);
-        if let Some(key) = &self.endpoint.api_key {
-            request = request.bearer_auth(key);
+        let (url, protocol) =
+            (self.endpoint.url(self.endpoint.protocol.path()), self.endpoint.protocol);
+        let mut retries = Retries::new(self.endpoint.retries);
+        let mut refused = Vec::new();
+        if request.encoded.signatures == Signatures::JustBroken {
+            observer(Activity::ThinkingDropped);
         }
-        let patience = self.endpoint.patience;
-        let stalled = |_| {
-            ModelError::new(
-                Cause::Final,
-                format!(
-                    "The server stalled: it sent nothing for {} s (model_timeout_seconds).",
-                    patience.as_secs()
-                ),
-            )
-        };
-        let broken = |error: reqwest::Error| match error.is_connect() {
-            true => ModelError::new(
-                Cause::WrongAddress,
-                format!("Cannot reach the model server: {}", http::cause(&error)),
-            ),
-            false => ModelError::passing(format!(
-                "The connection ended before the reply was complete: {}. Nothing ran.",
-                http::cause(&error)
-            )),
-        };
-        let mut response = timeout(patience, request.headers(self.endpoint.headers.clone()).send())
-            .await
-            .map_err(stalled)?
-            .map_err(broken)?;
-        if !response.status().is_success() {
-            let (status, wait) = (response.status().as_u16(), retry_after(&response));
-            let said = timeout(patience, http::read_body(response, limits::MODEL_REPLY))
-                .await
-                .map_err(stalled)?;
-            return Err(ModelError::from_server(
-                Some(status),
-                &said.ok().flatten().unwrap_or_default(),
-                wait,
-            ));
-        }
-
-        let mut assembler = Assembler::default();
-        let read = async {
-            while !assembler.is_done() {
-                if let Some(name) =
-                    assembler.first_name().filter(|_| prompt.sampling == Sampling::UntilFirstName)
-                {
+        loop {
+            let body = self.body(request);
+            observer(Activity::Sent { url: Some(&url), protocol, body: &body });
+            let failure = match self.exchange(&url, &body, request, observer).await {
+                Ok(reply) => {
+                    let binding = request.encoded.binding.clone();
+                    return Ok(Reply { provider: self.provider(), binding, ..reply });
+                }
+                Err(ModelError { cause: Cause::BadCall { written }, message, raw }) => {
                     return Ok(Reply {
-                        calls: vec![ToolCall { name: name.to_owned(), ..ToolCall::default() }],
+                        text: written,
+                        bad_call: Some(message),
+                        raw,
                         ..Reply::default()
                     });
                 }
-                // After the finish reason only the token counts are still to come.
-                let finished = assembler.has_finish_reason();
-                let wait = if finished { patience.min(Duration::from_secs(2)) } else { patience };
-                match timeout(wait, response.chunk())
-                    .await
-                    .map_err(stalled)
-                    .and_then(|chunk| chunk.map_err(broken))
-                {
-                    Ok(Some(bytes)) => assembler.feed(&bytes, observer)?,
-                    Err(error) if !finished => return Err(error),
-                    _ => break,
-                }
+                Err(failure) => failure,
+            };
+            // Two concessions may undo each other, and lead back to a body that was refused.
+            if let Some(concession) = Concession::answering(&failure, protocol, &body)
+                && !refused.contains(&body)
+            {
+                refused.push(body);
+                lock(&self.concessions).push(concession);
+                let plan = format!("trying again {}", concession.manner);
+                observer(Activity::Retrying { failure: &failure, plan: &plan });
+                continue;
             }
-            assembler.finish(
-                &Vec::from_iter(prompt.tools.iter().map(|tool| tool.wire_name.as_str())),
-                observer,
-            )
-        };
-        read.await.map_err(|error| ModelError { raw: assembler.raw(), ..error })
+            let wait = retries
+                .wait_after(&failure)
+                .map_err(|last| self.with_advice(last, &url, request.tools.len()))?;
+            let plan = format!("trying again in {}", text::duration(wait.as_millis() as u64));
+            observer(Activity::Retrying { failure: &failure, plan: &plan });
+            tokio::time::sleep(wait).await;
+        }
     }
 
-    fn with_advice(&self, failure: ModelError, url: &str, prompt: &Prompt) -> ModelError {
+    async fn exchange(
+        &self,
+        url: &str,
+        body: &Value,
+        request: &Outgoing,
+        observer: Observer<'_>,
+    ) -> Result<Reply, ModelError> {
+        let (protocol, patience) = (self.endpoint.protocol, self.endpoint.patience);
+        let mut response = self.post(url, body).await?;
+        let mut decoder = Decoder::new(protocol);
+        let show = |decoder: &mut Decoder| {
+            decoder.deltas().into_iter().for_each(|delta| observer(Activity::Received(delta)))
+        };
+        let read = async {
+            while !decoder.has_ended() {
+                if let Some(name) = decoder.first_name()
+                    && request.sampling == Sampling::UntilFirstName
+                {
+                    let calls = vec![ToolCall { name: name.to_owned(), ..ToolCall::default() }];
+                    return Ok(Reply { calls, ..Reply::default() });
+                }
+                let is_complete = decoder.is_complete();
+                let wait = if is_complete { patience.min(WAIT_AFTER_FINISH) } else { patience };
+                let chunk = timeout(wait, response.chunk()).await;
+                let fed =
+                    match chunk.map_err(|_| self.stalled()).and_then(|read| read.map_err(broken)) {
+                        Ok(Some(bytes)) => decoder.feed(&bytes),
+                        Err(error) if !is_complete => return Err(error),
+                        _ => break,
+                    };
+                show(&mut decoder);
+                fed?;
+            }
+            let reply = decoder.finish()?;
+            show(&mut decoder);
+            wire::runnable(reply, protocol, &request.tools)
+        };
+        read.await.map_err(|error| ModelError { raw: decoder.raw(), ..error })
+    }
+
+    /// The response, if its status is a success.
+    async fn post(&self, url: &str, body: &Value) -> Result<reqwest::Response, ModelError> {
+        let client = self.http.get_or_init(|| http::client_for(url)).as_ref().map_err(|error| {
+            ModelError::new(Cause::Final, format!("Cannot set up HTTP: {}.", http::cause(error)))
+        })?;
+        let request = client.post(url).json(body).headers(self.endpoint.headers_for(body));
+        let patience = self.endpoint.patience;
+        let response =
+            timeout(patience, request.send()).await.map_err(|_| self.stalled())?.map_err(broken)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let said = timeout(patience, http::read_body(response, limits::MODEL_REPLY)).await;
+        let said = said.map_err(|_| self.stalled())?.ok().flatten().unwrap_or_default();
+        Err(retry::refusal(status, &headers, &said))
+    }
+
+    fn stalled(&self) -> ModelError {
+        let seconds = self.endpoint.patience.as_secs();
+        ModelError::new(
+            Cause::Final,
+            format!("The server stalled: it sent nothing for {seconds} s (model_timeout_seconds)."),
+        )
+    }
+
+    fn with_advice(&self, failure: ModelError, url: &str, tools: usize) -> ModelError {
         let key = &self.endpoint.api_key_env;
         let advice = match failure.cause {
             Cause::BadKey if self.endpoint.api_key.is_none() => format!("{key} is not set."),
             Cause::BadKey => format!("Check {key}."),
             Cause::WrongAddress => format!(
-                "Check that {url} is right and that the server is running; --base-url usually ends in /v1."
+                "Check that {url} is right and that the server is running; --base-url usually ends in /v1, and --protocol is {}.",
+                self.endpoint.protocol.name()
             ),
             Cause::ContextOverflow => {
                 "Offer fewer skills with --top-k, or give the model a larger context.".to_owned()
             }
-            Cause::Final if prompt.tools.len() > 128 => format!(
-                "It was offered {} tools; many providers take at most 128.",
-                prompt.tools.len()
-            ),
+            Cause::Final if tools > 128 => {
+                format!("It was offered {tools} tools; many providers take at most 128.")
+            }
             _ => return failure,
         };
-        ModelError {
-            raw: failure.raw,
-            ..ModelError::new(
-                failure.cause,
-                format!("{}. {advice}", failure.message.trim_end_matches('.')),
-            )
+        let message = format!("{}. {advice}", failure.message.trim_end_matches('.'));
+        ModelError { raw: failure.raw, ..ModelError::new(failure.cause, message) }
+    }
+}
+
+fn broken(error: reqwest::Error) -> ModelError {
+    let cause = http::cause(&error);
+    match error.is_connect() {
+        true => {
+            ModelError::new(Cause::WrongAddress, format!("Cannot reach the model server: {cause}"))
         }
+        false => ModelError::passing(format!(
+            "The connection ended before the reply was complete: {cause}. Nothing ran."
+        )),
     }
 }
 
@@ -184,55 +242,16 @@ impl Model for Client {
         Some(&self.endpoint)
     }
 
-    async fn reply(&self, prompt: &Prompt, observer: Observer<'_>) -> Result<Reply, ModelError> {
-        let url = self.endpoint.url("/chat/completions");
-        let mut delays = ExponentialBuilder::default()
-            .with_min_delay(Duration::from_millis(400))
-            .with_max_times(self.endpoint.retries)
-            .build();
-        loop {
-            let body = self.body(prompt);
-            observer(Progress::Sent { url: Some(&url), body: body.clone() });
-            let failure = match self.ask(&url, &body, prompt, observer).await {
-                Ok(reply) => return Ok(Reply { provider: self.provider(), ..reply }),
-                Err(failure) => failure,
-            };
-            if let Some(plan) = self.learn(&failure, &body) {
-                observer(Progress::Retrying { failure: &failure, plan });
-                continue;
-            }
-            let wait = match (failure.cause, delays.next()) {
-                (Cause::Passing { retry_after: Some(wait) }, _) if wait > LONGEST_WAIT => {
-                    return Err(ModelError {
-                        message: format!(
-                            "{} It asks for a wait of {} s.",
-                            failure.message,
-                            wait.as_secs()
-                        ),
-                        ..failure
-                    });
-                }
-                (Cause::Passing { retry_after }, Some(delay)) => retry_after.unwrap_or(delay),
-                _ => return Err(self.with_advice(failure, &url, prompt)),
-            };
-            observer(Progress::Retrying {
-                failure: &failure,
-                plan: &format!("trying again in {}", text::duration(wait.as_millis() as u64)),
-            });
-            tokio::time::sleep(wait).await;
-        }
+    fn client(self: Arc<Self>) -> Option<Arc<Client>> {
+        Some(self)
     }
-}
 
-fn retry_after(response: &reqwest::Response) -> Option<Duration> {
-    let value = response.headers().get("retry-after")?.to_str().ok()?.trim();
-    let seconds = value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.or_else(|| {
-        Some(
-            httpdate::parse_http_date(value)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
-    })
+    async fn reply(
+        &self,
+        prompt: &Prompt,
+        _routing: &Routing,
+        observer: Observer<'_>,
+    ) -> Result<Reply, ModelError> {
+        self.send(&self.prepare(prompt, Sampling::Streamed), observer).await
+    }
 }

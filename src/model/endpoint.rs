@@ -5,18 +5,25 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use async_openai::config::OpenAIConfig;
+use async_openai::traits::RequestOptionsBuilder;
 use reqwest::Url;
-use reqwest::header::HeaderMap;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::support::{formats, http, secrets};
+use crate::support::{formats, http, secrets, text};
+use crate::wire::Protocol;
+
+/// A list, so the user's and ours are joined.
+const BETAS: &str = "anthropic-beta";
 
 #[derive(Clone, Deserialize)]
 pub struct Preset {
     pub base_url: String,
     pub api_key_env: String,
     pub stream_usage: Option<bool>,
+    #[serde(default)]
+    pub protocol: Protocol,
 }
 
 impl Preset {
@@ -38,10 +45,11 @@ impl Preset {
 #[derive(Clone)]
 pub struct Endpoint {
     pub base_url: Url,
+    pub protocol: Protocol,
     pub api_key_env: String,
     pub api_key: Option<String>,
     pub headers: HeaderMap,
-    /// Laid over every chat request. A null removes the field.
+    /// Laid over every request to the model. A null removes the field.
     pub body: Map<String, Value>,
     pub stream_usage: bool,
     /// How long the server may say nothing.
@@ -68,6 +76,7 @@ impl Endpoint {
         }
         Ok(Self {
             base_url,
+            protocol: Protocol::Chat,
             api_key_env: api_key_env.to_owned(),
             api_key,
             headers: HeaderMap::new(),
@@ -80,28 +89,80 @@ impl Endpoint {
 
     /// The base URL with `path` added before any query, as Azure's `api-version` needs.
     pub fn url(&self, path: &str) -> String {
+        let base = self.base_url.path().trim_end_matches('/');
+        // People paste a whole endpoint's address.
+        let pasted = Protocol::ALL.iter().find_map(|protocol| base.strip_suffix(protocol.path()));
         let mut url = self.base_url.clone();
-        url.set_path(&format!(
-            "{}{path}",
-            self.base_url.path().trim_end_matches('/').trim_end_matches("/chat/completions")
-        ));
+        url.set_path(&format!("{}{path}", pasted.unwrap_or(base)));
         url.into()
     }
 
-    /// A client for everything but chat.
+    /// The key's, the protocol's and the user's own, which win.
+    pub fn headers_for(&self, body: &Value) -> HeaderMap {
+        let (key_name, scheme) = self.protocol.key_header();
+        let key = self.api_key.as_ref().map(|key| format!("{scheme}{key}"));
+        let mut headers = self.headers.clone();
+        for (name, value) in
+            key.iter().map(|key| (key_name, key.as_str())).chain(self.protocol.headers(body))
+        {
+            let value = match headers.get(name).map(HeaderValue::to_str) {
+                None => value.to_owned(),
+                Some(Ok(own)) if name == BETAS && !own.contains(value) => format!("{own},{value}"),
+                Some(_) => continue,
+            };
+            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.try_into()) {
+                headers.insert(name, value);
+            }
+        }
+        headers
+    }
+
+    /// The request as a command. Secrets stay out of it: the key is named by its variable, and so is
+    /// the value of each of the user's headers.
+    pub fn curl(&self, url: &str, body: &Value) -> Result<String> {
+        let protocol = self.protocol;
+        let mut command =
+            format!("curl -N {} -H 'Content-Type: application/json'", shlex::try_quote(url)?);
+        let variable =
+            |name: &str| name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        if self.api_key.is_some() {
+            let (name, scheme) = protocol.key_header();
+            command += &format!(" -H \"{name}: {scheme}${}\"", variable(&self.api_key_env));
+        }
+        for (name, value) in protocol.headers(body) {
+            if name == BETAS || !self.headers.contains_key(name) {
+                command += &format!(" -H '{name}: {value}'");
+            }
+        }
+        for name in self.headers.keys().map(HeaderName::as_str) {
+            let start = format!("{name}: ");
+            command += &format!(" -H {}\"${}\"", shlex::try_quote(&start)?, variable(name));
+        }
+        Ok(format!("{command} -d {}", shlex::try_quote(&text::visible_json(&body.to_string()))?))
+    }
+
+    /// A client for embeddings and the list of models. Its requests need [`Self::with_query`].
     pub fn api(&self) -> Result<async_openai::Client<OpenAIConfig>> {
+        let address = self.url("");
+        let base = address.split('?').next().unwrap_or_default().trim_end_matches('/');
         let mut config = OpenAIConfig::new()
-            .with_api_base(self.url("").trim_end_matches('/'))
+            .with_api_base(base)
             .with_api_key(self.api_key.clone().unwrap_or_default());
-        for (name, value) in &self.headers {
+        for (name, value) in &self.headers_for(&Value::Null) {
             config = config.with_header(name, value.to_str()?)?;
         }
         Ok(async_openai::Client::build(http::client_for(self.base_url.as_str())?, config))
     }
 
+    pub fn with_query<R: RequestOptionsBuilder>(&self, request: R) -> Result<R> {
+        let pairs: Vec<_> = self.base_url.query_pairs().collect();
+        Ok(if pairs.is_empty() { request } else { request.query(&pairs)? })
+    }
+
     pub async fn model_names(&self) -> Result<Vec<String>> {
         let api = self.api()?;
-        let listed: Value = tokio::time::timeout(Duration::from_secs(10), api.models().list_byot())
+        let models = self.with_query(api.models())?;
+        let listed: Value = tokio::time::timeout(Duration::from_secs(10), models.list_byot())
             .await
             .context("no answer in 10 s")??;
         Ok(listed["data"]

@@ -5,9 +5,10 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 
-use super::{Cause, Model, ModelError, Observer, Progress, Prompt, request};
+use super::{Model, Observer, report_unsent};
 use crate::support::lock;
-use crate::trace::Reply;
+use crate::trace::Routing;
+use crate::wire::{Cause, ModelError, Prompt, Reply};
 
 pub struct Scripted(Mutex<VecDeque<Reply>>);
 
@@ -27,11 +28,13 @@ impl Model for Scripted {
         "scripted replies, not an LLM".to_owned()
     }
 
-    async fn reply(&self, prompt: &Prompt, observer: Observer<'_>) -> Result<Reply, ModelError> {
-        observer(Progress::Sent {
-            url: None,
-            body: request::body(self.name(), self.name(), prompt),
-        });
+    async fn reply(
+        &self,
+        prompt: &Prompt,
+        _routing: &Routing,
+        observer: Observer<'_>,
+    ) -> Result<Reply, ModelError> {
+        report_unsent(self.name(), prompt, observer);
         lock(&self.0).pop_front().ok_or_else(|| {
             ModelError::new(Cause::Final, "The script has no more replies; end it with `say`.")
         })

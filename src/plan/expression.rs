@@ -4,8 +4,11 @@ use anyhow::{Result, anyhow, bail};
 use jsonpath_rust::JsonPath;
 use serde_json::{Map, Value};
 
-use super::workflow::INPUTS;
 use crate::support::text;
+
+/// The two roots of a path that are not steps.
+pub const INPUTS: &str = "inputs";
+pub const ITEM: &str = "item";
 
 pub struct Selector(pub String);
 

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
-use super::expression::Selector;
+use super::expression::{INPUTS, ITEM, Selector};
 use super::progress::Finished;
 use super::report::{Status, StepReport};
-use super::workflow::{INPUTS, ITEM, Step};
+use super::workflow::Step;
 use crate::executor::Steps;
 use crate::skill::{Envelope, REQUEST_ID};
 use crate::support::{fingerprint, text};

@@ -8,14 +8,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
-use super::expression::{Condition, Selector};
+use super::expression::{Condition, INPUTS, ITEM, Selector};
 use crate::skill::{Library, REQUEST_ID, Run, Skill};
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, text};
 
 pub const VERSION: u32 = 1;
-pub const INPUTS: &str = "inputs";
-pub const ITEM: &str = "item";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

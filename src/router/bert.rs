@@ -1,37 +1,46 @@
-//! Sentence embeddings from a BERT encoder, with mean pooling.
+//! Sentence embeddings from a BERT encoder.
 //!
-//! candle-transformers has this too, but would double the build. And the vocabulary table, which is
-//! most of the multilingual model, stays on disk here: only the rows that a text needs are read.
+//! The vocabulary table, which is most of the multilingual model, stays on disk: only the rows that
+//! a text needs are read.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use candle_core::{Device, Module, Tensor};
-use candle_nn::{LayerNorm, Linear};
+use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
-use safetensors::tensor::{Metadata, TensorInfo};
 use serde::Deserialize;
 use tokenizers::{Tokenizer, TruncationParams};
 
-use super::embedding::{Vector, floats};
-use crate::support::{files, formats, lock};
+use super::pooling::Pooling;
+use super::vector::Vector;
+use super::weights::Weights;
+use crate::support::{files, formats, text};
 
 const MOST_TOKENS: usize = 256;
 
+/// A row for each token.
+type Tokens = Array2<f32>;
+
 #[derive(Deserialize)]
 struct Config {
+    hidden_size: usize,
+    intermediate_size: usize,
+    max_position_embeddings: usize,
     num_hidden_layers: usize,
     num_attention_heads: usize,
-    layer_norm_eps: f64,
+    layer_norm_eps: f32,
+    hidden_act: Option<String>,
 }
 
-struct Weights {
-    file: Mutex<File>,
-    data_start: u64,
-    metadata: Metadata,
+struct Linear {
+    weight: Array2<f32>,
+    bias: Array1<f32>,
+}
+
+struct Norm {
+    weight: Array1<f32>,
+    bias: Array1<f32>,
+    epsilon: f32,
 }
 
 struct Layer {
@@ -39,111 +48,45 @@ struct Layer {
     key: Linear,
     value: Linear,
     attention_out: Linear,
-    attention_norm: LayerNorm,
+    attention_norm: Norm,
     expand: Linear,
     contract: Linear,
-    output_norm: LayerNorm,
+    output_norm: Norm,
 }
 
 pub struct Bert {
     tokenizer: Tokenizer,
     weights: Weights,
     /// Position embeddings, with the one token type already added.
-    positions: Tensor,
-    input_norm: LayerNorm,
+    positions: Tokens,
+    input_norm: Norm,
     layers: Vec<Layer>,
-    heads: usize,
-}
-
-impl Weights {
-    fn open(path: &Path) -> Result<Self> {
-        let mut file = File::open(path).context("model.safetensors")?;
-        let mut length = [0; 8];
-        file.read_exact(&mut length)?;
-        let length = u64::from_le_bytes(length);
-        let metadata = serde_json::from_reader(std::io::BufReader::new((&file).take(length)))
-            .context("model.safetensors is damaged")?;
-        Ok(Self { file: Mutex::new(file), data_start: 8 + length, metadata })
-    }
-
-    fn info(&self, name: &str) -> Result<&TensorInfo> {
-        let info = self.metadata.info(name).or_else(|| self.metadata.info(&format!("bert.{name}")));
-        let info = info.with_context(|| format!("it is not a BERT model: {name} is missing"))?;
-        ensure!(info.dtype == safetensors::Dtype::F32, "its weights are not 32-bit floats");
-        Ok(info)
-    }
-
-    fn read(&self, start: usize, length: usize) -> Result<Vector> {
-        let mut bytes = vec![0; length];
-        let mut file = lock(&self.file);
-        file.seek(SeekFrom::Start(self.data_start + start as u64))?;
-        file.read_exact(&mut bytes).context("model.safetensors is cut short")?;
-        Ok(floats(&bytes))
-    }
-
-    fn tensor(&self, name: &str) -> Result<Tensor> {
-        let TensorInfo { shape, data_offsets: (start, end), .. } = self.info(name)?;
-        Ok(Tensor::from_vec(self.read(*start, end - start)?, shape.as_slice(), &Device::Cpu)?)
-    }
-
-    fn rows(&self, name: &str, rows: &[u32]) -> Result<Tensor> {
-        let info = self.info(name)?;
-        let [height, width] = info.shape[..] else { return Err(anyhow!("{name} is not a table")) };
-        ensure!(
-            rows.iter().all(|row| (*row as usize) < height),
-            "the tokenizer does not belong to this model"
-        );
-        let values: Result<Vec<_>> = rows
-            .iter()
-            .map(|row| self.read(info.data_offsets.0 + *row as usize * width * 4, width * 4))
-            .collect();
-        Ok(Tensor::from_vec(values?.concat(), (rows.len(), width), &Device::Cpu)?)
-    }
+    head_width: usize,
+    pooling: Pooling,
 }
 
 impl Bert {
     pub fn load(folder: &Path) -> Result<Self> {
         let config: Config = files::load(&folder.join("config.json"), formats::json)?;
+        let (width, length) = (config.hidden_size, config.max_position_embeddings);
+        let activation = config.hidden_act.as_deref().unwrap_or("gelu");
+        ensure!(activation == "gelu", "its activation is `{activation}`, not gelu");
+        let head_width = width.checked_div(config.num_attention_heads).filter(|width| *width > 0);
+        let pooling = Pooling::of(folder)?;
         let weights = Weights::open(&folder.join("model.safetensors"))?;
-        let pair = |name: &str| -> Result<_> {
-            Ok((
-                weights.tensor(&format!("{name}.weight"))?,
-                weights.tensor(&format!("{name}.bias"))?,
-            ))
-        };
-        let norm = |name: &str| {
-            pair(name).map(|(weight, bias)| LayerNorm::new(weight, bias, config.layer_norm_eps))
-        };
-        let layer = |number: usize| {
-            let linear = |name: &str| {
-                pair(&format!("encoder.layer.{number}.{name}"))
-                    .map(|(weight, bias)| Linear::new(weight, Some(bias)))
-            };
-            Ok(Layer {
-                query: linear("attention.self.query")?,
-                key: linear("attention.self.key")?,
-                value: linear("attention.self.value")?,
-                attention_out: linear("attention.output.dense")?,
-                attention_norm: norm(&format!(
-                    "encoder.layer.{number}.attention.output.LayerNorm"
-                ))?,
-                expand: linear("intermediate.dense")?,
-                contract: linear("output.dense")?,
-                output_norm: norm(&format!("encoder.layer.{number}.output.LayerNorm"))?,
-            })
-        };
         let (tokenizer, layers) = rayon::join(
             || Tokenizer::from_file(folder.join("tokenizer.json")),
-            || (0..config.num_hidden_layers).map(layer).collect::<Result<_>>(),
+            || {
+                (0..config.num_hidden_layers)
+                    .map(|number| Layer::load(&weights, &config, number))
+                    .collect::<Result<_>>()
+            },
         );
-        let token_type = weights.rows("embeddings.token_type_embeddings.weight", &[0])?;
-        let positions =
-            weights.tensor("embeddings.position_embeddings.weight")?.broadcast_add(&token_type)?;
+        let positions = weights.matrix("embeddings.position_embeddings.weight", [length, width])?
+            + weights.rows("embeddings.token_type_embeddings.weight", &[0], width)?;
         let mut tokenizer = tokenizer.map_err(|error| anyhow!("tokenizer.json: {error}"))?;
-        let truncation = TruncationParams {
-            max_length: MOST_TOKENS.min(positions.dim(0)?),
-            ..TruncationParams::default()
-        };
+        let truncation =
+            TruncationParams { max_length: MOST_TOKENS.min(length), ..TruncationParams::default() };
         tokenizer
             .with_padding(None)
             .with_truncation(Some(truncation))
@@ -151,9 +94,10 @@ impl Bert {
         Ok(Self {
             tokenizer,
             positions,
-            input_norm: norm("embeddings.LayerNorm")?,
+            input_norm: Norm::load(&weights, &config, "embeddings.LayerNorm")?,
             layers: layers?,
-            heads: config.num_attention_heads.max(1),
+            head_width: head_width.context("config.json has no attention heads")?,
+            pooling,
             weights,
         })
     }
@@ -166,38 +110,98 @@ impl Bert {
     fn embed(&self, text: &str) -> Result<Vector> {
         let encoded = self
             .tokenizer
-            .encode(crate::support::text::clip(text, MOST_TOKENS * 16), true)
+            .encode(text::clip(text, MOST_TOKENS * 16), true)
             .map_err(|error| anyhow!(error))?;
-        let words = self.weights.rows("embeddings.word_embeddings.weight", encoded.get_ids())?;
-        let mut hidden =
-            self.input_norm.forward(&(words + self.positions.narrow(0, 0, encoded.len())?)?)?;
-        for layer in &self.layers {
-            hidden = layer.forward(&hidden, self.heads)?;
-        }
-        Ok(hidden.mean(0)?.to_vec1()?)
+        let (ids, width) = (encoded.get_ids(), self.positions.ncols());
+        let words = self.weights.rows("embeddings.word_embeddings.weight", ids, width)?;
+        let input =
+            self.input_norm.apply(words + self.positions.slice_axis(Axis(0), (..ids.len()).into()));
+        let output =
+            self.layers.iter().fold(input, |hidden, layer| layer.apply(hidden, self.head_width));
+        let pooled = match self.pooling {
+            Pooling::Mean => output.mean_axis(Axis(0)),
+            Pooling::FirstToken => output.outer_iter().next().map(|first| first.to_owned()),
+        };
+        Ok(pooled.context("the text has no tokens")?.to_vec())
     }
 }
 
 impl Layer {
-    fn forward(&self, input: &Tensor, heads: usize) -> candle_core::Result<Tensor> {
-        let (tokens, width) = input.dims2()?;
-        let by_head = |linear: &Linear| {
-            linear
-                .forward(input)?
-                .reshape((tokens, heads, width / heads))?
-                .transpose(0, 1)?
-                .contiguous()
+    fn load(weights: &Weights, config: &Config, number: usize) -> Result<Self> {
+        let (width, wide) = (config.hidden_size, config.intermediate_size);
+        let linear = |name: &str, outputs, inputs| -> Result<_> {
+            let name = format!("encoder.layer.{number}.{name}");
+            Ok(Linear {
+                weight: weights.matrix(&format!("{name}.weight"), [outputs, inputs])?,
+                bias: weights.vector(&format!("{name}.bias"), outputs)?,
+            })
         };
-        let affinity = (by_head(&self.query)? / ((width / heads) as f64).sqrt())?
-            .matmul(&by_head(&self.key)?.t()?)?;
-        let attended = candle_nn::ops::softmax_last_dim(&affinity)?
-            .matmul(&by_head(&self.value)?)?
-            .transpose(0, 1)?
-            .reshape((tokens, width))?;
-        let attended =
-            self.attention_norm.forward(&(self.attention_out.forward(&attended)? + input)?)?;
-        self.output_norm.forward(
-            &(self.contract.forward(&self.expand.forward(&attended)?.gelu_erf()?)? + attended)?,
-        )
+        let norm =
+            |name: &str| Norm::load(weights, config, &format!("encoder.layer.{number}.{name}"));
+        Ok(Self {
+            query: linear("attention.self.query", width, width)?,
+            key: linear("attention.self.key", width, width)?,
+            value: linear("attention.self.value", width, width)?,
+            attention_out: linear("attention.output.dense", width, width)?,
+            attention_norm: norm("attention.output.LayerNorm")?,
+            expand: linear("intermediate.dense", wide, width)?,
+            contract: linear("output.dense", width, wide)?,
+            output_norm: norm("output.LayerNorm")?,
+        })
     }
+
+    fn apply(&self, input: Tokens, head_width: usize) -> Tokens {
+        let queries = self.query.apply(&input) / (head_width as f32).sqrt();
+        let (keys, mut values) = (self.key.apply(&input), self.value.apply(&input));
+        let heads = queries
+            .axis_chunks_iter(Axis(1), head_width)
+            .zip(keys.axis_chunks_iter(Axis(1), head_width));
+        for ((queries, keys), mut values) in
+            heads.zip(values.axis_chunks_iter_mut(Axis(1), head_width))
+        {
+            let attended = softmax(queries.dot(&keys.t())).dot(&values);
+            values.assign(&attended);
+        }
+        let attended = self.attention_norm.apply(self.attention_out.apply(&values) + input);
+        let expanded = self.expand.apply(&attended).mapv_into(gelu);
+        self.output_norm.apply(self.contract.apply(&expanded) + attended)
+    }
+}
+
+impl Linear {
+    fn apply(&self, input: &Tokens) -> Tokens {
+        input.dot(&self.weight.t()) + &self.bias
+    }
+}
+
+impl Norm {
+    fn load(weights: &Weights, config: &Config, name: &str) -> Result<Self> {
+        Ok(Self {
+            weight: weights.vector(&format!("{name}.weight"), config.hidden_size)?,
+            bias: weights.vector(&format!("{name}.bias"), config.hidden_size)?,
+            epsilon: config.layer_norm_eps,
+        })
+    }
+
+    fn apply(&self, mut input: Tokens) -> Tokens {
+        let width = input.ncols() as f32;
+        for mut row in input.rows_mut() {
+            row -= row.sum() / width;
+            row /= (row.dot(&row) / width + self.epsilon).sqrt();
+        }
+        input * &self.weight + &self.bias
+    }
+}
+
+fn softmax(mut scores: Array2<f32>) -> Array2<f32> {
+    for mut row in scores.rows_mut() {
+        let highest = row.fold(f32::MIN, |highest, score| highest.max(*score));
+        row.mapv_inplace(|score| (score - highest).exp());
+        row /= row.sum();
+    }
+    scores
+}
+
+fn gelu(x: f32) -> f32 {
+    0.5 * x * (1.0 + libm::erff(x * std::f32::consts::FRAC_1_SQRT_2))
 }

@@ -10,19 +10,16 @@ use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use super::bert::Bert;
-use super::download;
+use super::hub::{self, ProgressReporter};
+use super::vector::{Vector, floats, unit};
 use crate::model::Endpoint;
 use crate::support::db::Database;
 use crate::support::{fingerprint, secrets};
 
-pub const DEFAULT_MODEL: &str = "all-MiniLM-L6-v2";
-pub const MULTILINGUAL_MODEL: &str = "paraphrase-multilingual-MiniLM-L12-v2";
 const BATCH: usize = 32;
+/// Part of each vector's key. Raise it when the same model and text would give another vector.
+const RECIPE: u32 = 2;
 const SCHEMA: &[&str] = &["CREATE TABLE vectors (key TEXT PRIMARY KEY, vector BLOB NOT NULL);"];
-
-pub type Vector = Vec<f32>;
-/// Takes what is being done, how much is done, and the total. It ends when the two are equal.
-pub type Progress = Arc<dyn Fn(&str, u64, u64) + Send + Sync>;
 
 pub enum EmbeddingSource {
     /// A model on Hugging Face, such as `sentence-transformers/all-MiniLM-L6-v2`.
@@ -40,11 +37,11 @@ pub struct Embedder {
     cache: Database,
     /// A failure is kept too, so that each turn does not wait for the network again.
     local: OnceCell<Result<Arc<Bert>, String>>,
-    progress: Progress,
+    progress: ProgressReporter,
 }
 
 impl Embedder {
-    pub fn new(source: EmbeddingSource, cache_dir: &Path, progress: Progress) -> Self {
+    pub fn new(source: EmbeddingSource, cache_dir: &Path, progress: ProgressReporter) -> Self {
         let cache = Database::new(cache_dir.join("vectors.db"), SCHEMA);
         Self {
             source,
@@ -80,7 +77,8 @@ impl Embedder {
     /// `keep` stores the vectors. A user's own requests are not stored.
     pub async fn embed(&self, texts: Vec<String>, keep: bool) -> Result<Vec<Vector>> {
         let id = self.id();
-        let keys: Vec<_> = texts.iter().map(|text| fingerprint(format!("{id}\n{text}"))).collect();
+        let keys: Vec<_> =
+            texts.iter().map(|text| fingerprint(format!("{RECIPE} {id}\n{text}"))).collect();
         // A cache that cannot be used only costs time.
         let mut known = self.cached(&keys).unwrap_or_default();
         let mut missing: Vec<_> =
@@ -144,31 +142,29 @@ impl Embedder {
     }
 
     async fn compute(&self, texts: Vec<String>) -> Result<Vec<Vector>> {
-        let folder = match &self.source {
-            EmbeddingSource::Endpoint { endpoint, model } => {
-                return remote(endpoint, model, texts).await;
-            }
-            EmbeddingSource::Folder(folder) => folder.clone(),
-            EmbeddingSource::Hub(name) => self.models_dir.join(name.replace(['/', '\\'], "--")),
-        };
-        let load = async || {
-            if let EmbeddingSource::Hub(name) = &self.source {
-                download::model(name, &folder, &self.progress)
-                    .await
-                    .with_context(|| format!("cannot download {name}"))?;
-            }
-            let path = folder.clone();
-            let loaded = tokio::task::spawn_blocking(move || Bert::load(&path)).await?;
-            loaded
-                .map(Arc::new)
-                .with_context(|| format!("cannot load the embedding model in {}", folder.display()))
-        };
+        if let EmbeddingSource::Endpoint { endpoint, model } = &self.source {
+            return remote(endpoint, model, texts).await;
+        }
         let bert = self
             .local
-            .get_or_init(async || load().await.map_err(|error| format!("{error:#}")))
+            .get_or_init(async || self.load().await.map_err(|error| format!("{error:#}")))
             .await;
         let bert = bert.clone().map_err(|cause| anyhow!(cause))?;
         tokio::task::spawn_blocking(move || bert.embed_all(&texts)).await?
+    }
+
+    async fn load(&self) -> Result<Arc<Bert>> {
+        let folder = match &self.source {
+            EmbeddingSource::Folder(folder) => folder.clone(),
+            _ => hub::fetch(&self.id(), &self.models_dir, &self.progress)
+                .await
+                .with_context(|| format!("cannot download {}", self.id()))?,
+        };
+        let failed = format!("cannot load the embedding model in {}", folder.display());
+        tokio::task::spawn_blocking(move || Bert::load(&folder))
+            .await?
+            .map(Arc::new)
+            .context(failed)
     }
 }
 
@@ -184,7 +180,7 @@ async fn remote(endpoint: &Endpoint, model: &str, texts: Vec<String>) -> Result<
         index: usize,
     }
     let api = endpoint.api()?;
-    let embeddings = api.embeddings();
+    let embeddings = endpoint.with_query(api.embeddings())?;
     let request =
         embeddings.create_byot::<_, Response>(serde_json::json!({"model": model, "input": texts}));
     let response = tokio::time::timeout(endpoint.patience, request)
@@ -197,14 +193,4 @@ async fn remote(endpoint: &Endpoint, model: &str, texts: Vec<String>) -> Result<
         .data;
     data.sort_by_key(|entry| entry.index);
     Ok(data.into_iter().map(|entry| entry.embedding).collect())
-}
-
-pub fn floats(bytes: &[u8]) -> Vector {
-    bytes.as_chunks().0.iter().map(|four| f32::from_le_bytes(*four)).collect()
-}
-
-pub fn unit(mut vector: Vector) -> Vector {
-    let length = vector.iter().map(|x| x * x).sum::<f32>().sqrt().max(f32::EPSILON);
-    vector.iter_mut().for_each(|x| *x /= length);
-    vector
 }

@@ -1,12 +1,15 @@
 //! What to offer the model: hard rules, then recall of the top K. The pick is the model's.
 
 mod bert;
-mod download;
 mod embedding;
+mod hub;
 mod lexical;
 mod memo;
+mod pooling;
 mod scores;
 mod terms;
+mod vector;
+mod weights;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -15,7 +18,8 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-pub use embedding::{DEFAULT_MODEL, Embedder, EmbeddingSource, Progress};
+pub use embedding::{Embedder, EmbeddingSource};
+pub use hub::{DEFAULT_MODEL, ProgressReporter};
 
 use crate::runtime::stats::Stats;
 use crate::skill::{Library, Skill};
@@ -234,7 +238,7 @@ impl Router {
             || skill.triggers.unmet(&query.text).filter(|_| !query.in_play.contains(&skill.name));
         library
             .withheld(skill)
-            .map(str::to_owned)
+            .map(ToString::to_string)
             .or_else(untagged)
             .or_else(|| skill.triggers.forbids(&query.text))
             .or_else(unmet)

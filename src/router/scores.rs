@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::embedding::{Embedder, MULTILINGUAL_MODEL, Vector, unit};
+use super::embedding::Embedder;
+use super::hub::MULTILINGUAL_MODEL;
 use super::lexical::Lexical;
 use super::terms::Term;
+use super::vector::{Vector, standardise, unit};
 use super::{Purpose, Query};
 use crate::runtime::stats::Stats;
 use crate::skill::{Library, Skill};
@@ -278,15 +280,4 @@ fn parameter_text(skill: &Skill) -> String {
     let mut parts = Vec::new();
     collect(&skill.parameters, &mut parts);
     parts.join(" ")
-}
-
-/// Z-scores, which put BM25 and cosines on one scale.
-pub fn standardise(mut values: Vec<f32>) -> Vec<f32> {
-    let count = values.len() as f32;
-    let mean = values.iter().sum::<f32>() / count;
-    let deviation = (values.iter().map(|value| (value - mean).powi(2)).sum::<f32>() / count).sqrt();
-    values.iter_mut().for_each(|value| {
-        *value = if deviation > 1e-6 { (*value - mean) / deviation } else { 0.0 }
-    });
-    values
 }

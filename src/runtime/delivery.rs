@@ -12,6 +12,8 @@ use crate::trace::{CallRecord, Origin, StandIn, Wrote};
 pub(super) enum Delivery {
     Fresh(Value),
     Planned(Value),
+    /// A workflow ran, and some of its steps were only planned.
+    Rehearsed(Value),
     /// The ledger's record of the same key.
     Known(Value),
     Again(Arc<CallRecord>, Marks),
@@ -48,6 +50,11 @@ impl Runtime {
             || matches!(skill.run, Run::Mock(_)) && matches!(delivery, Ok(Delivery::Fresh(_)));
         match delivery {
             Ok(Delivery::Fresh(data)) => package(skill, call, data),
+            Ok(Delivery::Rehearsed(data)) => {
+                package(skill, call, data);
+                let data = call.result.data().cloned().unwrap_or_default();
+                call.result.outcome = Outcome::Planned { data };
+            }
             Ok(Delivery::Known(data)) => {
                 package(skill, call, data);
                 call.result.marks.duplicate = true;
@@ -119,14 +126,7 @@ fn package(skill: &Skill, call: &mut CallRecord, data: Value) {
     }
     let short = compress::compress(&data);
     call.raw = (short.data != data).then(|| Arc::new(data));
-    let is_planned_workflow =
-        matches!(skill.run, Run::Workflow(_)) && short.data["planned"] == true;
-    call.result = if is_planned_workflow {
-        Outcome::Planned { data: short.data }
-    } else {
-        Outcome::Success { data: short.data }
-    }
-    .into();
+    call.result = Outcome::Success { data: short.data }.into();
     call.result.marks.result_id = (short.was_cut
         && (call.turn.is_some() || call.origin == Origin::Client))
         .then(|| call.result_id());

@@ -6,13 +6,12 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::{Value, json};
 
 use super::delivery::{Delivery, key_conflict, still_unknown};
-use super::ledger::KeyUse;
-use super::path::write_of;
-use super::{Caller, FAULT_LOG_PREFIX, Fault, Runtime, validate};
+use super::ledger::{KeyUse, write_of};
+use super::{Caller, Runtime, validate};
 use crate::executor::{Executor, Invocation};
 use crate::skill::{ErrorCode, Failure, REQUEST_ID, Run, Skill, Source};
 use crate::support::{millis_since, random_id, secrets, text};
-use crate::trace::{CallRecord, Kind, PlanStep, Wrote};
+use crate::trace::{CallRecord, Fault, Kind, PlanStep, Wrote};
 
 impl Runtime {
     pub(super) async fn execute(
@@ -28,13 +27,7 @@ impl Runtime {
         }
         let executor = self.services.executors.of(skill)?;
         let id = call.call;
-        let log = |line: &str| {
-            drop(self.journal.emit(Kind::SkillLogged {
-                call: Some(id),
-                source: skill.name.clone(),
-                line: line.to_owned(),
-            }))
-        };
+        let log = |line: &str| drop(self.journal.emit(Kind::logged(Some(id), &skill.name, line)));
         caller
             .cancel
             .run_until_cancelled(executor.prepare(skill, &log))
@@ -57,7 +50,10 @@ impl Runtime {
         }
 
         let fault = self.services.debugger.controls().faults.remove(&skill.name);
-        fault.inspect(|fault| log(&format!("{FAULT_LOG_PREFIX}{fault}")));
+        if let Some(injected) = fault {
+            let (source, line) = (skill.name.clone(), format!("{}{injected}", Fault::ANNOUNCEMENT));
+            self.journal.emit(Kind::SkillLogged { call: Some(id), source, line, fault });
+        }
         let key = call.key.clone().unwrap_or_else(|| random_id(20));
         let mut arguments = call.arguments.clone();
         if skill.is_required(REQUEST_ID)
@@ -66,19 +62,21 @@ impl Runtime {
         {
             arguments[REQUEST_ID] = key.as_str().into();
         }
+        let steps = self.steps(caller);
         let invocation = Invocation {
             skill,
             arguments: &arguments,
             key: &key,
             planned,
             log: &log,
-            steps: &self.steps(caller),
+            steps: &steps,
         };
         let started = Instant::now();
         let outcome = self.attempts(executor, &invocation, call, fault, caller).await;
         call.duration_ms = millis_since(started);
         call.result.marks.mocked = matches!(fault, Some(Fault::Empty | Fault::Huge));
-        self.settle(call, outcome, resend, log).map(Delivery::Fresh)
+        let data = self.settle(call, outcome, resend, log)?;
+        Ok(if steps.has_planned() { Delivery::Rehearsed(data) } else { Delivery::Fresh(data) })
     }
 
     /// Asks the ledger again for as long as another process is running the same key.

@@ -22,7 +22,7 @@ impl Operator for Unattended {
     }
 }
 
-pub enum Verdict {
+pub enum Clearance {
     Go,
     Edited(serde_json::Value),
     /// A write of unknown outcome would be sent again, and there is nobody to ask.
@@ -51,7 +51,7 @@ impl Runtime {
         resend: bool,
         only_planned: bool,
         caller: &Caller,
-    ) -> Result<Verdict, Failure> {
+    ) -> Result<Clearance, Failure> {
         let cautions = if only_planned { Vec::new() } else { self.cautions(skill, resend)? };
         let approved = self.services.approve_sensitive
             || only_planned
@@ -64,7 +64,7 @@ impl Runtime {
             controls.stepping && debugged
         };
         if !must_confirm && !must_pause {
-            return Ok(Verdict::Go);
+            return Ok(Clearance::Go);
         }
         let effect = call.preview.clone().unwrap_or_default();
         let proposal = Proposal {
@@ -85,11 +85,11 @@ impl Runtime {
                             .change(|choices| choices.trusted_folders.insert(folder))?;
                     }
                 }
-                Ok(Verdict::Go)
+                Ok(Clearance::Go)
             }
-            Answer::Edit { arguments } => Ok(Verdict::Edited(arguments)),
-            Answer::Unattended if !must_confirm => Ok(Verdict::Go),
-            Answer::Unattended if resend => Ok(Verdict::StillUnknown),
+            Answer::Edit { arguments } => Ok(Clearance::Edited(arguments)),
+            Answer::Unattended if !must_confirm => Ok(Clearance::Go),
+            Answer::Unattended if resend => Ok(Clearance::StillUnknown),
             Answer::Unattended => Err(unattended(skill, cautions.first())),
             Answer::Deny { reason: Some(reason) } => Err(denial(&format!(": {reason}"))),
             Answer::Deny { reason: None } | Answer::Replace { .. } => Err(denial("")),

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::support::db::Database;
 use crate::support::process;
+use crate::trace::CallRecord;
 
 const SCHEMA: &[&str] = &["
     CREATE TABLE writes (
@@ -125,5 +126,14 @@ fn key_use(connection: &Connection, write: &Write) -> Result<KeyUse> {
             KeyUse::Running
         }
         None => KeyUse::Unknown,
+    })
+}
+
+pub fn write_of(call: &CallRecord) -> Option<Write<'_>> {
+    Some(Write {
+        skill: &call.skill,
+        key: call.key.as_deref()?,
+        arguments: &call.arguments,
+        proposed: call.proposed.as_ref(),
     })
 }

@@ -18,12 +18,13 @@ pub mod stats;
 mod validate;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-pub use controls::{Debugger, FAULT_LOG_PREFIX, Fault};
+pub use controls::{Controls, Debugger};
 pub use gate::{Operator, Unattended};
 pub use ledger::Ledger;
 pub use normalise::normalise;
@@ -95,14 +96,22 @@ impl Runtime {
     }
 
     /// The call path as a workflow's steps take it.
-    pub fn steps<'a>(&'a self, caller: &'a Caller) -> impl Steps + 'a {
-        StepCalls { runtime: self, caller }
+    pub fn steps<'a>(&'a self, caller: &'a Caller) -> StepCalls<'a> {
+        StepCalls { runtime: self, caller, planned: AtomicBool::new(false) }
     }
 }
 
-struct StepCalls<'a> {
+pub struct StepCalls<'a> {
     runtime: &'a Runtime,
     caller: &'a Caller,
+    planned: AtomicBool,
+}
+
+impl StepCalls<'_> {
+    /// Whether any step so far was only planned.
+    fn has_planned(&self) -> bool {
+        self.planned.load(Ordering::Relaxed)
+    }
 }
 
 #[async_trait]
@@ -118,7 +127,9 @@ impl Steps for StepCalls<'_> {
             key: Some(key),
             ..Request::new(skill, arguments, Origin::Workflow { step: step.to_owned() })
         };
-        self.runtime.call(request, self.caller).await
+        let call = self.runtime.call(request, self.caller).await;
+        self.planned.fetch_or(call.result.is_planned(), Ordering::Relaxed);
+        call
     }
 
     fn library(&self) -> Arc<Library> {

@@ -138,7 +138,7 @@ impl Normaliser<'_> {
                     time.to_string()
                 }
             }),
-            "date-time" if super::validate::is_rfc3339(text) => None,
+            "date-time" if clock::is_rfc3339(text) => None,
             "date-time" => Some(self.clock.iso(self.clock.read(text).ok()?.timestamp())),
             "email" | "uri" | "uuid" => Some(text.trim().to_owned()),
             _ => None,

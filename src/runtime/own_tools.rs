@@ -1,4 +1,4 @@
-//! The two tools that Skilldeck adds. Each is offered only once it has something to read.
+//! The two tools that Skilldeck adds.
 
 use std::sync::Arc;
 
@@ -42,8 +42,21 @@ pub fn named(name: &str) -> Option<Arc<Skill>> {
     }))
 }
 
+fn those(wanted: [bool; 2]) -> Vec<Arc<Skill>> {
+    let names = [READ_MORE, READ_SKILL_FILE].into_iter().zip(wanted);
+    names.filter(|(_, is_wanted)| *is_wanted).filter_map(|(name, _)| named(name)).collect()
+}
+
 impl Runtime {
-    /// Those that are usable by now.
+    /// Those that could become usable, for a list of tools that must not change later.
+    pub fn foreseeable_tools(&self) -> Vec<Arc<Skill>> {
+        let library = self.library();
+        let may_list_files =
+            library.available().any(|skill| matches!(skill.run, Run::Instructions));
+        those([library.available().next().is_some(), may_list_files])
+    }
+
+    /// Those that have something to read by now.
     pub fn own_tools(&self) -> Vec<Arc<Skill>> {
         let (was_cut, has_files) = self.journal.memory(|memory| {
             let lists_files = |data: &Value| data.get("instructions").is_some() && data["files"].get(0).is_some();
@@ -53,11 +66,7 @@ impl Runtime {
                 memory.calls.iter().any(|call| call.result.data().is_some_and(lists_files)),
             )
         });
-        [(was_cut, READ_MORE), (has_files, READ_SKILL_FILE)]
-            .into_iter()
-            .filter(|(usable, _)| *usable)
-            .filter_map(|(_, name)| named(name))
-            .collect()
+        those([was_cut, has_files])
     }
 
     pub(super) fn run_own_tool(&self, tool: &Skill, arguments: &Value) -> Result<Value, Failure> {

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::delivery::{Delivery, key_conflict, still_unknown};
 use super::duplicates::{self, Precedent};
-use super::gate::Verdict;
-use super::ledger::{KeyUse, Write};
+use super::gate::Clearance;
+use super::ledger::{KeyUse, write_of};
 use super::{Caller, Request, Runtime, compress, own_tools};
 use crate::skill::{ErrorCode, Failure, Marks, Run, Skill, Source};
 use crate::support::random_id;
@@ -46,11 +46,7 @@ impl Runtime {
         if let Some(replacement) = self.review_result(&call, caller).await {
             call.result = replacement;
             call.raw = None;
-            self.journal.emit(Kind::SkillLogged {
-                call: Some(id),
-                source: "debugger".into(),
-                line: "you replaced this result".into(),
-            });
+            self.journal.emit(Kind::logged(Some(id), "debugger", "you replaced this result"));
         }
         call.sent_bytes = call.result.data().map_or(0, compress::json_size);
         self.count(&call, skill.is_ok_and(|skill| !matches!(skill.source, Source::Skilldeck)));
@@ -79,7 +75,7 @@ impl Runtime {
             return Ok(own);
         }
         let skill = library.get(name).ok_or_else(|| unknown(library.explain_missing(name)))?;
-        match library.withheld(skill).or(barred) {
+        match library.withheld(skill).map(ToString::to_string).as_deref().or(barred) {
             Some(reason) => Err(unknown(format!("`{}` is not on offer ({reason})", skill.name))),
             None => Ok(skill.clone()),
         }
@@ -130,12 +126,12 @@ impl Runtime {
 
             let only_planned = self.is_only_planned(skill, &call.arguments, caller)?;
             match self.gate(skill, call, resend, only_planned, caller).await? {
-                Verdict::Go if only_planned => {
+                Clearance::Go if only_planned => {
                     return Ok(Delivery::Planned(self.plan(skill, call)));
                 }
-                Verdict::Go => break resend,
-                Verdict::StillUnknown => return Ok(still_unknown(call)),
-                Verdict::Edited(arguments) => {
+                Clearance::Go => break resend,
+                Clearance::StillUnknown => return Ok(still_unknown(call)),
+                Clearance::Edited(arguments) => {
                     let before = std::mem::replace(&mut call.arguments, arguments);
                     call.proposed.get_or_insert(before);
                     call.preview = None;
@@ -278,11 +274,11 @@ impl Runtime {
                 .journal
                 .memory(|memory| memory.calls.last().map(|before| before.skill.clone()));
             if let Err(error) = self.services.stats.record(call, before.as_deref()) {
-                self.journal.emit(Kind::SkillLogged {
-                    call: Some(call.call),
-                    source: "statistics".into(),
-                    line: format!("{error:#}"),
-                });
+                self.journal.emit(Kind::logged(
+                    Some(call.call),
+                    "statistics",
+                    &format!("{error:#}"),
+                ));
             }
         }
     }
@@ -292,13 +288,4 @@ enum Repetition {
     None,
     Unknown,
     Settled(Delivery),
-}
-
-pub(super) fn write_of(call: &CallRecord) -> Option<Write<'_>> {
-    Some(Write {
-        skill: &call.skill,
-        key: call.key.as_deref()?,
-        arguments: &call.arguments,
-        proposed: call.proposed.as_ref(),
-    })
 }

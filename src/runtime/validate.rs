@@ -6,15 +6,8 @@ use serde_json::Value;
 
 use super::normalise::concrete;
 use crate::skill::{ErrorCode, Problem, schema_fault};
-use crate::support::clock::{self, Clock};
+use crate::support::clock::{self, Clock, is_rfc3339};
 use crate::support::text;
-
-pub fn is_rfc3339(text: &str) -> bool {
-    text.as_bytes().get(10) == Some(&b'T')
-        && text.as_bytes().get(16) == Some(&b':')
-        && !text.ends_with(']')
-        && text.parse::<jiff::Timestamp>().is_ok()
-}
 
 fn validator(schema: &Value) -> Result<Validator, String> {
     jsonschema::options()

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::Triggers;
 use crate::support::{files, text};
+use crate::wire::{self, Tool};
 
 #[derive(Clone, Debug)]
 pub struct Skill {
@@ -221,12 +222,16 @@ impl Skill {
 
     /// About how many tokens offering it adds to every request.
     pub fn token_cost(&self) -> u64 {
-        const JSON_FRAME: u64 = 16;
-        JSON_FRAME
-            + [&self.wire_name, &self.description, &self.parameters.to_string()]
-                .map(|part| text::estimate_tokens(part))
-                .iter()
-                .sum::<u64>()
+        wire::tool_tokens(&self.wire_name, &self.description, &self.parameters)
+    }
+
+    /// What a model is shown of it.
+    pub fn tool(&self) -> Tool {
+        Tool {
+            name: self.wire_name.clone(),
+            description: self.description.clone(),
+            parameters: self.parameters.clone(),
+        }
     }
 
     /// The effect of a call in plain words, from the author's `preview`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{Home, Loaded, Skipped, manifest};
+use super::{Home, Loaded, Skipped, SkippedPart, manifest};
 use crate::support::limits;
 
 const NEVER_ENTERED: [&str; 6] =
@@ -71,9 +71,11 @@ pub fn load(root: &Path, home: &Home) -> Loaded {
                 let reason = error
                     .io_error()
                     .map_or_else(|| error.to_string(), |cause| format!("cannot be read: {cause}"));
-                loaded
-                    .skipped
-                    .push(Skipped { path: error.path().unwrap_or(root).to_owned(), reason });
+                loaded.skipped.push(Skipped {
+                    path: error.path().unwrap_or(root).to_owned(),
+                    reason,
+                    part: SkippedPart::File,
+                });
             }
         }
     }

@@ -16,7 +16,7 @@ impl Skill {
             .map(|limit| format!(", {} calls in {} s", limit.calls, limit.period.as_secs()))
             .unwrap_or_default();
         let facts = [
-            ("state", library.withheld(self).unwrap_or_default().to_owned()),
+            ("state", library.withheld(self).map(ToString::to_string).unwrap_or_default()),
             (
                 "sent as",
                 if self.wire_name == self.name { String::new() } else { self.wire_name.clone() },

@@ -12,10 +12,36 @@ use crate::support::{fingerprint, text};
 /// Whoever holds this always sees the newest library.
 pub type LiveLibrary = tokio::sync::watch::Receiver<Arc<Library>>;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SkippedPart {
+    /// A file, or one definition in it.
+    File,
+    /// An MCP server that the file names.
+    Server,
+}
+
+/// Why a skill that loaded is not on offer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Withheld {
+    Disabled,
+    OutsideProfile(String),
+}
+
+impl std::fmt::Display for Withheld {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Disabled => formatter.write_str("disabled"),
+            Self::OutsideProfile(name) => write!(formatter, "not in the profile {name}"),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Skipped {
     pub path: PathBuf,
     pub reason: String,
+    #[serde(skip)]
+    pub part: SkippedPart,
 }
 
 /// What reading some files gave.
@@ -29,10 +55,16 @@ impl Loaded {
     pub fn add(&mut self, path: &Path, skill: anyhow::Result<Skill>) {
         match skill {
             Ok(skill) => self.skills.push(skill),
-            Err(error) => {
-                self.skipped.push(Skipped { path: path.to_owned(), reason: format!("{error:#}") })
-            }
+            Err(error) => self.skipped.push(Skipped {
+                path: path.to_owned(),
+                reason: format!("{error:#}"),
+                part: SkippedPart::File,
+            }),
         }
+    }
+
+    pub fn skip_server(&mut self, path: &Path, reason: String) {
+        self.skipped.push(Skipped { path: path.to_owned(), reason, part: SkippedPart::Server });
     }
 
     pub fn extend(&mut self, other: Self) {
@@ -65,7 +97,7 @@ pub struct Library {
     pub skipped: Vec<Skipped>,
     pub clashes: Vec<Clash>,
     /// Skills that are switched off, each with the reason.
-    withheld: HashMap<String, String>,
+    withheld: HashMap<String, Withheld>,
     positions: HashMap<String, usize>,
 }
 
@@ -73,7 +105,7 @@ impl Library {
     /// The names of the tools that Skilldeck adds, which no skill may take on the wire.
     pub const RESERVED: [&str; 2] = ["read_more", "read_skill_file"];
 
-    pub fn new(loaded: Loaded, withhold: impl Fn(&Skill) -> Option<String>) -> Self {
+    pub fn new(loaded: Loaded, withhold: impl Fn(&Skill) -> Option<Withheld>) -> Self {
         let Loaded { mut skills, skipped } = loaded;
         let renamed = qualify_clashes(&mut skills);
         assign_wire_names(&mut skills);
@@ -135,8 +167,8 @@ impl Library {
         self.get(name).or_else(|| self.get(&format!("{}.{name}", skill.domain)))
     }
 
-    pub fn withheld(&self, skill: &Skill) -> Option<&str> {
-        self.withheld.get(&skill.name).map(String::as_str)
+    pub fn withheld(&self, skill: &Skill) -> Option<&Withheld> {
+        self.withheld.get(&skill.name)
     }
 
     pub fn available(&self) -> impl Iterator<Item = &Arc<Skill>> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Effect, Loaded, Run, Skill, Skipped, shorthand};
+use super::{Effect, Loaded, Run, Skill, Skipped, SkippedPart, shorthand};
 use crate::support::formats::{self, offset_in};
 use crate::support::{files, text};
 
@@ -66,7 +66,11 @@ pub fn read(path: &Path) -> Result<ToolFile> {
                         line_of_entry(text, index),
                         index + 1
                     );
-                    loaded.skipped.push(Skipped { path: path.to_owned(), reason });
+                    loaded.skipped.push(Skipped {
+                        path: path.to_owned(),
+                        reason,
+                        part: SkippedPart::File,
+                    });
                 }
             }
         }

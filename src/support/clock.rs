@@ -89,6 +89,13 @@ impl Clock {
     }
 }
 
+pub fn is_rfc3339(text: &str) -> bool {
+    text.as_bytes().get(10) == Some(&b'T')
+        && text.as_bytes().get(16) == Some(&b':')
+        && !text.ends_with(']')
+        && text.parse::<jiff::Timestamp>().is_ok()
+}
+
 fn read_civil(text: &str) -> Option<DateTime> {
     let text = text.trim().replace('日', " ");
     let (date, time) = text.split_once(['T', 't', ' '])?;

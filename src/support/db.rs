@@ -42,12 +42,12 @@ impl Database {
     }
 
     fn connected<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        let mut slot = lock(&self.connection);
-        let result = match &mut *slot {
+        // Another process may hold the lock for long, so the worker's other tasks move on first.
+        let result = tokio::task::block_in_place(|| match &mut *lock(&self.connection) {
             Some(connection) => work(connection),
-            None => open(&self.path, self.migrations)
+            slot => open(&self.path, self.migrations)
                 .and_then(|connection| work(slot.insert(connection))),
-        };
+        });
         result.with_context(|| format!("cannot use {}", self.path.display()))
     }
 }

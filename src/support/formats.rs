@@ -17,6 +17,13 @@ pub fn json_from_line<T: DeserializeOwned>(source: &str, first_line: usize) -> R
     })
 }
 
+/// For our own records, which wrap values that were themselves read at the nesting limit.
+pub fn deep_json(source: &str) -> serde_json::Result<serde_json::Value> {
+    let mut parser = serde_json::Deserializer::from_str(source);
+    parser.disable_recursion_limit();
+    serde::Deserialize::deserialize(&mut parser)
+}
+
 pub fn json_cause(error: &serde_json::Error) -> String {
     without_position(&error.to_string())
         .replace("recursion limit exceeded", "nested deeper than the limit of 128 levels")

@@ -1,10 +1,17 @@
 //! HTTP clients and their errors.
 
-/// A client for one server.
-pub fn client_for(url: &str) -> reqwest::Result<reqwest::Client> {
-    let builder = reqwest::Client::builder()
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds much sooner")]
+pub fn builder() -> reqwest::ClientBuilder {
+    // It fails only when it has been done before.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
         .user_agent(concat!("skilldeck/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(std::time::Duration::from_secs(15))
+}
+
+/// A client for one server.
+pub fn client_for(url: &str) -> reqwest::Result<reqwest::Client> {
+    let builder = builder()
         // A redirect to another server would carry secret headers with it.
         .redirect(reqwest::redirect::Policy::custom(|attempt| {
             let same_server =

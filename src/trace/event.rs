@@ -6,16 +6,25 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Answer, CallId, CallRecord, Change, Origin, Question, Routing};
+use super::{Answer, Body, CallId, CallRecord, Change, Fault, Origin, Question, Routing};
+use crate::wire::{Protocol, Reply, Usage};
 
-pub const TRACE_VERSION: u32 = 1;
+/// Numbers a conversation's model requests from 1, and ties each to what came of it.
+pub type ExchangeId = u64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
     pub seq: u64,
     pub time: Timestamp,
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "known_or_not")]
     pub kind: Kind,
+}
+
+fn known_or_not<S: serde::Serializer>(kind: &Kind, serializer: S) -> Result<S::Ok, S::Error> {
+    match kind {
+        Kind::Unknown(fields) => fields.serialize(serializer),
+        known => known.serialize(serializer),
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,23 +39,33 @@ pub enum Kind {
         text: String,
     },
     Routed(Arc<Routing>),
-    ModelRequested {
-        model: String,
-        url: Option<String>,
-        body: Arc<Value>,
+    /// Where the system prompt must not change, it keeps the time of the first of these. A later
+    /// one has a note of the new time, which goes with the user's message.
+    ClockRead {
+        at: Timestamp,
+        note: Option<String>,
     },
+    ModelRequested(Arc<ModelRequest>),
     /// Streamed text. It is shown but not stored: the reply holds all of it.
     TextDelta {
+        #[serde(default)]
+        exchange: ExchangeId,
         text: String,
     },
     ReasoningDelta {
+        #[serde(default)]
+        exchange: ExchangeId,
         text: String,
     },
     ModelReplied {
+        #[serde(default)]
+        exchange: ExchangeId,
         reply: Arc<Reply>,
         duration_ms: u64,
     },
     ModelFailed {
+        #[serde(default)]
+        exchange: ExchangeId,
         message: String,
         raw: String,
     },
@@ -77,6 +96,9 @@ pub enum Kind {
         call: Option<CallId>,
         source: String,
         line: String,
+        /// The fault that this line announces.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fault: Option<Fault>,
     },
     CallFinished(Arc<CallRecord>),
     Asked(Question),
@@ -97,10 +119,32 @@ pub enum Kind {
         text: String,
     },
     TurnFinished(TurnSummary),
+    /// Of a type that a later release wrote. It is kept as it is, and means nothing here.
+    #[serde(skip)]
+    Unknown(Map<String, Value>),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ModelRequest {
+    #[serde(default)]
+    pub exchange: ExchangeId,
+    pub model: String,
+    pub url: Option<String>,
+    #[serde(default)]
+    pub protocol: Protocol,
+    #[serde(skip_deserializing)]
+    pub body: Body,
+}
+
+impl Kind {
+    pub fn logged(call: Option<CallId>, source: &str, line: &str) -> Self {
+        Self::SkillLogged { call, source: source.to_owned(), line: line.to_owned(), fault: None }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
+    /// Of the form that it is in: 1 in memory and in print, where each request has its whole body.
     pub version: u32,
     pub conversation: String,
     /// The conversation that this one and all its branches began as.
@@ -114,72 +158,6 @@ pub enum Level {
     Info,
     Warning,
     Error,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Reply {
-    pub text: String,
-    pub reasoning: String,
-    pub calls: Vec<ToolCall>,
-    /// Fields that this provider wants back on the assistant message, and no other may see.
-    pub echo: Map<String, Value>,
-    pub provider: String,
-    pub finish_reason: Option<String>,
-    pub usage: Usage,
-    /// The response, byte for byte.
-    pub raw: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ToolCall {
-    pub id: String,
-    pub name: String,
-    /// As the model wrote them, which may not be JSON.
-    pub arguments: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub extra_content: Option<Value>,
-}
-
-impl ToolCall {
-    pub fn new(name: &str, arguments: &Value) -> Self {
-        Self { name: name.to_owned(), arguments: arguments.to_string(), ..Self::default() }
-    }
-
-    /// The arguments as JSON, or as the text that failed to parse.
-    pub fn arguments_value(&self) -> Value {
-        serde_json::from_str(&self.arguments).unwrap_or_else(|_| self.arguments.as_str().into())
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Usage {
-    pub prompt_tokens: u64,
-    pub completion_tokens: u64,
-    /// The server gave no count, so this is ours.
-    pub estimated: bool,
-}
-
-impl Usage {
-    pub fn total(&self) -> u64 {
-        self.prompt_tokens.saturating_add(self.completion_tokens)
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
-        self.completion_tokens = self.completion_tokens.saturating_add(other.completion_tokens);
-        self.estimated |= other.estimated;
-    }
-
-    pub fn describe(&self) -> String {
-        format!(
-            "{}{} tokens",
-            if self.estimated { "~" } else { "" },
-            crate::support::text::thousands(self.total())
-        )
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -203,6 +181,20 @@ pub struct TurnSummary {
     pub routing_ms: u64,
     pub model_ms: u64,
     pub skills_ms: u64,
+}
+
+pub fn finished_calls(events: &[Arc<Event>]) -> impl Iterator<Item = &Arc<CallRecord>> {
+    events.iter().filter_map(|event| match &event.kind {
+        Kind::CallFinished(record) => Some(record),
+        _ => None,
+    })
+}
+
+pub fn requests(events: &[Arc<Event>]) -> impl DoubleEndedIterator<Item = &Arc<ModelRequest>> {
+    events.iter().filter_map(|event| match &event.kind {
+        Kind::ModelRequested(request) => Some(request),
+        _ => None,
+    })
 }
 
 /// [`Kind::ContextTrimmed`] in words.

@@ -7,7 +7,11 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::{CallId, CallRecord, Draft, Event, Header, Kind, Level, TRACE_VERSION, log};
+use serde_json::Value;
+
+use super::body::Pool;
+use super::format::{self, Version};
+use super::{CallId, CallRecord, Draft, Event, ExchangeId, Header, Kind, Level, ModelRequest, log};
 use crate::support::{files, lock, random_id, secrets};
 
 pub type Listener = Arc<dyn Fn(&Arc<Event>) + Send + Sync>;
@@ -30,6 +34,7 @@ pub struct Memory {
     last_seq: u64,
     last_call: CallId,
     last_step: usize,
+    last_exchange: ExchangeId,
 }
 
 pub(super) enum Disk {
@@ -37,13 +42,15 @@ pub(super) enum Disk {
     None,
     /// A conversation gets a file once something happens in it.
     Waiting(PathBuf),
-    Open(File),
+    /// A file stays in the version that it began in.
+    Open(File, Version),
     Failed(String),
 }
 
 struct State {
     memory: Memory,
     disk: Disk,
+    bodies: Pool,
 }
 
 impl Memory {
@@ -53,6 +60,7 @@ impl Memory {
         match &event.kind {
             Kind::TextDelta { .. } | Kind::ReasoningDelta { .. } => return,
             Kind::UserMessage { .. } => self.turn += 1,
+            Kind::ModelRequested(request) => self.last_exchange = request.exchange,
             Kind::CallStarted { call, .. } => self.last_call = self.last_call.max(*call),
             Kind::CallFinished(record) => {
                 self.last_step = self.last_step.max(record.step.unwrap_or_default());
@@ -93,7 +101,7 @@ impl Header {
             random_id(4).to_lowercase()
         );
         Self {
-            version: TRACE_VERSION,
+            version: Version::WholeBodies as u32,
             family: parent.map_or(&conversation, |parent| &parent.family).clone(),
             parent: parent.map(|parent| parent.conversation.clone()),
             conversation,
@@ -128,7 +136,9 @@ impl Journal {
             listener(&event);
             memory.apply(event);
         }
-        Self { header, listener, state: Mutex::new(State { memory, disk }) }
+        let last_request = super::requests(&memory.events).next_back();
+        let bodies = last_request.map(|request| request.body.pool_so_far()).unwrap_or_default();
+        Self { header, listener, state: Mutex::new(State { memory, disk, bodies }) }
     }
 
     pub fn id(&self) -> &str {
@@ -151,9 +161,27 @@ impl Journal {
         self.emit(Kind::Notice { level, text: text.into() });
     }
 
+    /// Records that `body` was sent, and returns the number that its reply must carry.
+    pub fn emit_request(&self, request: ModelRequest, body: &Value) -> ExchangeId {
+        let (request, body) =
+            (secrets::redact_within(request), secrets::redact_within(body.clone()));
+        let mut exchange = 0;
+        self.record(|state| {
+            exchange = state.memory.last_exchange + 1;
+            let body = state.bodies.add(&body);
+            Kind::ModelRequested(Arc::new(ModelRequest { exchange, body, ..request }))
+        });
+        exchange
+    }
+
     pub fn emit(&self, kind: Kind) -> Arc<Event> {
         let kind = secrets::redact_within(kind);
+        self.record(|_| kind)
+    }
+
+    fn record(&self, kind: impl FnOnce(&mut State) -> Kind) -> Arc<Event> {
         let mut state = lock(&self.state);
+        let kind = kind(&mut state);
         let event =
             Arc::new(Event { seq: state.memory.last_seq + 1, time: Timestamp::now(), kind });
         let stored = state.store(&event);
@@ -179,19 +207,15 @@ impl State {
         {
             let mut file = files::open_private(path)?;
             file.try_lock()?;
-            self.memory.events.iter().try_for_each(|earlier| append(&mut file, earlier))?;
-            self.disk = Disk::Open(file);
+            for earlier in &self.memory.events {
+                file.write_all(&format::line(earlier, Version::default())?)?;
+            }
+            self.disk = Disk::Open(file, Version::default());
         }
         match &mut self.disk {
-            Disk::Open(file) => append(file, event),
+            // One unbuffered write per event, so that a kill can cut only the last line.
+            Disk::Open(file, version) => file.write_all(&format::line(event, *version)?),
             _ => Ok(()),
         }
     }
-}
-
-/// One unbuffered write per event, so that a kill can cut only the last line.
-fn append(file: &mut File, event: &Event) -> std::io::Result<()> {
-    let mut line = serde_json::to_vec(event)?;
-    line.push(b'\n');
-    file.write_all(&line)
 }

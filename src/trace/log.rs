@@ -19,7 +19,7 @@ pub fn record(conversation: &str, event: &Kind) {
         Kind::CallAttempted { call, attempt, retry_after: Some(cause), .. } => {
             info!(conversation, call, attempt, cause = %brief(cause), "retry");
         }
-        Kind::SkillLogged { call, source, line } => {
+        Kind::SkillLogged { call, source, line, .. } => {
             info!(conversation, call, source = %brief(source), "{}", brief(line))
         }
         Kind::CallFinished(record) => info!(

@@ -1,17 +1,22 @@
 //! Events, and their log. The screen, `--json` and the trace on disk all read this one stream.
 
+mod body;
 mod call;
 mod draft;
 mod event;
+mod fault;
+mod format;
 mod journal;
 mod log;
 mod question;
 mod routing;
 mod store;
 
+pub use body::Body;
 pub use call::*;
 pub use draft::*;
 pub use event::*;
+pub use fault::Fault;
 pub use journal::*;
 pub use question::*;
 pub use routing::*;

@@ -10,12 +10,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::format::{Reader, Version};
 use super::journal::Disk;
 use super::{
-    CallRecord, Ending, Event, Header, Journal, Kind, Listener, TRACE_VERSION, TurnSummary, Wrote,
+    CallRecord, Ending, Event, Header, Journal, Kind, Listener, TurnSummary, Wrote, finished_calls,
 };
 use crate::skill::{Effect, ErrorCode, Failure};
-use crate::support::{files, formats, text};
+use crate::support::{files, text};
 
 #[derive(Clone)]
 pub struct Store(PathBuf);
@@ -25,6 +26,7 @@ pub struct Trace {
     pub events: Vec<Arc<Event>>,
     /// Where the last complete line ends.
     whole_bytes: u64,
+    version: Version,
 }
 
 #[derive(Clone, Serialize)]
@@ -116,13 +118,14 @@ impl Store {
         let file = files::open_private(&path)
             .with_context(|| format!("cannot open {}", path.display()))?;
         file.try_lock().map_err(|_| anyhow!("{} is open in another Skilldeck", path.display()))?;
-        let Trace { header, events, whole_bytes } = read(&path, |_| false)?;
+        let Trace { header, events, whole_bytes, version } = read(&path, |_| false)?;
         if file.metadata()?.len() > whole_bytes {
             file.set_len(whole_bytes)?;
         }
         let loose_ends = loose_ends(&header, &events);
         let abandoned = self.writes_elsewhere(&header, &events)?;
-        let journal = Journal::restore(header, events, abandoned, Disk::Open(file), listener);
+        let journal =
+            Journal::restore(header, events, abandoned, Disk::Open(file, version), listener);
         loose_ends.into_iter().for_each(|kind| drop(journal.emit(kind)));
         Ok(journal)
     }
@@ -199,30 +202,14 @@ impl Store {
     }
 }
 
-pub fn finished_calls(events: &[Arc<Event>]) -> impl Iterator<Item = &Arc<CallRecord>> {
-    events.iter().filter_map(|event| match &event.kind {
-        Kind::CallFinished(record) => Some(record),
-        _ => None,
-    })
-}
-
 /// Reads up to the first event that is `enough`. A last line that was cut short is left out.
 fn read(path: &Path, enough: impl Fn(&Event) -> bool) -> Result<Trace> {
     let parse = || -> Result<Trace> {
-        let mut reader = BufReader::new(File::open(path)?);
+        let (mut reader, mut lines) = (BufReader::new(File::open(path)?), Reader::default());
         let (mut events, mut whole_bytes, mut line) = (Vec::new(), 0, Vec::new());
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            let json = String::from_utf8_lossy(&line);
-            if events.is_empty() {
-                let version = formats::json::<serde_json::Value>(&json)?["version"].as_u64();
-                files::check_version(version.map(|version| version as u32), TRACE_VERSION)?;
-            }
-            // Events wrap values that were themselves read at the nesting limit.
-            let mut deep = serde_json::Deserializer::from_str(&json);
-            deep.disable_recursion_limit();
-            let event: Event = serde::Deserialize::deserialize(&mut deep).map_err(|error| {
-                anyhow!("line {}: {}", events.len() + 1, formats::json_cause(&error))
-            })?;
+            let event = lines.event(&String::from_utf8_lossy(&line));
+            let event = event.with_context(|| format!("line {}", events.len() + 1))?;
             whole_bytes += line.len() as u64;
             line.clear();
             let stop = enough(&event);
@@ -233,7 +220,8 @@ fn read(path: &Path, enough: impl Fn(&Event) -> bool) -> Result<Trace> {
         }
         match events.first().map(|event| &event.kind) {
             Some(Kind::ConversationStarted(header)) => {
-                Ok(Trace { header: header.clone(), events, whole_bytes })
+                let version = lines.version.unwrap_or_default();
+                Ok(Trace { header: header.clone(), events, whole_bytes, version })
             }
             _ => bail!("line 1: this is not a Skilldeck trace"),
         }

@@ -1,6 +1,9 @@
 //! The one table of keys and slash commands. Key handling, hints, help and the palette all read it.
 
+use anyhow::{Result, anyhow};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use crate::support::text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
@@ -36,6 +39,7 @@ pub enum Action {
     PreviousPane,
     Zoom,
     Raw,
+    Thinking,
     New,
     GoOn,
     Retry,
@@ -124,6 +128,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(S::Pane, A::Open, &["Enter"], "", "open", "Open the selected call or candidate in full"),
     bind(S::Pane, A::Zoom, &["z"], "", "zoom", "Zoom the pane"),
     bind(S::Pane, A::Raw, &["r"], "", "raw", "Show the raw result beside the compressed one"),
+    bind(S::Pane, A::Thinking, &["t"], "", "", "Unfold or fold the model's thinking"),
     bind(S::Pane, A::Why, &["w"], "", "why", "Ask why the selected candidate was not picked"),
     bind(S::Pane, A::Pin, &["p"], "", "pin", "Pin this turn as a case"),
     bind(S::Pane, A::Describe, &["e"], "", "describe", "Edit the selected skill's description"),
@@ -137,7 +142,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(S::Global, A::Palette, &["Ctrl+P"], "", "commands", "Open the command palette"),
     bind(S::Global, A::Help, &["F1"], "/help", "help", "Show every key and command"),
     bind(S::Global, A::Call, &[], "/call SKILL [JSON]", "", "Call a skill yourself, through a form"),
-    bind(S::Global, A::Model, &[], "/model NAME", "", "Switch the model"),
+    bind(S::Global, A::Model, &[], "/model NAME", "", "Switch the model; a second word switches the protocol"),
     bind(S::Global, A::Library, &["F2"], "/skills", "", "Browse and edit the skill library"),
     bind(S::Global, A::New, &[], "/new", "", "Start a new conversation"),
     bind(S::Global, A::Plan, &["F3"], "/plan", "", "Review and commit the dry run's plan"),
@@ -162,6 +167,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(S::Global, A::SavePlan, &[], "/save-plan FILE", "", "Save the plan as a workflow"),
     bind(S::Global, A::Export, &[], "/export FILE", "", "Export as Markdown, or to .json as OpenAI messages"),
     bind(S::Global, A::Raw, &["Ctrl+R"], "/raw", "", "Show the raw result beside the compressed one"),
+    bind(S::Global, A::Thinking, &[], "/thinking", "", "Unfold or fold the model's thinking"),
     bind(S::Global, A::Copy, &[], "/copy", "", "Copy the selected result"),
     bind(S::Global, A::CopyCurl, &[], "/curl", "", "Copy the last request as a curl command"),
     bind(S::Global, A::Zoom, &["Ctrl+O"], "/zoom", "", "Zoom the focused pane"),
@@ -278,6 +284,23 @@ impl Binding {
     pub fn command_name(&self) -> &'static str {
         self.command.split(' ').next().unwrap_or_default()
     }
+}
+
+/// A slash command, and what follows its name.
+pub fn parse_command(line: &str) -> Result<(Action, &str)> {
+    let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let commands = || Scope::Global.bindings().filter(|binding| !binding.command.is_empty());
+    let unknown = || {
+        anyhow!(
+            "There is no command {name}; the nearest is {}. Start with a space to send it as text.",
+            text::nearest(name, commands().map(|binding| binding.command_name()))
+                .unwrap_or_default()
+        )
+    };
+    Ok((
+        commands().find(|binding| binding.command_name() == name).ok_or_else(unknown)?.action,
+        argument.trim(),
+    ))
 }
 
 /// The first scope that binds the key decides.

@@ -1,48 +1,33 @@
-//! The workbench. It sends commands and draws events, and decides nothing.
+//! The workbench's screen. It turns keys into a session's commands, and draws the session's events.
 
-mod bench;
-mod choices;
-mod commands;
-mod composer;
-mod draw;
-mod feedback;
-mod field;
 mod input;
 mod keys;
-mod markdown;
 mod overlays;
 mod panes;
 mod screen;
-mod scroll;
-mod session;
+mod state;
 mod terminal;
 #[cfg(test)]
 mod tests;
-mod text;
-mod theme;
-mod tour;
-mod transcript;
-mod watchers;
+mod widgets;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use crossterm::event::EventStream;
 use futures::StreamExt;
-use tokio::sync::mpsc::UnboundedReceiver;
 
 pub use terminal::require_terminal;
 
-use self::bench::{Bench, Errand};
-use self::screen::Screen;
-use self::session::{Session, Update, Updates};
+use self::screen::{Screen, tour};
+use self::state::{Handover, ViewState};
 use self::terminal::Terminal;
-use self::theme::Theme;
-use crate::app::{App, Flags, Setup};
+use self::widgets::theme::Theme;
+use crate::app::{Flags, Setup};
+use crate::session::{Inbox, Session};
 use crate::skill::lint::Language;
 use crate::support::process;
-use crate::trace::{Level, Trace};
+use crate::trace::Trace;
 
 /// At most 60 frames a second.
 const FRAME: Duration = Duration::from_millis(17);
@@ -77,59 +62,58 @@ fn sandbox(folder: &std::path::Path, theme: Option<String>) -> Result<Setup> {
     Setup::resolve(&flags, |_| false)
 }
 
-async fn prepare(
-    mut setup: Setup,
-    opening: Opening,
-) -> Result<(Screen, UnboundedReceiver<Update>)> {
+async fn prepare(mut setup: Setup, opening: Opening) -> Result<(Screen, Inbox)> {
     let theme = Theme::load(setup.settings.theme.as_deref(), &setup.config_dir)?;
     if matches!(opening, Opening::Replay { .. }) {
         // Loading skills could start MCP servers.
         setup.sources.clear();
         setup.profile = None;
     }
-    let (updates, receiver) = Updates::channel();
-    let app = Arc::new(App::start(setup, watchers::feedback(&updates)).await?);
-    let resume =
-        if let Opening::Conversation { resume, .. } = &opening { resume.as_deref() } else { None };
-    let mut screen = Screen::new(Bench::new(Session::new(app.clone(), updates, resume)?, theme));
-    for skipped in app.library().skipped.iter().take(10) {
-        screen.bench.notice(
-            Level::Error,
-            format!("Skipped {}: {}", skipped.path.display(), skipped.reason),
-        );
-    }
+    let (resume, dry_run) = match &opening {
+        Opening::Conversation { resume, dry_run } => (resume.as_deref(), *dry_run),
+        Opening::Replay { .. } | Opening::Tour(_) => (None, false),
+    };
+    let (session, inbox) = Session::open(setup, resume, dry_run).await?;
+    let mut screen = Screen::new(ViewState::new(session, theme));
     match opening {
-        Opening::Conversation { dry_run, .. } => screen.bench.session.dry_run = dry_run,
+        Opening::Conversation { .. } => {}
         Opening::Tour(tour) => screen.tour = Some(tour),
         Opening::Replay { trace, speed } => screen
             .overlays
-            .push(Box::new(overlays::Timeline::replay(&mut screen.bench, trace.events, speed))),
+            .push(Box::new(overlays::Timeline::replay(&mut screen.view, trace.events, speed))),
     }
-    Ok((screen, receiver))
+    Ok((screen, inbox))
 }
 
 pub async fn open(setup: Setup, opening: Opening) -> Result<()> {
     let is_replay = matches!(opening, Opening::Replay { .. });
-    let (mut screen, mut updates) = prepare(setup, opening).await?;
-    let _watchers = (!is_replay).then(|| watchers::start(&screen.bench.session));
-    let outcome = run(&mut screen, &mut updates).await;
-    // A write that is under way gets the chance to record that its outcome is unknown.
-    if screen.bench.session.stop() {
-        let finished =
-            async { while !matches!(updates.recv().await, Some(Update::JobDone) | None) {} };
-        let _ = tokio::time::timeout(Duration::from_secs(2), finished).await;
+    let (mut screen, mut inbox) = prepare(setup, opening).await?;
+    if !is_replay {
+        screen.view.session.start_background_work();
     }
+    let outcome = run(&mut screen, &mut inbox).await;
+    // A write that is under way gets the chance to record that its outcome is unknown.
+    screen.view.stop();
+    let _ = tokio::time::timeout(Duration::from_secs(2), settle(&mut screen, &mut inbox)).await;
     outcome
 }
 
-async fn run(screen: &mut Screen, updates: &mut UnboundedReceiver<Update>) -> Result<()> {
+async fn settle(screen: &mut Screen, inbox: &mut Inbox) {
+    while screen.view.session.is_busy()
+        && let Some(report) = inbox.recv().await
+    {
+        screen.receive(report);
+    }
+}
+
+async fn run(screen: &mut Screen, inbox: &mut Inbox) -> Result<()> {
     let mut termination = std::pin::pin!(process::termination());
     let mut terminal = Terminal::take()?;
     let mut input = EventStream::new();
     let (mut stale, mut drawn) = (true, Instant::now() - FRAME);
     loop {
         // Only the clock of a running job redraws by itself; an idle screen sleeps.
-        let is_ticking = screen.bench.session.job.is_some() && screen.bench.live.question.is_none();
+        let is_ticking = screen.view.session.is_busy() && screen.view.live.question.is_none();
         let frame_due = if stale {
             Some(drawn + FRAME)
         } else {
@@ -145,15 +129,17 @@ async fn run(screen: &mut Screen, updates: &mut UnboundedReceiver<Update>) -> Re
                 _ => return Ok(()),
             },
             () = tokio::time::sleep_until(alarm.unwrap_or(drawn).into()), if alarm.is_some() => stale = true,
-            Some(update) = updates.recv() => {
-                std::iter::once(update).chain(std::iter::from_fn(|| updates.try_recv().ok()).take(2000)).for_each(|update| screen.update(update));
+            Some(report) = inbox.recv() => {
+                screen.receive(report);
+                let waiting = std::iter::from_fn(|| inbox.try_recv().ok());
+                waiting.take(2000).for_each(|report| screen.receive(report));
                 stale = true;
             }
         }
         stale |= screen.wake();
-        match screen.bench.errand.take() {
-            Some(Errand::Quit) => return Ok(()),
-            Some(Errand::OpenEditor(path)) => {
+        match screen.view.handover.take() {
+            Some(Handover::Quit) => return Ok(()),
+            Some(Handover::Editor(path)) => {
                 // The editor must be the only reader of the terminal, and a Ctrl+C there is not for us.
                 drop(input);
                 let edited = terminal.edit(&path).await;

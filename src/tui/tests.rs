@@ -6,12 +6,13 @@ use ratatui::backend::TestBackend;
 
 use super::keys::Action;
 use super::*;
+use crate::session::Command;
 use crate::testing;
 
 /// The workbench after a dry run, a refused call and a long result.
-fn busy_screen(folder: &std::path::Path, runtime: &tokio::runtime::Runtime) -> Screen {
+fn busy_screen(folder: &std::path::Path, runtime: &tokio::runtime::Runtime) -> (Screen, Inbox) {
     runtime.block_on(async {
-        let (mut screen, mut updates) = prepare(
+        let (mut screen, mut inbox) = prepare(
             sandbox(folder, None).unwrap(),
             Opening::Conversation { resume: None, dry_run: true },
         )
@@ -22,13 +23,11 @@ fn busy_screen(folder: &std::path::Path, runtime: &tokio::runtime::Runtime) -> S
             "Book A202 tomorrow at 2pm for 1440 minutes with Mia",
             "Which rooms are free tomorrow for 60 minutes?",
         ] {
-            screen.bench.session.send(request.to_owned()).unwrap();
-            while screen.bench.session.job.is_some() {
-                screen.update(updates.recv().await.unwrap());
-            }
+            screen.view.apply(Command::Send(request.to_owned())).unwrap();
+            settle(&mut screen, &mut inbox).await;
         }
-        screen.bench.toast = None;
-        screen
+        screen.view.toast = None;
+        (screen, inbox)
     })
 }
 
@@ -41,12 +40,16 @@ fn render(screen: &mut Screen, width: u16, height: u16) -> String {
 #[test]
 fn the_views_look_right_at_80_by_24() {
     let (folder, runtime) = (tempfile::tempdir().unwrap(), tokio::runtime::Runtime::new().unwrap());
-    let mut screen = busy_screen(folder.path(), &runtime);
+    let (mut screen, mut inbox) = busy_screen(folder.path(), &runtime);
+    let _context = runtime.enter();
     for (name, action) in
         [("plan", Action::Plan), ("calendar", Action::Calendar), ("palette", Action::Palette)]
     {
         screen.overlays.clear();
         screen.command(action, "");
+        while render(&mut screen, 80, 24).contains("reading…") {
+            screen.receive(runtime.block_on(inbox.recv()).unwrap());
+        }
         // The header has a time in it.
         insta::assert_snapshot!(
             name,
@@ -62,10 +65,53 @@ fn the_views_look_right_at_80_by_24() {
     }
 }
 
+/// Times differ from run to run, and so does the room that they take.
+fn without_times(screen: &mut Screen) {
+    use state::transcript::{CallState, Entry};
+    for entry in &mut screen.view.live.entries {
+        if let Entry::Summary(summary) = entry {
+            (summary.routing_ms, summary.model_ms, summary.skills_ms) = (1, 2, 3);
+        }
+    }
+    for call in &mut screen.view.live.calls {
+        if let CallState::Finished(record) = &mut call.state {
+            std::sync::Arc::make_mut(record).duration_ms = 3;
+        }
+    }
+}
+
+#[test]
+fn the_main_screen_and_the_modal_look_right() {
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), tokio::runtime::Runtime::new().unwrap());
+    let (mut screen, mut inbox) = busy_screen(folder.path(), &runtime);
+    let _context = runtime.enter();
+    without_times(&mut screen);
+    insta::assert_snapshot!("main_80", render(&mut screen, 80, 24));
+    insta::assert_snapshot!("main_160", render(&mut screen, 160, 45));
+
+    for command in [
+        Command::Begin,
+        Command::SwitchDryRun,
+        Command::Send("Book A201 tomorrow at 2pm with Mia".into()),
+    ] {
+        screen.view.apply(command).unwrap();
+    }
+    while screen.view.live.question.is_none() {
+        screen.receive(runtime.block_on(inbox.recv()).unwrap());
+    }
+    while screen.overlays.is_empty() {
+        std::thread::sleep(Duration::from_millis(10));
+        screen.wake();
+    }
+    screen.view.toast = None;
+    without_times(&mut screen);
+    insta::assert_snapshot!("modal", render(&mut screen, 80, 24));
+}
+
 #[test]
 fn no_view_panics_at_any_size() {
     let (folder, runtime) = (tempfile::tempdir().unwrap(), tokio::runtime::Runtime::new().unwrap());
-    let screen = std::cell::RefCell::new(busy_screen(folder.path(), &runtime));
+    let screen = std::cell::RefCell::new(busy_screen(folder.path(), &runtime).0);
     let _context = runtime.enter();
     let views = [
         (Action::Zoom, ""),
@@ -101,7 +147,8 @@ fn no_view_panics_at_any_size() {
         &cases,
         |((action, argument), steps)| {
             let screen = &mut *screen.borrow_mut();
-            screen.overlays.clear();
+            screen.react(Ok(overlays::Reaction::CloseAll));
+            screen.unzoom();
             screen.command(action, argument);
             if action == Action::Approve {
                 let proposal = crate::trace::Proposal {
@@ -115,6 +162,11 @@ fn no_view_panics_at_any_size() {
                     crate::trace::Question::Confirm(proposal),
                 )));
             }
+            let has_opened = match action {
+                Action::Zoom | Action::Raw => screen.zoomed,
+                _ => screen.overlays.len() == 1,
+            };
+            prop_assert!(has_opened, "{action:?}: {:?}", screen.view.toast);
             for (motion, width, height) in steps {
                 render(screen, width, height / 2);
                 screen.key(KeyEvent::from(motion));

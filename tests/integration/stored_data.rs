@@ -1,4 +1,4 @@
-//! What a released version stored opens in this one. `tests/fixtures/data-v1` is never edited.
+//! What a released version stored opens in this one. `tests/fixtures/data-v*` are never edited.
 
 use crate::support::*;
 
@@ -44,6 +44,32 @@ fn version_1_opens_whole() {
         )
         .unwrap();
     sandbox.run("skills history s --skills own").says("-description: One.");
+}
+
+#[test]
+fn a_trace_of_each_version_opens_whole_and_goes_on_in_its_version() {
+    let shown = [1, 2].map(|version| {
+        let sandbox = Sandbox::new();
+        let folder = repository(&format!("tests/fixtures/data-v{version}/data/traces"));
+        let released =
+            std::fs::read_to_string(folder.read_dir().unwrap().next().unwrap().unwrap().path())
+                .unwrap();
+        sandbox.write("old.jsonl", &released);
+        let requests =
+            sandbox.run("trace show old.jsonl --json").exits(0).events("model_requested");
+        sandbox.run("run hello --resume old.jsonl").exits(0);
+        let added = sandbox.read("old.jsonl").strip_prefix(&released).unwrap().to_owned();
+        assert_eq!(added.contains("body_parts"), version == 2);
+        assert_eq!(column(&json!(requests), "exchange"), Vec::from_iter(1..=requests.len()));
+        let last = &requests.last().unwrap()["body"];
+        (
+            column(&last["messages"], "role"),
+            last["messages"][1]["content"].clone(),
+            last["tools"][0].clone(),
+        )
+    });
+    assert_eq!(shown[0].1, "Book A201 tomorrow at 2pm with Mia and notify her");
+    assert_eq!(shown[0], shown[1]);
 }
 
 #[test]

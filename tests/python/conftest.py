@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from strict import Provider
 
 ROOT = Path(__file__).parents[2]
 BINARY = Path(os.getenv("SKILLDECK", ROOT / "target/debug/skilldeck")).absolute()
@@ -36,7 +37,7 @@ class Deck:
         self.env = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("SKILLDECK", "OPENAI"))
+            if not name.startswith(("SKILLDECK", "OPENAI", "ANTHROPIC", "HF_HOME", "HF_HUB_CACHE"))
         }
         self.env["XDG_CONFIG_HOME"] = str(folder / "config")
         self.env["XDG_CACHE_HOME"] = str(folder / "cache")
@@ -91,6 +92,13 @@ class Deck:
 def deck(tmp_path: Path) -> Deck:
     assert BINARY.is_file(), f"{BINARY} is missing: run `cargo build`, or set SKILLDECK"
     return Deck(tmp_path)
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+        server.shutdown()
 
 
 def node_tool(name: str) -> str:

@@ -12,15 +12,20 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use self::facts::Facts;
-use self::policy::{Exchange, Move, Policy};
+use self::policy::{Move, PastCall, Policy};
 use super::Meetings;
-use crate::model::{Cause, Message, Model, ModelError, Observer, Progress, Prompt, request};
-use crate::trace::{Reply, ToolCall};
+use crate::model::{Activity, Model, Observer, report_unsent};
+use crate::skill::LiveLibrary;
+use crate::trace::Routing;
+use crate::wire::{Cause, Delta, Message, ModelError, Prompt, Reply, ToolCall};
 
 /// What it understood so far rides on its own replies, as a provider's reasoning would.
 const NOTES: &str = "facts";
 
-pub struct Offline(pub Arc<Meetings>);
+pub struct Offline {
+    pub meetings: Arc<Meetings>,
+    pub library: LiveLibrary,
+}
 
 impl Offline {
     pub const NAME: &str = "offline";
@@ -36,10 +41,17 @@ impl Model for Offline {
         "offline (rule-based, not an LLM)".to_owned()
     }
 
-    async fn reply(&self, prompt: &Prompt, observer: Observer<'_>) -> Result<Reply, ModelError> {
-        observer(Progress::Sent { url: None, body: request::body(Self::NAME, Self::NAME, prompt) });
-        let office =
-            self.0.office().map_err(|error| ModelError::new(Cause::Final, format!("{error:#}")))?;
+    async fn reply(
+        &self,
+        prompt: &Prompt,
+        routing: &Routing,
+        observer: Observer<'_>,
+    ) -> Result<Reply, ModelError> {
+        report_unsent(Self::NAME, prompt, observer);
+        let office = self
+            .meetings
+            .office()
+            .map_err(|error| ModelError::new(Cause::Final, format!("{error:#}")))?;
         let asked_at = prompt
             .messages
             .iter()
@@ -56,13 +68,16 @@ impl Model for Offline {
             .and_then(|notes| serde_json::from_value(notes.clone()).ok())
             .unwrap_or_default();
 
-        let facts = Facts::read(said, &office, self.0.clock.now().date());
-        let mut policy = Policy::new(facts, earlier, prompt, exchanges(this_turn));
+        let facts = Facts::read(said, &office, self.meetings.clock.now().date());
+        let library = self.library.borrow().clone();
+        let offered = prompt.tools.iter().filter_map(|tool| Some(&**library.get(&tool.name)?));
+        let mut policy =
+            Policy::new(facts, earlier, offered.collect(), routing, past_calls(this_turn));
         let mut reply = Reply { provider: Self::NAME.into(), ..Reply::default() };
         match policy.next_move() {
             Move::Call(skill, arguments) => reply.calls.push(ToolCall::new(&skill, &arguments)),
             Move::Say(text) => {
-                observer(Progress::Text(&text));
+                observer(Activity::Received(Delta::Text(text.clone())));
                 reply.text = text;
                 reply.echo.insert(NOTES.into(), json!(policy.facts));
             }
@@ -72,10 +87,10 @@ impl Model for Offline {
 }
 
 /// Each call of a turn, with its envelope.
-fn exchanges(messages: &[Message]) -> Vec<Exchange> {
-    let exchange = |pair: &[Message]| match pair {
-        [Message::Assistant(reply), Message::Tool { envelope, .. }] => {
-            reply.calls.first().map(|call| Exchange {
+fn past_calls(messages: &[Message]) -> Vec<PastCall> {
+    let past_call = |pair: &[Message]| match pair {
+        [Message::Assistant(reply), Message::Tool { result: envelope, .. }] => {
+            reply.calls.first().map(|call| PastCall {
                 skill: call.name.clone(),
                 arguments: envelope
                     .get("edited_arguments")
@@ -86,5 +101,5 @@ fn exchanges(messages: &[Message]) -> Vec<Exchange> {
         }
         _ => None,
     };
-    messages.windows(2).filter_map(exchange).collect()
+    messages.windows(2).filter_map(past_call).collect()
 }

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::facts::Facts;
 use super::wording::{Voice, clock_time};
 use crate::meeting::BUILTINS;
-use crate::model::Prompt;
 use crate::skill::Skill;
 use crate::support::text;
+use crate::trace::Routing;
 
-pub struct Exchange {
+pub struct PastCall {
     pub skill: String,
     pub arguments: Value,
     pub envelope: Value,
@@ -23,9 +23,10 @@ pub enum Move {
 pub struct Policy<'a> {
     pub facts: Facts,
     earlier: Facts,
-    prompt: &'a Prompt,
-    exchanges: Vec<Exchange>,
-    /// How many of the exchanges this pass over the turn has used.
+    offered: Vec<&'a Skill>,
+    routing: &'a Routing,
+    past_calls: Vec<PastCall>,
+    /// How many of the past_calls this pass over the turn has used.
     used: usize,
     voice: Voice,
     said: Vec<String>,
@@ -36,13 +37,20 @@ pub struct Policy<'a> {
 type Flow<T> = Result<T, Move>;
 
 impl<'a> Policy<'a> {
-    pub fn new(facts: Facts, earlier: Facts, prompt: &'a Prompt, exchanges: Vec<Exchange>) -> Self {
+    pub fn new(
+        facts: Facts,
+        earlier: Facts,
+        offered: Vec<&'a Skill>,
+        routing: &'a Routing,
+        past_calls: Vec<PastCall>,
+    ) -> Self {
         Self {
             voice: Voice { chinese: facts.chinese },
             facts,
             earlier,
-            prompt,
-            exchanges,
+            offered,
+            routing,
+            past_calls,
             used: 0,
             said: Vec::new(),
         }
@@ -95,7 +103,7 @@ impl<'a> Policy<'a> {
     }
 
     fn skill(&self, name: &str) -> Option<&'a Skill> {
-        self.prompt.tools.iter().find(|skill| skill.name == name).map(|skill| &**skill)
+        self.offered.iter().copied().find(|skill| skill.name == name)
     }
 
     /// The best-ranked skill that the request could mean. A write needs its verb: rank alone never books.
@@ -110,7 +118,7 @@ impl<'a> Policy<'a> {
         let picks_a_slot = cues.ordinal.is_some() && !self.earlier.shown.is_empty();
         let knows_meeting =
             self.facts.meeting_id.is_some() || self.earlier.meeting_id.is_some() && date.is_none();
-        let mut ranked = self.prompt.routing.offered().enumerate().filter(|(rank, candidate)| {
+        let mut ranked = self.routing.offered().enumerate().filter(|(rank, candidate)| {
             let has_words = !candidate.matched.is_empty();
             match candidate.name.as_str() {
                 name if BUILTINS.contains(&name) && cues.reminder && !cues.book => false,
@@ -152,8 +160,8 @@ impl<'a> Policy<'a> {
             return Err(Move::Say(self.voice.not_offered(skill)));
         };
         let done =
-            self.exchanges.get(self.used).filter(|exchange| exchange.skill == offered.wire_name);
-        let Some(Exchange { arguments, envelope, .. }) = done else {
+            self.past_calls.get(self.used).filter(|past_call| past_call.skill == offered.wire_name);
+        let Some(PastCall { arguments, envelope, .. }) = done else {
             arguments
                 .as_object_mut()
                 .into_iter()

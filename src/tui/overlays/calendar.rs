@@ -10,25 +10,29 @@ use ratatui::style::Style;
 use super::pager::Pager;
 use super::pages::section;
 use super::{Overlay, Reaction};
-use crate::meeting::agenda::Agenda;
-use crate::meeting::{Meeting, Status};
-use crate::support::clock;
-use crate::tui::bench::Bench;
+use crate::meeting::{Day, Meeting, Status};
+use crate::session::Lookup;
+use crate::support::clock::{self, Clock};
 use crate::tui::keys::{Action, Scope};
-use crate::tui::text::{self, Row, plain, row, span};
-use crate::tui::theme::Theme;
+use crate::tui::state::ViewState;
+use crate::tui::widgets::frame::window;
+use crate::tui::widgets::text::{self, Row, plain, row, span};
+use crate::tui::widgets::theme::Theme;
 
 #[derive(Default)]
 pub struct Calendar {
     /// With none, it follows the day that the agent is working on.
     day: Option<Date>,
-    /// The page, and the day, revision and width that it was made for.
-    page: Option<((Date, u64, u16), Pager)>,
+    /// The day and the revision that were last asked for.
+    asked: Option<(Date, u64)>,
+    awaited: Option<Lookup<Result<Day>>>,
+    /// It stays until the next has come.
+    page: Option<Pager>,
 }
 
 impl Calendar {
-    fn day(&self, bench: &Bench) -> Date {
-        let clock = &bench.app.setup.clock;
+    fn day(&self, view: &ViewState) -> Date {
+        let clock = view.session.clock();
         let of_call = |arguments: &serde_json::Value| {
             arguments["date"]
                 .as_str()
@@ -37,8 +41,7 @@ impl Calendar {
         };
         self.day
             .or_else(|| {
-                bench
-                    .live
+                view.live
                     .calls
                     .iter()
                     .rev()
@@ -54,39 +57,35 @@ impl Overlay for Calendar {
         &[Scope::Calendar, Scope::Motion]
     }
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         match (action, &mut self.page) {
-            (Action::Left, _) => self.day = Some(self.day(bench).yesterday()?),
-            (Action::Right, _) => self.day = Some(self.day(bench).tomorrow()?),
-            (other, Some((_, page))) => return page.act(other, bench),
-            (_, None) => return Ok(Reaction::Close),
+            (Action::Left, _) => self.day = Some(self.day(view).yesterday()?),
+            (Action::Right, _) => self.day = Some(self.day(view).tomorrow()?),
+            (other, Some(page)) => return page.act(other, view),
+            (Action::Back, None) => return Ok(Reaction::Close),
+            (_, None) => {}
         }
         Ok(Reaction::Stay)
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
-        let key @ (day, ..) = (self.day(bench), bench.revision, area.width);
-        if self.page.as_ref().is_none_or(|(made_for, _)| *made_for != key) {
-            let width = usize::from(super::inside(area).width);
-            let rows = bench
-                .app
-                .meetings
-                .read(&bench.live.draft.pending(None), |agenda| {
-                    day_rows(agenda, day, width, &bench.theme)
-                })
-                .and_then(|rows| rows);
-            let rows = rows.unwrap_or_else(|error| {
-                text::wrap(span(format!("{error:#}"), bench.theme.error), width, 0)
-            });
-            self.page = Some((
-                key,
-                Pager::laid_out(
-                    format!("Calendar · {}", day.strftime("%A %-d %B %Y")),
-                    move |_| rows.clone(),
-                ),
-            ));
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
+        let wanted @ (date, _) = (self.day(view), view.revision);
+        if self.asked.replace(wanted) != Some(wanted) {
+            self.awaited = Some(view.session.calendar(date));
         }
-        self.page.iter_mut().for_each(|(_, page)| page.draw(frame, area, bench));
+        let title = format!("Calendar · {}", date.strftime("%A %-d %B %Y"));
+        if let Some(found) = self.awaited.take_if(|awaited| awaited.get().is_some()) {
+            let (clock, theme) = (view.session.clock().clone(), view.theme);
+            self.page = Some(Pager::laid_out(&title, move |width| match found.get() {
+                Some(Ok(day)) => day_rows(day, &clock, width, &theme),
+                Some(Err(error)) => text::wrap(span(format!("{error:#}"), theme.error), width, 0),
+                None => Vec::new(),
+            }));
+        }
+        match &mut self.page {
+            Some(page) => page.draw(frame, area, view),
+            None => drop(window(frame, area, "Calendar", "reading…", &view.theme)),
+        }
     }
 }
 
@@ -99,17 +98,17 @@ fn look(meeting: Option<&Meeting>, theme: &Theme) -> (&'static str, Style) {
     }
 }
 
-fn day_rows(agenda: &Agenda, day: Date, width: usize, theme: &Theme) -> Result<Vec<Row>> {
+fn day_rows(day: &Day, clock: &Clock, width: usize, theme: &Theme) -> Vec<Row> {
     let side_by_side = width >= 120;
     let (main_width, outbox_width) =
         if side_by_side { (width * 2 / 3, width - width * 2 / 3 - 3) } else { (width, width) };
-    let meetings = agenda.on(day)?;
-    let mut rows = time_line(agenda, day, &meetings, main_width, theme)?;
+    let meetings = &day.meetings;
+    let mut rows = time_line(day, clock, main_width, theme);
     let entry = |meeting: &Meeting| {
         let (sign, style) = look(Some(meeting), theme);
         let left = vec![
             span(format!("{sign} "), style),
-            plain(format!("{} {}  {}", meeting.hours(agenda.clock), meeting.room, meeting.title)),
+            plain(format!("{} {}  {}", meeting.hours(clock), meeting.room, meeting.title)),
         ];
         text::spread(
             left,
@@ -147,7 +146,7 @@ fn day_rows(agenda: &Agenda, day: Date, width: usize, theme: &Theme) -> Result<V
         )
     };
     let notices = or_else(
-        agenda.outbox()?.iter().rev().take(100).flat_map(notice).collect(),
+        day.outbox.iter().rev().take(100).flat_map(notice).collect(),
         "Notices to attendees show here.",
     );
     let mut outbox = Vec::new();
@@ -158,32 +157,19 @@ fn day_rows(agenda: &Agenda, day: Date, width: usize, theme: &Theme) -> Result<V
         meetings.iter().filter(|meeting| meeting.is_standing()).map(entry),
         theme,
     );
-    Ok(if side_by_side { text::beside(&rows, &outbox, main_width, theme) } else { rows })
+    if side_by_side { text::beside(&rows, &outbox, main_width, theme) } else { rows }
 }
 
-fn time_line(
-    agenda: &Agenda,
-    day: Date,
-    meetings: &[Meeting],
-    width: usize,
-    theme: &Theme,
-) -> Result<Vec<Row>> {
-    let hours = &agenda.office.hours;
-    let earliest = meetings
-        .iter()
-        .map(|meeting| meeting.start)
-        .fold(agenda.at(day, hours.open)?, Timestamp::min);
-    let closes = meetings
-        .iter()
-        .map(|meeting| meeting.end)
-        .fold(agenda.at(day, hours.close)?, Timestamp::max);
-    let opens = earliest - SignedDuration::from_mins(agenda.clock.local(earliest).minute().into());
+fn time_line(day: &Day, clock: &Clock, width: usize, theme: &Theme) -> Vec<Row> {
+    let meetings = &day.meetings;
+    let earliest = meetings.iter().map(|meeting| meeting.start).fold(day.opens, Timestamp::min);
+    let closes = meetings.iter().map(|meeting| meeting.end).fold(day.closes, Timestamp::max);
+    let opens = earliest - SignedDuration::from_mins(clock.local(earliest).minute().into());
     let span_hours = (closes.duration_since(opens).as_mins() as usize).div_ceil(60).max(1);
-    let label_width = agenda
-        .office
+    let label_width = day
         .rooms
         .iter()
-        .map(|room| unicode_width::UnicodeWidthStr::width(room.id.as_str()) + 2)
+        .map(|room| unicode_width::UnicodeWidthStr::width(room.as_str()) + 2)
         .max()
         .unwrap_or_default()
         .min(16);
@@ -194,8 +180,7 @@ fn time_line(
         .map(|hour| {
             format!(
                 "{:per_hour$}",
-                agenda
-                    .clock
+                clock
                     .local(at(hour * per_hour))
                     .strftime(if per_hour >= 6 { "%H:%M" } else { "%H" })
                     .to_string()
@@ -203,13 +188,13 @@ fn time_line(
         })
         .collect();
     let mut rows = vec![text::fit(span(format!("{:label_width$}{ticks}", ""), theme.dim), width)];
-    for room in &agenda.office.rooms {
+    for room in &day.rooms {
         let cell = |cell: usize| {
             let (sign, style) = look(
                 meetings
                     .iter()
                     .filter(|meeting| {
-                        meeting.room == room.id && meeting.overlaps(at(cell), at(cell + 1))
+                        meeting.room == *room && meeting.overlaps(at(cell), at(cell + 1))
                     })
                     .min_by_key(|meeting| meeting.is_standing()),
                 theme,
@@ -217,7 +202,7 @@ fn time_line(
             span(sign, style)
         };
         rows.push(text::fit(
-            text::pad(plain(&room.id), label_width)
+            text::pad(plain(room), label_width)
                 .spans
                 .into_iter()
                 .chain((0..span_hours * per_hour).map(cell))
@@ -238,5 +223,5 @@ fn time_line(
             .collect::<Row>(),
         width,
     ));
-    Ok(rows)
+    rows
 }

@@ -7,18 +7,19 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use serde_json::{Map, Value};
 
-use super::{Overlay, Reaction, Typed, centred, paint, window};
-use crate::plan::commit;
+use super::{Overlay, Reaction, Typed};
 use crate::runtime::expectation;
+use crate::session::{Lookup, Rehearsal};
 use crate::skill::{Failure, REQUEST_ID, Skill};
 use crate::support::text::{plain as words, visible_line};
-use crate::tui::bench::Bench;
-use crate::tui::field::Field;
 use crate::tui::keys::{Action, Scope};
-use crate::tui::scroll::Window;
-use crate::tui::text::{self, Row, span};
+use crate::tui::state::ViewState;
+use crate::tui::widgets::field::Field;
+use crate::tui::widgets::frame::{centred, paint, window};
+use crate::tui::widgets::scroll::Window;
+use crate::tui::widgets::text::{self, Row, span};
 
-type Accept = Box<dyn Fn(&mut Bench, Value) -> Result<Reaction>>;
+type Accept = Box<dyn Fn(&mut ViewState, Value) -> Result<Reaction>>;
 
 struct Entry {
     name: String,
@@ -36,8 +37,10 @@ pub struct Form {
     entries: Vec<Entry>,
     cursor: usize,
     window: Window,
-    /// The effect, or the refusal. `None` until the present text is checked.
-    verdict: Option<Result<String, Failure>>,
+    /// The effect, or the refusal, of the text that was last checked.
+    verdict: Option<Lookup<Result<String, Failure>>>,
+    /// The check of the present text. `None` until it is asked for.
+    checking: Option<Lookup<Result<String, Failure>>>,
     accept: Accept,
 }
 
@@ -70,7 +73,7 @@ impl Form {
         skill: Arc<Skill>,
         arguments: &Value,
         step: Option<usize>,
-        accept: impl Fn(&mut Bench, Value) -> Result<Reaction> + 'static,
+        accept: impl Fn(&mut ViewState, Value) -> Result<Reaction> + 'static,
     ) -> Self {
         let undeclared = arguments
             .as_object()
@@ -110,6 +113,7 @@ impl Form {
             cursor: 0,
             window: Window::default(),
             verdict: None,
+            checking: None,
             accept: Box::new(accept),
         }
     }
@@ -122,26 +126,19 @@ impl Form {
             .into()
     }
 
-    fn check(&self, bench: &Bench) -> Result<String, Failure> {
-        let runtime = &bench.session.agent.runtime;
-        let planned =
-            if bench.session.dry_run { bench.live.draft.pending(None) } else { Vec::new() };
-        let rehearsed = match self.step {
-            Some(step) => commit::rehearse(runtime, step, &self.arguments()),
-            None => runtime.rehearse(&self.skill.name, &self.arguments(), &planned),
-        };
-        rehearsed.map(|(_, effect)| effect)
+    fn rehearsal(&self) -> Rehearsal {
+        Rehearsal { skill: self.skill.name.clone(), arguments: self.arguments(), step: self.step }
     }
 
-    fn notes(&self, width: usize, bench: &Bench) -> Vec<Row> {
-        let theme = &bench.theme;
+    fn notes(&self, width: usize, view: &ViewState) -> Vec<Row> {
+        let theme = &view.theme;
         let about = self
             .entries
             .get(self.cursor)
             .and_then(|entry| entry.schema["description"].as_str())
             .unwrap_or_default();
         let mut rows = text::wrap_at_most(span(about, theme.dim), width, 0, 2);
-        let lines = match &self.verdict {
+        let lines = match self.verdict.as_ref().and_then(Lookup::get) {
             Some(Ok(effect)) => vec![span(format!("✓ {effect}"), theme.success)],
             Some(Err(failure)) if failure.problems.is_empty() => {
                 vec![span(format!("✗ {}", failure.message), theme.error)]
@@ -173,12 +170,14 @@ impl Overlay for Form {
         &[Scope::Form]
     }
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         let count = self.entries.len().max(1);
         match action {
             Action::Back => return Ok(Reaction::Close),
-            Action::Send if self.check(bench).is_err() => bail!("Mend the faults first."),
-            Action::Send => return (self.accept)(bench, self.arguments()),
+            Action::Send if !view.session.would_run(self.rehearsal()) => {
+                bail!("Mend the faults first.")
+            }
+            Action::Send => return (self.accept)(view, self.arguments()),
             Action::Down => self.cursor = (self.cursor + 1) % count,
             Action::Up => self.cursor = (self.cursor + count - 1) % count,
             Action::Toggle => self
@@ -188,22 +187,24 @@ impl Overlay for Form {
                 .for_each(|entry| entry.field = Field::new("")),
             _ => {}
         }
-        self.verdict = None;
+        self.checking = None;
         Ok(Reaction::Stay)
     }
 
-    fn typed(&mut self, typed: Typed, _bench: &Bench) {
+    fn typed(&mut self, typed: Typed, _view: &ViewState) {
         if let Some(entry) = self.entries.get_mut(self.cursor) {
             typed.into_field(&mut entry.field);
-            self.verdict = None;
+            self.checking = None;
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
-        if self.verdict.is_none() {
-            self.verdict = Some(self.check(bench));
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
+        match &self.checking {
+            None => self.checking = Some(view.session.rehearse(self.rehearsal())),
+            Some(check) if check.get().is_some() => self.verdict = Some(check.clone()),
+            Some(_) => {}
         }
-        let (theme, width) = (&bench.theme, area.width.min(84));
+        let (theme, width) = (&view.theme, area.width.min(84));
         let inner = window(
             frame,
             centred(area, width, self.entries.len().min(30) as u16 + 10),
@@ -211,7 +212,7 @@ impl Overlay for Form {
             "* required",
             theme,
         );
-        let notes = self.notes(inner.width.into(), bench);
+        let notes = self.notes(inner.width.into(), view);
         let room = usize::from(inner.height).saturating_sub(notes.len() + 1).max(1);
         let label_width = self
             .entries

@@ -8,18 +8,20 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::pages::{self, section};
-use super::{Overlay, Reaction, Typed, open, paint, window};
+use super::{Overlay, Reaction, Typed, open};
 use crate::eval::report::percent;
 use crate::runtime::expectation;
 use crate::runtime::stats::SkillStats;
+use crate::session::{Command, Lookup};
 use crate::skill::lint::{self, Language, Severity};
 use crate::skill::{Library, Skill};
 use crate::support::text::{count, duration, squeeze};
-use crate::tui::bench::{Bench, Errand};
-use crate::tui::field::Field;
 use crate::tui::keys::{Action, Scope};
-use crate::tui::scroll::{Window, moved};
-use crate::tui::text::{self, Row, plain, row, span};
+use crate::tui::state::{Handover, ViewState};
+use crate::tui::widgets::field::Field;
+use crate::tui::widgets::frame::{paint, window};
+use crate::tui::widgets::scroll::{Window, moved};
+use crate::tui::widgets::text::{self, Row, plain, row, span};
 
 pub struct LibraryView {
     search: Field,
@@ -28,11 +30,11 @@ pub struct LibraryView {
     cursor: usize,
     list: Window,
     detail: Window,
-    stats: Option<BTreeMap<String, SkillStats>>,
+    stats: Lookup<BTreeMap<String, SkillStats>>,
 }
 
 impl LibraryView {
-    pub fn new(search: &str) -> Self {
+    pub fn new(search: &str, view: &ViewState) -> Self {
         Self {
             search: Field::new(search),
             searching: false,
@@ -40,7 +42,7 @@ impl LibraryView {
             cursor: 0,
             list: Window::default(),
             detail: Window::default(),
-            stats: None,
+            stats: view.session.statistics(),
         }
     }
 
@@ -66,13 +68,13 @@ impl LibraryView {
     }
 
     fn contract(
-        &mut self,
+        &self,
         skill: &Skill,
         library: &Library,
         width: usize,
-        bench: &Bench,
+        view: &ViewState,
     ) -> Vec<Row> {
-        let theme = &bench.theme;
+        let theme = &view.theme;
         let labelled = |(label, value): (&str, String)| {
             text::wrap(vec![span(format!("{label:9}"), theme.dim), plain(value)], width, 9)
         };
@@ -98,10 +100,7 @@ impl LibraryView {
         };
         section(&mut rows, "Parameters", skill.properties().flat_map(parameter), theme);
         section(&mut rows, "Contract", skill.facts(library).into_iter().flat_map(labelled), theme);
-        let stats = self
-            .stats
-            .get_or_insert_with(|| bench.app.services.stats.by_skill().unwrap_or_default())
-            .get(&skill.name);
+        let stats = self.stats.get().and_then(|stats| stats.get(&skill.name));
         let use_of = |stats: &SkillStats| {
             let times = stats.median_ms.zip(stats.p95_ms).map(|(median, p95)| {
                 (
@@ -126,7 +125,7 @@ impl LibraryView {
             stats.map(use_of).into_iter().flatten().flat_map(labelled),
             theme,
         );
-        let off = &bench.app.setup.settings.lint.off;
+        let off = &view.session.setup().settings.lint.off;
         let findings = lint::lint_one(skill, library, Language::En, |rule| {
             rule != lint::PORTABILITY && !off.iter().any(|off| off == rule)
         });
@@ -156,8 +155,8 @@ impl Overlay for LibraryView {
         if self.searching { &[Scope::Picker] } else { &[Scope::Library, Scope::Motion] }
     }
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
-        let library = bench.app.library();
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
+        let library = view.session.library();
         match (action, self.matching(&library).get(self.cursor)) {
             (Action::Back | Action::Open, _) if self.searching => self.searching = false,
             (Action::Back, _) => return Ok(Reaction::Close),
@@ -176,14 +175,13 @@ impl Overlay for LibraryView {
             (Action::Call | Action::Describe | Action::Rollback | Action::Break, Some(skill)) => {
                 return Ok(Reaction::Ask(action, skill.name.clone()));
             }
-            (Action::History, Some(skill)) => return open(pages::history(bench, skill)?),
+            (Action::History, Some(skill)) => return open(pages::history(view, skill)?),
             (Action::Toggle, Some(skill)) => {
-                bench.app.set_enabled(&skill.name, library.withheld(skill) == Some("disabled"))?;
-                bench.session.reload();
+                view.apply(Command::SwitchSkill(skill.name.clone()))?
             }
             (Action::Edit, Some(skill)) => {
-                bench.app.catalog.history.start(skill)?;
-                bench.errand = Some(Errand::OpenEditor(skill.path.clone()));
+                view.apply(Command::BeginEdit(skill.name.clone()))?;
+                view.handover = Some(Handover::Editor(skill.path.clone()));
             }
             (Action::PageUp | Action::PageDown, _) => self.detail.act(action),
             (motion, _) => (self.cursor, self.detail.offset) = (moved(self.cursor, motion, 1), 0),
@@ -191,15 +189,15 @@ impl Overlay for LibraryView {
         Ok(Reaction::Stay)
     }
 
-    fn typed(&mut self, typed: Typed, _bench: &Bench) {
+    fn typed(&mut self, typed: Typed, _view: &ViewState) {
         if self.searching {
             typed.into_field(&mut self.search);
             self.cursor = 0;
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
-        let (library, theme) = (bench.app.library(), &bench.theme);
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
+        let (library, theme) = (view.session.library(), &view.theme);
         let skills = self.matching(&library);
         self.cursor = self.cursor.min(skills.len().saturating_sub(1));
         let tokens: u64 = skills
@@ -249,7 +247,7 @@ impl Overlay for LibraryView {
         );
         paint(frame, faults, skipped);
 
-        let breakpoints = bench.app.services.debugger.controls().breakpoints.clone();
+        let breakpoints = view.session.controls().breakpoints;
         let entry = |index: usize| {
             let (skill, width) = (&skills[index], usize::from(list.width));
             let (sign, style) = if library.withheld(skill).is_some() {
@@ -281,7 +279,7 @@ impl Overlay for LibraryView {
         );
         let detail = skills.get(self.cursor).map_or_else(
             || vec![row("No skill matches.", theme.dim)],
-            |skill| self.contract(skill, &library, right.width.into(), bench),
+            |skill| self.contract(skill, &library, right.width.into(), view),
         );
         let mut rows = self.detail.rows(&detail, right.height.into());
         if let Some(last) = rows

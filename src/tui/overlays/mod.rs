@@ -8,8 +8,8 @@ mod pager;
 pub mod pages;
 mod picker;
 mod plan;
-mod prompt;
 mod question;
+mod text_prompt;
 mod timeline;
 mod why;
 
@@ -18,24 +18,21 @@ use std::time::Instant;
 use anyhow::Result;
 use crossterm::event::KeyEvent;
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Margin, Rect};
-use ratatui::widgets::{Block, BorderType, Clear, Paragraph};
+use ratatui::layout::Rect;
 
 pub use calendar::Calendar;
 pub use form::Form;
-pub use inspector::{Inspector, curl};
+pub use inspector::Inspector;
 pub use library::LibraryView;
 pub use picker::{Picker, palette};
 pub use plan::PlanView;
-pub use prompt::Prompt;
 pub use question::QuestionView;
+pub use text_prompt::TextPrompt;
 pub use timeline::Timeline;
 pub use why::why;
 
-use super::bench::Bench;
-use super::keys::{Action, Scope};
-use super::text::{self, Row, span};
-use super::theme::Theme;
+use crate::tui::keys::{Action, Scope};
+use crate::tui::state::ViewState;
 
 pub enum Reaction {
     Stay,
@@ -60,7 +57,7 @@ pub enum Typed<'a> {
 }
 
 impl Typed<'_> {
-    pub fn into_field(self, field: &mut super::field::Field) {
+    pub fn into_field(self, field: &mut crate::tui::widgets::field::Field) {
         match self {
             Self::Key(key) => field.key(key),
             Self::Paste(content) => field.insert(content),
@@ -72,12 +69,15 @@ pub trait Overlay {
     /// Where its keys are bound, first match first. Esc comes as [`Action::Back`] whatever these say.
     fn scopes(&self) -> &'static [Scope];
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction>;
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction>;
 
     /// Input that no binding took.
-    fn typed(&mut self, _typed: Typed, _bench: &Bench) {}
+    fn typed(&mut self, _typed: Typed, _view: &ViewState) {}
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench);
+    /// Something that was looked up has come.
+    fn refresh(&mut self, _view: &ViewState) {}
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState);
 
     /// The rows that it takes in place of the input, if it leaves the panes in view and in use.
     fn dock_height(&self) -> Option<u16> {
@@ -89,86 +89,5 @@ pub trait Overlay {
         None
     }
 
-    fn wake(&mut self, _bench: &mut Bench) {}
-}
-
-pub fn centred(area: Rect, width: u16, height: u16) -> Rect {
-    area.centered(
-        Constraint::Length(width.min(area.width)),
-        Constraint::Length(height.min(area.height)),
-    )
-}
-
-/// Blanks an area, draws a titled border, and returns the inside.
-pub fn window(frame: &mut Frame, area: Rect, title: &str, status: &str, theme: &Theme) -> Rect {
-    // A wide character that starts just left of the area would be drawn over its border.
-    for row in area.rows().filter(|row| row.x > 0) {
-        if let Some(cell) = frame
-            .buffer_mut()
-            .cell_mut((row.x - 1, row.y))
-            .filter(|cell| unicode_width::UnicodeWidthStr::width(cell.symbol()) > 1)
-        {
-            cell.set_symbol(" ");
-        }
-    }
-    frame.render_widget(Clear, area);
-    let block = titled(
-        Block::bordered().border_type(BorderType::Rounded),
-        span(format!(" {title} "), theme.focus),
-        status,
-        area.width,
-        theme,
-    );
-    frame.render_widget(block.style(theme.text).border_style(theme.accent), area);
-    inside(area)
-}
-
-pub fn inside(area: Rect) -> Rect {
-    area.inner(Margin::new(2, 1))
-}
-
-pub fn titled(
-    block: Block<'static>,
-    title: ratatui::text::Span<'static>,
-    status: &str,
-    width: u16,
-    theme: &Theme,
-) -> Block<'static> {
-    let title = text::fit(title, usize::from(width).saturating_sub(2));
-    let room = usize::from(width).saturating_sub(title.width() + 3);
-    let status = if status.is_empty() || room < 6 {
-        Row::default()
-    } else {
-        text::fit(span(format!(" {status} "), theme.dim), room)
-    };
-    block.title(title).title(status.right_aligned())
-}
-
-pub fn paint(frame: &mut Frame, area: Rect, rows: Vec<Row>) {
-    frame.render_widget(Paragraph::new(rows), area.intersection(frame.area()));
-}
-
-/// The keys of some scopes, as many as fit.
-pub fn hints<'a>(
-    pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
-    width: usize,
-    theme: &Theme,
-) -> Row {
-    let mut row = Row::default();
-    for (key, what) in pairs {
-        let hint =
-            Row::from(vec![span(key, theme.accent.bold()), span(format!(" {what}  "), theme.dim)]);
-        if row.width() + hint.width() <= width + 2 {
-            row.spans.extend(hint.spans);
-        }
-    }
-    row
-}
-
-pub fn hints_of(scopes: &[Scope]) -> impl Iterator<Item = (&'static str, &'static str)> {
-    scopes
-        .iter()
-        .flat_map(|scope| scope.bindings())
-        .filter(|binding| !binding.hint.is_empty())
-        .filter_map(|binding| Some((*binding.keys.first()?, binding.hint)))
+    fn wake(&mut self, _view: &mut ViewState) {}
 }

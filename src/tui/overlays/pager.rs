@@ -4,11 +4,12 @@ use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Overlay, Reaction, inside, paint, window};
-use crate::tui::bench::Bench;
+use super::{Overlay, Reaction};
 use crate::tui::keys::{Action, Scope};
-use crate::tui::scroll::Window;
-use crate::tui::text::{self, Row};
+use crate::tui::state::ViewState;
+use crate::tui::widgets::frame::{inside, paint, window};
+use crate::tui::widgets::scroll::Window;
+use crate::tui::widgets::text::{self, Row};
 
 type Layout = Box<dyn Fn(usize) -> Vec<Row>>;
 
@@ -45,7 +46,7 @@ impl Pager {
     }
 
     /// Takes another page's content, and keeps the place in it.
-    pub fn refresh(&mut self, newer: Self) {
+    pub fn replace(&mut self, newer: Self) {
         *self = Self { window: std::mem::take(&mut self.window), ..newer };
     }
 }
@@ -55,7 +56,7 @@ impl Overlay for Pager {
         &[Scope::Pager, Scope::Motion]
     }
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         match action {
             Action::Back => return Ok(Reaction::Close),
             Action::Copy => {
@@ -66,26 +67,21 @@ impl Overlay for Pager {
                         .map(|row| format!("{}\n", row.to_string().trim_end()))
                         .collect()
                 };
-                bench.copy("it", &self.source.clone().unwrap_or_else(shown))?;
+                view.copy("it", &self.source.clone().unwrap_or_else(shown))?;
             }
             motion => self.window.act(motion),
         }
         Ok(Reaction::Stay)
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
         let size = inside(area);
         if self.rows.0 != usize::from(size.width) {
             self.rows = (size.width.into(), (self.layout)(size.width.into()));
         }
         let rows = self.window.rows(&self.rows.1, size.height.into());
-        let inner = window(
-            frame,
-            area,
-            &self.title,
-            &self.window.position(self.rows.1.len()),
-            &bench.theme,
-        );
+        let inner =
+            window(frame, area, &self.title, &self.window.position(self.rows.1.len()), &view.theme);
         paint(frame, inner, rows);
     }
 }

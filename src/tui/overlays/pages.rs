@@ -7,12 +7,12 @@ use crate::agent::export;
 use crate::skill::Skill;
 use crate::support::text::{duration, size};
 use crate::trace::{CallRecord, finished_calls};
-use crate::tui::bench::Bench;
 use crate::tui::keys::BINDINGS;
 use crate::tui::panes::standing;
-use crate::tui::text::{self, Row, plain, row, span};
-use crate::tui::theme::Theme;
-use crate::tui::transcript::CallView;
+use crate::tui::state::ViewState;
+use crate::tui::state::transcript::CallView;
+use crate::tui::widgets::text::{self, Row, plain, row, span};
+use crate::tui::widgets::theme::Theme;
 
 pub fn section(
     lines: &mut Vec<Row>,
@@ -120,10 +120,10 @@ pub fn call(call: &CallView, theme: &Theme) -> Pager {
     Pager::new(&call.skill, lines).copying(format!("{:#}", serde_json::json!(call.record())))
 }
 
-pub fn history(bench: &Bench, skill: &Skill) -> Result<Pager> {
-    let theme = &bench.theme;
+pub fn history(view: &ViewState, skill: &Skill) -> Result<Pager> {
+    let theme = &view.theme;
     let mut lines = Vec::new();
-    for revision in bench.app.catalog.history.revisions(skill)?.iter().rev() {
+    for revision in view.session.revisions(skill)?.iter().rev() {
         let style = |line: &str| {
             [('+', theme.success), ('-', theme.error)]
                 .into_iter()
@@ -148,18 +148,17 @@ pub fn history(bench: &Bench, skill: &Skill) -> Result<Pager> {
     Ok(Pager::new(format!("History of {}", skill.name), lines))
 }
 
-pub fn comparison(bench: &Bench, other: &str) -> Result<Pager> {
-    let journal = bench.session.journal();
+pub fn comparison(view: &ViewState, other: &str) -> Result<Pager> {
     let other = Some(other)
         .filter(|id| !id.is_empty())
-        .or(journal.header.parent.as_deref())
+        .or(view.session.header().parent.as_deref())
         .context("This conversation is no fork. Name another one: /compare ID")?;
-    let trace = bench.app.store.open(other)?;
-    let (theirs, ours): (Vec<_>, _) = (
+    let trace = view.session.stored_conversation(other)?;
+    let (theirs, ours): (Vec<_>, Vec<_>) = (
         finished_calls(&trace.events).cloned().collect(),
-        journal.memory(|memory| memory.calls.clone()),
+        finished_calls(&view.session.events()).cloned().collect(),
     );
-    let theme = bench.theme;
+    let theme = view.theme;
     Ok(Pager::laid_out("Compare branches", move |width| {
         let half = width.saturating_sub(3) / 2;
         let mut rows = text::beside(

@@ -5,16 +5,17 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Overlay, Reaction, Typed, centred, paint, window};
-use crate::tui::bench::Bench;
-use crate::tui::commands;
-use crate::tui::field::Field;
-use crate::tui::keys::{Action, Scope};
-use crate::tui::scroll::{Window, moved};
-use crate::tui::text::{self, Row, plain, span};
-use crate::tui::theme::Theme;
+use super::{Overlay, Reaction, Typed};
+use crate::tui::keys::{self, Action, Scope};
+use crate::tui::state::ViewState;
+use crate::tui::widgets::field::Field;
+use crate::tui::widgets::frame::{centred, paint, window};
+use crate::tui::widgets::scroll::{Window, moved};
+use crate::tui::widgets::text::{self, Row, plain, span};
+use crate::tui::widgets::theme::Theme;
 
-type Choose = Box<dyn Fn(&mut Bench, &str) -> Result<Reaction>>;
+type Choose = Box<dyn Fn(&mut ViewState, &str) -> Result<Reaction>>;
+type List = Box<dyn Fn(&ViewState) -> Vec<(String, String)>>;
 
 pub struct Picker {
     title: String,
@@ -25,13 +26,15 @@ pub struct Picker {
     window: Window,
     accepts_any_text: bool,
     choose: Choose,
+    /// Where the items come from, if they may come late.
+    list: Option<List>,
 }
 
 impl Picker {
     pub fn new(
         title: &str,
         items: Vec<(String, String)>,
-        choose: impl Fn(&mut Bench, &str) -> Result<Reaction> + 'static,
+        choose: impl Fn(&mut ViewState, &str) -> Result<Reaction> + 'static,
     ) -> Self {
         Self {
             title: title.to_owned(),
@@ -41,7 +44,16 @@ impl Picker {
             window: Window::default(),
             accepts_any_text: false,
             choose: Box::new(choose),
+            list: None,
         }
+    }
+
+    pub fn listing(
+        self,
+        view: &ViewState,
+        list: impl Fn(&ViewState) -> Vec<(String, String)> + 'static,
+    ) -> Self {
+        Self { items: list(view), list: Some(Box::new(list)), ..self }
     }
 
     pub fn accepting_any_text(self) -> Self {
@@ -108,7 +120,7 @@ pub fn palette() -> Picker {
         )
     });
     Picker::new("Commands", items.collect(), |_, label| {
-        Ok(Reaction::Run(commands::parse(label)?.0, String::new()))
+        Ok(Reaction::Run(keys::parse_command(label)?.0, String::new()))
     })
 }
 
@@ -117,23 +129,29 @@ impl Overlay for Picker {
         &[Scope::Picker]
     }
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         let matching = self.matching();
         match (action, matching.get(self.cursor)) {
             (Action::Back, _) => return Ok(Reaction::Close),
-            (Action::Open, Some((value, _))) => return (self.choose)(bench, value),
+            (Action::Open, Some((value, _))) => return (self.choose)(view, value),
             _ => self.cursor = moved(self.cursor, action, 1).min(matching.len().saturating_sub(1)),
         }
         Ok(Reaction::Stay)
     }
 
-    fn typed(&mut self, typed: Typed, _bench: &Bench) {
+    fn typed(&mut self, typed: Typed, _view: &ViewState) {
         typed.into_field(&mut self.filter);
         self.cursor = 0;
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
-        let (matching, theme) = (self.matching(), &bench.theme);
+    fn refresh(&mut self, view: &ViewState) {
+        if let Some(list) = &self.list {
+            self.items = list(view);
+        }
+    }
+
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
+        let (matching, theme) = (self.matching(), &view.theme);
         let height = (self.items.len().clamp(2, 60) + 4) as u16;
         let inner = window(
             frame,

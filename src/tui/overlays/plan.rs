@@ -1,18 +1,20 @@
 //! The plan of a dry run: review it, change it, and commit it.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Form, Overlay, Reaction, inside, open, paint, window};
-use crate::plan::commit::{self, Extent};
+use super::{Form, Overlay, Reaction, open};
+use crate::plan::commit::Extent;
+use crate::session::Command;
 use crate::support::text::{count, pairs, visible_line};
 use crate::trace::{Draft, PlanStep, StepState};
-use crate::tui::bench::Bench;
 use crate::tui::keys::{Action, Scope, key_of};
-use crate::tui::scroll::{Feed, moved};
-use crate::tui::text::{self, Row, plain, span};
-use crate::tui::theme::Theme;
+use crate::tui::state::ViewState;
+use crate::tui::widgets::frame::{inside, paint, window};
+use crate::tui::widgets::scroll::{Feed, moved};
+use crate::tui::widgets::text::{self, Row, plain, span};
+use crate::tui::widgets::theme::Theme;
 
 #[derive(Default)]
 pub struct PlanView {
@@ -35,35 +37,33 @@ impl Overlay for PlanView {
         &[Scope::Plan, Scope::Motion]
     }
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
-        let cursor = self.cursor(bench.live.draft.current());
-        let step = bench.live.draft.current().get(cursor).cloned().context("There is no plan yet.");
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
+        let cursor = self.cursor(view.live.draft.current());
+        let step = view.live.draft.current().get(cursor).cloned().context("There is no plan yet.");
         match action {
-            Action::Back if bench.session.stop() => {}
+            Action::Back if view.stop() => {}
             Action::Back => return Ok(Reaction::Close),
             Action::SavePlan => return Ok(Reaction::Ask(action, String::new())),
             Action::Approve | Action::Continue => {
                 let extent =
                     if action == Action::Approve { Extent::NextStep } else { Extent::TheRest };
                 self.cursor = None;
-                bench.session.commit(extent)?;
+                view.apply(Command::Commit(extent))?;
             }
             Action::Toggle => {
-                bench.session.require_idle()?;
+                view.apply(Command::SwitchSkip { step: step?.number })?;
                 self.cursor = Some(cursor);
-                commit::toggle_skip(&bench.session.agent.runtime, step?.number);
             }
             Action::Edit => {
-                bench.session.require_idle()?;
+                view.session.require_idle()?;
                 let step = Some(step?)
                     .filter(PlanStep::is_open)
                     .context("That step is not waiting to run.")?;
                 let (skill, number) =
-                    (bench.app.library().find(step.skill())?.clone(), step.number);
-                let accept = move |bench: &mut Bench, arguments| {
-                    commit::edit(&bench.session.agent.runtime, number, &arguments)
+                    (view.session.library().find(step.skill())?.clone(), step.number);
+                let accept = move |view: &mut ViewState, arguments| {
+                    view.apply(Command::EditStep { step: number, arguments })
                         .map(|()| Reaction::Close)
-                        .map_err(|failure| anyhow!(failure.message))
                 };
                 return open(Form::new(
                     &format!("Edit step {number}: {}", skill.name),
@@ -78,8 +78,8 @@ impl Overlay for PlanView {
         Ok(Reaction::Stay)
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
-        let (draft, theme, size) = (&bench.live.draft, &bench.theme, inside(area));
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
+        let (draft, theme, size) = (&view.live.draft, &view.theme, inside(area));
         let (steps, width) = (draft.current(), usize::from(size.width));
         let done = steps.iter().filter(|step| matches!(step.state, StepState::Done(_))).count();
         let inner = window(

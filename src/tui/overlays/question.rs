@@ -4,15 +4,16 @@ use anyhow::{Context, Result, bail};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Form, Overlay, Prompt, Reaction, centred, hints, hints_of, open, paint, window};
+use super::{Form, Overlay, Reaction, TextPrompt, open};
 use crate::support::formats;
 use crate::support::text::{clip, pairs, visible_line};
 use crate::trace::{Answer, Proposal, Question};
-use crate::tui::bench::Bench;
 use crate::tui::keys::{Action, Scope};
-use crate::tui::scroll::Window;
-use crate::tui::text::{self, Row, plain, span};
-use crate::tui::theme::Theme;
+use crate::tui::state::ViewState;
+use crate::tui::widgets::frame::{centred, hints, hints_of, paint, window};
+use crate::tui::widgets::scroll::Window;
+use crate::tui::widgets::text::{self, Row, plain, span};
+use crate::tui::widgets::theme::Theme;
 
 pub struct QuestionView {
     question: Question,
@@ -24,11 +25,11 @@ impl QuestionView {
         Self { question, window: Window::default() }
     }
 
-    fn edit(&self, bench: &Bench) -> Result<Reaction> {
+    fn edit(&self, view: &ViewState) -> Result<Reaction> {
         match &self.question {
             Question::Confirm(proposal) | Question::BeforeCall(proposal) => {
-                let skill = bench
-                    .app
+                let skill = view
+                    .session
                     .library()
                     .get(&proposal.skill)
                     .cloned()
@@ -43,7 +44,7 @@ impl QuestionView {
             }
             Question::AfterResult { result, .. } => {
                 let shown = crate::support::text::visible_json(&format!("{:#}", result.to_json()));
-                open(Prompt::new(
+                open(TextPrompt::new(
                     "Replace the result: an envelope, or only its data",
                     &shown,
                     |_, json| {
@@ -104,19 +105,21 @@ impl Overlay for QuestionView {
         }
     }
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         match action {
             Action::Approve => Ok(Reaction::Answer(Answer::Approve)),
             Action::Continue => Ok(Reaction::Answer(Answer::Continue)),
             Action::Deny => Ok(Reaction::Answer(Answer::Deny { reason: None })),
-            Action::Reason => open(Prompt::new("Deny, and tell the model why", "", |_, reason| {
-                Ok(Reaction::Answer(Answer::Deny {
-                    reason: Some(reason.to_owned()).filter(|reason| !reason.is_empty()),
+            Action::Reason => {
+                open(TextPrompt::new("Deny, and tell the model why", "", |_, reason| {
+                    Ok(Reaction::Answer(Answer::Deny {
+                        reason: Some(reason.to_owned()).filter(|reason| !reason.is_empty()),
+                    }))
                 }))
-            })),
-            Action::Edit => self.edit(bench),
+            }
+            Action::Edit => self.edit(view),
             Action::Back => {
-                bench.session.stop();
+                view.stop();
                 Ok(Reaction::Close)
             }
             motion => {
@@ -126,14 +129,14 @@ impl Overlay for QuestionView {
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
         let (title, detail) = match self.question.clone() {
             Question::Confirm(proposal) => {
-                return self.draw_modal(frame, area, &proposal, &bench.theme);
+                return self.draw_modal(frame, area, &proposal, &view.theme);
             }
             Question::BeforeModel => (
                 "before the model request".to_owned(),
-                format!("Next: ask {}.", bench.session.agent.model.label()),
+                format!("Next: ask {}.", view.session.model().label()),
             ),
             Question::BeforeCall(proposal) => (
                 format!("before {}", proposal.skill),
@@ -143,7 +146,7 @@ impl Overlay for QuestionView {
                 (format!("after {skill}"), format!("{}: {}", result.verdict(), result.summary()))
             }
         };
-        let inner = window(frame, area, &format!("Paused {title}"), "", &bench.theme);
+        let inner = window(frame, area, &format!("Paused {title}"), "", &view.theme);
         paint(
             frame,
             inner,

@@ -7,13 +7,15 @@ use anyhow::{Context, Result, bail};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Overlay, Picker, Prompt, QuestionView, Reaction, open, paint, window};
+use super::{Overlay, Picker, QuestionView, Reaction, TextPrompt, open};
+use crate::session::Command;
 use crate::support::text::{clip, pairs, squeeze};
 use crate::trace::{self, Event, Kind, Origin, Question};
-use crate::tui::bench::{Bench, Errand};
 use crate::tui::keys::{Action, Scope};
-use crate::tui::scroll::{Window, moved};
-use crate::tui::transcript::Transcript;
+use crate::tui::state::transcript::Transcript;
+use crate::tui::state::{Handover, ViewState};
+use crate::tui::widgets::frame::{paint, window};
+use crate::tui::widgets::scroll::{Window, moved};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
@@ -38,18 +40,18 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn rewind(bench: &mut Bench) -> Result<Self> {
-        bench.session.require_idle()?;
-        let mut timeline = Self::new(Purpose::Rewind, bench.session.events(), 1.0);
+    pub fn rewind(view: &mut ViewState) -> Result<Self> {
+        view.session.require_idle()?;
+        let mut timeline = Self::new(Purpose::Rewind, view.session.events(), 1.0);
         if timeline.starts.is_empty() {
             bail!("Nothing has happened in this conversation yet.");
         }
-        timeline.go_to(usize::MAX, bench);
+        timeline.go_to(usize::MAX, view);
         Ok(timeline)
     }
 
-    pub fn replay(bench: &mut Bench, events: Vec<Arc<Event>>, speed: f64) -> Self {
-        bench.past = Some(Transcript::default());
+    pub fn replay(view: &mut ViewState, events: Vec<Arc<Event>>, speed: f64) -> Self {
+        view.past = Some(Transcript::default());
         Self { due: Some(Instant::now()), ..Self::new(Purpose::Replay, events, speed) }
     }
 
@@ -57,8 +59,8 @@ impl Timeline {
         let draft = Transcript::of(&events).draft;
         let label = |event: &Event| match &event.kind {
             Kind::UserMessage { text } => Some(("you".to_owned(), squeeze(&clip(text, 200)))),
-            Kind::ModelRequested { model, .. } => {
-                Some(("  ask the model".to_owned(), model.clone()))
+            Kind::ModelRequested(request) => {
+                Some(("  ask the model".to_owned(), request.model.clone()))
             }
             // A workflow is rewound as a whole.
             Kind::CallStarted { origin: Origin::Workflow { .. }, .. } => None,
@@ -89,26 +91,26 @@ impl Timeline {
     }
 
     /// Shows the panes as they were at the end of a step.
-    fn go_to(&mut self, step: usize, bench: &mut Bench) {
+    fn go_to(&mut self, step: usize, view: &mut ViewState) {
         self.shown = self.starts.get(step.saturating_add(1)).copied().unwrap_or(self.events.len());
-        (bench.past, bench.selected, self.due) =
+        (view.past, view.selected, self.due) =
             (Some(Transcript::of(&self.events[..self.shown])), None, None);
     }
 
-    fn fork(&self, bench: &mut Bench, go_on: bool) -> Result<Reaction> {
+    fn fork(&self, view: &mut ViewState, go_on: bool) -> Result<Reaction> {
         let event = &self.events[self.starts[self.step()]];
-        bench.session.fork(event.seq)?;
+        view.apply(Command::Fork { before_seq: event.seq })?;
         match &event.kind {
-            Kind::UserMessage { text } if go_on => bench.session.send(text.clone())?,
-            Kind::UserMessage { .. } => bench.tell("Forked. ↑ recalls your earlier messages."),
+            Kind::UserMessage { text } if go_on => view.apply(Command::Send(text.clone()))?,
+            Kind::UserMessage { .. } => view.tell("Forked. ↑ recalls your earlier messages."),
             Kind::CallStarted { origin: Origin::Plan { .. }, .. } => {
                 return Ok(Reaction::Run(Action::Plan, String::new()));
             }
             Kind::CallStarted { origin: Origin::User, skill, arguments, .. } if go_on => {
                 return Ok(Reaction::Run(Action::Call, format!("{skill} {arguments}")));
             }
-            _ if go_on => bench.session.go_on()?,
-            _ => bench.tell("Forked. Change the model or a description, then /continue."),
+            _ if go_on => view.apply(Command::GoOn)?,
+            _ => view.tell("Forked. Change the model or a description, then /continue."),
         }
         Ok(Reaction::Close)
     }
@@ -122,9 +124,9 @@ impl Timeline {
             }
         });
         let (seq, text) = said.context("No message comes before this step.")?;
-        open(Prompt::new("Fork with another message", text, move |bench, message| {
-            bench.session.fork(seq)?;
-            bench.session.send(message.to_owned()).map(|()| Reaction::CloseAll)
+        open(TextPrompt::new("Fork with another message", text, move |view, message| {
+            view.apply(Command::Fork { before_seq: seq })?;
+            view.apply(Command::Send(message.to_owned())).map(|()| Reaction::CloseAll)
         }))
     }
 }
@@ -137,20 +139,20 @@ impl Overlay for Timeline {
         }
     }
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         match action {
-            Action::Back if self.purpose == Purpose::Replay => bench.errand = Some(Errand::Quit),
+            Action::Back if self.purpose == Purpose::Replay => view.handover = Some(Handover::Quit),
             Action::Back => return Ok(Reaction::Close),
-            Action::Open | Action::Fork => return self.fork(bench, action == Action::Open),
+            Action::Open | Action::Fork => return self.fork(view, action == Action::Open),
             Action::Edit => return self.rephrase(),
             Action::Toggle if self.due.take().is_some() => {}
             Action::Toggle => {
                 if self.shown == self.events.len() {
-                    self.go_to(0, bench);
+                    self.go_to(0, view);
                 }
                 self.due = Some(Instant::now());
             }
-            motion => self.go_to(moved(self.step(), motion, 5), bench),
+            motion => self.go_to(moved(self.step(), motion, 5), view),
         }
         Ok(Reaction::Stay)
     }
@@ -159,8 +161,8 @@ impl Overlay for Timeline {
         self.due
     }
 
-    fn wake(&mut self, bench: &mut Bench) {
-        if let Some((past, event)) = bench.past.as_mut().zip(self.events.get(self.shown)) {
+    fn wake(&mut self, view: &mut ViewState) {
+        if let Some((past, event)) = view.past.as_mut().zip(self.events.get(self.shown)) {
             past.apply(event);
             self.shown += 1;
         }
@@ -169,14 +171,14 @@ impl Overlay for Timeline {
             .filter(|_| self.shown < self.events.len());
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
         if let Some((_, question @ Question::Confirm(_))) =
-            bench.shown().question.as_ref().filter(|_| self.due.is_some())
+            view.shown().question.as_ref().filter(|_| self.due.is_some())
         {
             QuestionView::new(question.clone()).draw(
                 frame,
                 Rect { y: 1, height: area.y.saturating_sub(1), ..area },
-                bench,
+                view,
             );
         }
         let title = if self.purpose == Purpose::Replay {
@@ -190,11 +192,11 @@ impl Overlay for Timeline {
             self.step() + 1,
             self.starts.len()
         );
-        let inner = window(frame, area, title, &status, &bench.theme);
+        let inner = window(frame, area, title, &status, &view.theme);
         paint(
             frame,
             inner,
-            Picker::rows(&self.labels, self.step(), &mut self.window, inner, &bench.theme),
+            Picker::rows(&self.labels, self.step(), &mut self.window, inner, &view.theme),
         );
     }
 

@@ -8,10 +8,10 @@ use super::pager::Pager;
 use super::pages::section;
 use super::{Overlay, Reaction, open};
 use crate::eval::why::Inquiry;
-use crate::tui::bench::Bench;
-use crate::tui::feedback;
+use crate::session::Command;
 use crate::tui::keys::{Action, Scope};
-use crate::tui::text::{Row, plain, row, span};
+use crate::tui::state::ViewState;
+use crate::tui::widgets::text::{Row, plain, row, span};
 
 enum Experiments {
     NoModel,
@@ -28,10 +28,12 @@ struct Why {
     page: Pager,
 }
 
-pub fn why(bench: &mut Bench, expected: &str) -> Result<Reaction> {
-    let experiments = feedback::inquiry(bench, Some(expected))?
+pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
+    let experiments = view
+        .session
+        .inquiry(view.turn_number(), expected)?
         .map_or(Experiments::NoModel, |inquiry| Experiments::Ready(Box::new(inquiry)));
-    let (turn, library, theme) = (bench.turn()?, bench.app.library(), &bench.theme);
+    let (turn, library, theme) = (view.turn()?, view.session.library(), &view.theme);
     let (expected, routing) =
         (library.find(expected)?.name.clone(), turn.routing.clone().unwrap_or_default());
     let winner = turn.picked.iter().flatten().next().cloned();
@@ -76,17 +78,17 @@ pub fn why(bench: &mut Bench, expected: &str) -> Result<Reaction> {
 }
 
 impl Why {
-    fn lines(&self, bench: &Bench) -> Vec<Row> {
-        let theme = &bench.theme;
+    fn lines(&self, view: &ViewState) -> Vec<Row> {
+        let theme = &view.theme;
         let mut lines = self.routed.clone();
-        let status = match (&self.experiments, &bench.explanation) {
+        let status = match (&self.experiments, &view.explanation) {
             (Experiments::Ready(inquiry), _) => format!("Enter asks {} by experiment: at most {} requests, and no skill runs.", inquiry.explanation.model, inquiry.explanation.requests),
-            (Experiments::Started, Some(found)) if bench.session.job.is_some() => format!("Asking: request {} of {}. Esc stops.", found.requests.min(found.made + 1), found.requests),
+            (Experiments::Started, Some(found)) if view.session.is_busy() => format!("Asking: request {} of {}. Esc stops.", found.requests.min(found.made + 1), found.requests),
             (Experiments::Started, Some(found)) => format!("{} requests made{}.", found.made, if found.stopped { ", then stopped" } else { "" }),
             _ => "The offline model takes the best-ranked skill that the request could mean. A real one has its own reasons: name one with /model to test them.".to_owned(),
         };
         if let Some(found) =
-            bench.explanation.as_ref().filter(|_| matches!(self.experiments, Experiments::Started))
+            view.explanation.as_ref().filter(|_| matches!(self.experiments, Experiments::Started))
         {
             // The request and what happened stay; the findings take the place of the rest.
             lines.truncate(5);
@@ -113,32 +115,31 @@ impl Overlay for Why {
         &[Scope::Why, Scope::Pager, Scope::Motion]
     }
 
-    fn act(&mut self, action: Action, bench: &mut Bench) -> Result<Reaction> {
+    fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         match action {
             Action::Open if matches!(self.experiments, Experiments::Ready(_)) => {
-                bench.session.require_idle()?;
+                view.session.require_idle()?;
                 if let Experiments::Ready(inquiry) =
                     std::mem::replace(&mut self.experiments, Experiments::Started)
                 {
-                    feedback::start_inquiry(bench, *inquiry)?;
+                    view.explanation = Some(inquiry.explanation.clone());
+                    view.apply(Command::Explain(inquiry))?;
                 }
                 Ok(Reaction::Stay)
             }
-            Action::Back
-                if matches!(self.experiments, Experiments::Started) && bench.session.stop() =>
-            {
+            Action::Back if matches!(self.experiments, Experiments::Started) && view.stop() => {
                 Ok(Reaction::Stay)
             }
             Action::Pin | Action::Describe => Ok(Reaction::Ask(action, self.expected.clone())),
             Action::Edit => {
                 Ok(Reaction::Ask(Action::Describe, self.winner.clone().unwrap_or_default()))
             }
-            other => self.page.act(other, bench),
+            other => self.page.act(other, view),
         }
     }
 
-    fn draw(&mut self, frame: &mut Frame, area: Rect, bench: &Bench) {
-        self.page.refresh(Pager::new("Why", self.lines(bench)));
-        self.page.draw(frame, area, bench);
+    fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
+        self.page.replace(Pager::new("Why", self.lines(view)));
+        self.page.draw(frame, area, view);
     }
 }

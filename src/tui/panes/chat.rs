@@ -5,14 +5,15 @@ use std::collections::HashMap;
 use ratatui::layout::Size;
 
 use super::{Content, Pane, mark_selected, more_below, reduction, reveal_in, standing};
-use crate::support::text::{clip, duration};
+use crate::support::text::{clip, duration, squeeze};
 use crate::trace::{Ending, Level, Origin, TurnSummary};
-use crate::tui::bench::Bench;
-use crate::tui::markdown;
-use crate::tui::scroll::Feed;
-use crate::tui::text::{self, Row, plain, row, span};
-use crate::tui::theme::Theme;
-use crate::tui::transcript::{CallView, Entry};
+use crate::tui::keys::{Action, key_of};
+use crate::tui::state::ViewState;
+use crate::tui::state::transcript::{CallView, Entry, Speech};
+use crate::tui::widgets::markdown;
+use crate::tui::widgets::scroll::Feed;
+use crate::tui::widgets::text::{self, Row, plain, row, span};
+use crate::tui::widgets::theme::Theme;
 
 /// Of one message. The inspector has all of a longer one.
 const MOST_BYTES_SHOWN: usize = 30_000;
@@ -22,20 +23,22 @@ pub struct Chat {
     feed: Feed,
     /// The Markdown of the last frame, by entry, length and width.
     rendered: HashMap<(usize, usize, usize), Vec<Row>>,
-    styled_with: ratatui::style::Style,
+    /// The style of code, and whether thinking was unfolded, in those rows.
+    rendered_with: (ratatui::style::Style, bool),
 }
 
 impl Pane for Chat {
-    fn content(&mut self, bench: &Bench, size: Size, _focused: bool) -> Content {
-        let (transcript, theme, width) = (bench.shown(), &bench.theme, usize::from(size.width));
+    fn content(&mut self, view: &ViewState, size: Size, _focused: bool) -> Content {
+        let (transcript, theme, width) = (view.shown(), &view.theme, usize::from(size.width));
         let mut earlier = std::mem::take(&mut self.rendered);
-        if std::mem::replace(&mut self.styled_with, theme.code) != theme.code {
+        let look = (theme.code, view.shows_thinking);
+        if std::mem::replace(&mut self.rendered_with, look) != look {
             earlier.clear();
         }
         let is_new = transcript.turns.is_empty() && transcript.calls.is_empty();
         let rows = self.feed.rows(transcript.entries.len() + 1, size.height.into(), |item| {
             match item.checked_sub(1).map(|at| (at, &transcript.entries[at])) {
-                None if is_new => welcome(bench, width),
+                None if is_new => welcome(view, width),
                 None => Vec::new(),
                 Some((at, Entry::User(said))) => {
                     let gap = (at > 0).then(Row::default);
@@ -47,20 +50,20 @@ impl Pane for Chat {
                         ))
                         .collect()
                 }
-                Some((at, Entry::Assistant { text, reasoning })) => {
-                    let key = (at, text.len() + reasoning.len(), width);
+                Some((at, Entry::Assistant(speech))) => {
+                    let thought = speech.thinking.as_ref().map_or(0, |thinking| thinking.len() + 1);
+                    let key =
+                        (at, speech.text.len() + thought + usize::from(speech.is_finished), width);
                     self.rendered
                         .entry(key)
                         .or_insert_with(|| {
-                            earlier
-                                .remove(&key)
-                                .unwrap_or_else(|| answer(text, reasoning, width, theme))
+                            earlier.remove(&key).unwrap_or_else(|| answer(speech, width, view))
                         })
                         .clone()
                 }
                 Some((_, Entry::Call(index))) => {
                     let mut rows = vec![call_row(&transcript.calls[*index], width, theme)];
-                    mark_selected(&mut rows, bench.selected == Some(*index), width, theme);
+                    mark_selected(&mut rows, view.selected == Some(*index), width, theme);
                     rows
                 }
                 Some((_, Entry::Notice(level, notice))) => {
@@ -84,13 +87,13 @@ impl Pane for Chat {
         self.feed.scroll(rows);
     }
 
-    fn reveal(&mut self, bench: &Bench) {
-        reveal_in(&mut self.feed, bench.selected_call().map(|call| call.chat_at + 1));
+    fn reveal(&mut self, view: &ViewState) {
+        reveal_in(&mut self.feed, view.selected_call().map(|call| call.chat_at + 1));
     }
 
-    fn click(&mut self, bench: &Bench, row: usize) -> Option<usize> {
+    fn click(&mut self, view: &ViewState, row: usize) -> Option<usize> {
         if let Entry::Call(index) =
-            bench.shown().entries.get(self.feed.shown.get(row)?.checked_sub(1)?)?
+            view.shown().entries.get(self.feed.shown.get(row)?.checked_sub(1)?)?
         {
             Some(*index)
         } else {
@@ -99,8 +102,8 @@ impl Pane for Chat {
     }
 }
 
-fn welcome(bench: &Bench, width: usize) -> Vec<Row> {
-    let (library, theme) = (bench.app.library(), &bench.theme);
+fn welcome(view: &ViewState, width: usize) -> Vec<Row> {
+    let (library, theme) = (view.session.library(), &view.theme);
     let suggestions: Vec<_> = match library.available().any(|skill| skill.name == "create_meeting")
     {
         true => vec![
@@ -129,7 +132,7 @@ fn welcome(bench: &Bench, width: usize) -> Vec<Row> {
         }),
     );
     let offline =
-        bench.session.agent.model.endpoint().is_none().then_some(
+        view.session.model().endpoint().is_none().then_some(
             "A rule-based stand-in answers until you name a model with --model or /model.",
         );
     for hint in offline.into_iter().chain(["F2 shows the skills, and / the commands."]) {
@@ -139,26 +142,37 @@ fn welcome(bench: &Bench, width: usize) -> Vec<Row> {
     rows.into_iter().chain([Row::default()]).map(|row| text::fit(row, width)).collect()
 }
 
-fn answer(said: &str, reasoning: &str, width: usize, theme: &Theme) -> Vec<Row> {
-    let tail = |whole: &str, most: usize| {
-        whole[whole.ceil_char_boundary(whole.len().saturating_sub(most))..].to_owned()
-    };
-    let mut rows = Vec::new();
-    if !reasoning.trim().is_empty() {
-        let thought = crate::support::text::squeeze(&tail(reasoning, width * 2));
-        rows.extend(text::wrap_at_most(
-            span(
-                format!(
-                    "thinking: {}{thought}",
-                    if reasoning.len() > width * 2 { "…" } else { "" }
-                ),
-                theme.dim.italic(),
-            ),
+fn tail(whole: &str, most_bytes: usize) -> &str {
+    &whole[whole.ceil_char_boundary(whole.len().saturating_sub(most_bytes))..]
+}
+
+/// One row, unless it is unfolded or still all that there is to see.
+fn thinking_rows(thought: &str, speech: &Speech, width: usize, view: &ViewState) -> Vec<Row> {
+    let style = view.theme.dim.italic();
+    match thought.trim() {
+        "" => vec![text::fit(span("▸ thinking, which the provider does not show", style), width)],
+        _ if view.shows_thinking => text::wrap(
+            span(format!("▾ thinking: {}", tail(thought.trim(), MOST_BYTES_SHOWN)), style),
             width,
-            0,
-            3,
-        ));
+            2,
+        ),
+        _ if speech.text.is_empty() && !speech.is_finished => {
+            let gap = if thought.len() > width * 2 { "…" } else { "" };
+            let newest = squeeze(tail(thought, width * 2));
+            text::wrap_at_most(span(format!("▸ thinking: {gap}{newest}"), style), width, 2, 3)
+        }
+        _ => {
+            let start = span(format!("▸ thinking: {}", squeeze(&clip(thought, width * 2))), style);
+            vec![text::spread(start, span(key_of(Action::Thinking), view.theme.dim), width)]
+        }
     }
+}
+
+fn answer(speech: &Speech, width: usize, view: &ViewState) -> Vec<Row> {
+    let (said, theme) = (&speech.text, &view.theme);
+    let thinking =
+        speech.thinking.as_ref().map(|thought| thinking_rows(thought, speech, width, view));
+    let mut rows = thinking.unwrap_or_default();
     if said.len() > MOST_BYTES_SHOWN {
         rows.extend(text::wrap(
             span("(The start of this long reply is in the inspector.)", theme.dim),
@@ -166,7 +180,7 @@ fn answer(said: &str, reasoning: &str, width: usize, theme: &Theme) -> Vec<Row> 
             0,
         ));
     }
-    rows.extend(markdown::render(&tail(said, MOST_BYTES_SHOWN), width, theme));
+    rows.extend(markdown::render(tail(said, MOST_BYTES_SHOWN), width, theme));
     rows
 }
 

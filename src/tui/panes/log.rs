@@ -4,18 +4,18 @@ use ratatui::layout::Size;
 
 use super::{Content, Pane, empty, mark_selected, more_below, reveal_in, standing};
 use crate::support::text::{clip, duration, pairs};
-use crate::tui::bench::Bench;
-use crate::tui::scroll::Feed;
-use crate::tui::text::{self, Row, plain, span};
-use crate::tui::theme::Theme;
-use crate::tui::transcript::{CallView, LogEntry};
+use crate::tui::state::ViewState;
+use crate::tui::state::transcript::{CallView, LogEntry};
+use crate::tui::widgets::scroll::Feed;
+use crate::tui::widgets::text::{self, Row, plain, span};
+use crate::tui::widgets::theme::Theme;
 
 #[derive(Default)]
 pub struct Log(Feed);
 
 impl Pane for Log {
-    fn content(&mut self, bench: &Bench, size: Size, _focused: bool) -> Content {
-        let (transcript, theme, width) = (bench.shown(), &bench.theme, usize::from(size.width));
+    fn content(&mut self, view: &ViewState, size: Size, _focused: bool) -> Content {
+        let (transcript, theme, width) = (view.shown(), &view.theme, usize::from(size.width));
         if transcript.log.is_empty() {
             return empty(
                 "Each call shows here as it runs: arguments, mends, retries and result.",
@@ -31,7 +31,7 @@ impl Pane for Log {
             }
             LogEntry::Call(index) => {
                 let mut rows = call_rows(&transcript.calls[*index], size, theme);
-                mark_selected(&mut rows, bench.selected == Some(*index), width, theme);
+                mark_selected(&mut rows, view.selected == Some(*index), width, theme);
                 rows
             }
         });
@@ -42,12 +42,12 @@ impl Pane for Log {
         self.0.scroll(rows);
     }
 
-    fn reveal(&mut self, bench: &Bench) {
-        reveal_in(&mut self.0, bench.selected_call().map(|call| call.log_at));
+    fn reveal(&mut self, view: &ViewState) {
+        reveal_in(&mut self.0, view.selected_call().map(|call| call.log_at));
     }
 
-    fn click(&mut self, bench: &Bench, row: usize) -> Option<usize> {
-        if let LogEntry::Call(index) = bench.shown().log.get(*self.0.shown.get(row)?)? {
+    fn click(&mut self, view: &ViewState, row: usize) -> Option<usize> {
+        if let LogEntry::Call(index) = view.shown().log.get(*self.0.shown.get(row)?)? {
             Some(*index)
         } else {
             None

@@ -9,13 +9,13 @@ mod validation;
 use ratatui::layout::Size;
 use ratatui::style::Style;
 
-use super::bench::Bench;
-use super::keys::Action;
-use super::scroll::Feed;
-use super::text::{self, Row};
-use super::theme::Theme;
-use super::transcript::{CallState, CallView};
 use crate::skill::Outcome;
+use crate::tui::keys::Action;
+use crate::tui::state::ViewState;
+use crate::tui::state::transcript::{CallState, CallView};
+use crate::tui::widgets::scroll::Feed;
+use crate::tui::widgets::text::{self, Row};
+use crate::tui::widgets::theme::Theme;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum PaneId {
@@ -42,26 +42,28 @@ pub struct Content {
 }
 
 pub trait Pane {
-    fn content(&mut self, bench: &Bench, size: Size, focused: bool) -> Content;
+    fn content(&mut self, view: &ViewState, size: Size, focused: bool) -> Content;
 
     /// Positive is down.
     fn scroll(&mut self, rows: isize);
 
     /// Brings the selected call into view, or follows the newest if none is selected.
-    fn reveal(&mut self, _bench: &Bench) {}
+    fn reveal(&mut self, _view: &ViewState) {}
 
     /// The call on a row of the last frame.
-    fn click(&mut self, _bench: &Bench, _row: usize) -> Option<usize> {
+    fn click(&mut self, _view: &ViewState, _row: usize) -> Option<usize> {
         None
     }
 
     /// The call that a motion selects from here.
-    fn step(&mut self, bench: &Bench, action: Action) -> Option<usize> {
-        let last = bench.shown().calls.len().checked_sub(1)?;
-        match (bench.selected, action) {
+    fn step(&mut self, view: &ViewState, action: Action) -> Option<usize> {
+        let last = view.shown().calls.len().checked_sub(1)?;
+        match (view.selected, action) {
             (None, Action::Up) => Some(last),
-            (selected, action) => Some(super::scroll::moved(selected.unwrap_or(last), action, 1))
-                .filter(|index| *index <= last),
+            (selected, action) => {
+                Some(crate::tui::widgets::scroll::moved(selected.unwrap_or(last), action, 1))
+                    .filter(|index| *index <= last)
+            }
         }
     }
 }
@@ -86,9 +88,9 @@ impl Panes {
         }
     }
 
-    pub fn select(&mut self, bench: &mut Bench, call: Option<usize>) {
-        bench.selected = call;
-        PaneId::ALL.into_iter().for_each(|id| self.get(id).reveal(bench));
+    pub fn select(&mut self, view: &mut ViewState, call: Option<usize>) {
+        view.selected = call;
+        PaneId::ALL.into_iter().for_each(|id| self.get(id).reveal(view));
     }
 }
 

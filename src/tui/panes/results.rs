@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::{Content, Pane, empty};
 use crate::support::text::{clip, plain as words, size as bytes};
-use crate::tui::bench::Bench;
-use crate::tui::scroll::Window;
-use crate::tui::text::{self, Row, plain, span};
-use crate::tui::theme::Theme;
-use crate::tui::transcript::CallView;
+use crate::tui::state::ViewState;
+use crate::tui::state::transcript::CallView;
+use crate::tui::widgets::scroll::Window;
+use crate::tui::widgets::text::{self, Row, plain, span};
+use crate::tui::widgets::theme::Theme;
 
 #[derive(Default)]
 pub struct Results {
@@ -21,11 +21,10 @@ pub struct Results {
 }
 
 impl Pane for Results {
-    fn content(&mut self, bench: &Bench, size: Size, _focused: bool) -> Content {
+    fn content(&mut self, view: &ViewState, size: Size, _focused: bool) -> Content {
         let (theme, width, height) =
-            (&bench.theme, usize::from(size.width), usize::from(size.height));
-        let Some((call, result)) =
-            bench.result_call().and_then(|call| Some((call, call.result()?)))
+            (&view.theme, usize::from(size.width), usize::from(size.height));
+        let Some((call, result)) = view.result_call().and_then(|call| Some((call, call.result()?)))
         else {
             return empty(
                 "Results show here as the model gets them: a count, a summary and the top five.",

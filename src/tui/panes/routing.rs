@@ -6,11 +6,11 @@ use unicode_width::UnicodeWidthStr;
 use super::{Content, Pane, empty};
 use crate::support::text::thousands;
 use crate::trace::{Candidate, Routing, Standing};
-use crate::tui::bench::Bench;
 use crate::tui::keys::Action;
-use crate::tui::scroll::{Window, moved};
-use crate::tui::text::{self, Row, plain, span};
-use crate::tui::theme::Theme;
+use crate::tui::state::ViewState;
+use crate::tui::widgets::scroll::{Window, moved};
+use crate::tui::widgets::text::{self, Row, plain, span};
+use crate::tui::widgets::theme::Theme;
 
 #[derive(Default)]
 pub struct RoutingPane {
@@ -21,29 +21,28 @@ pub struct RoutingPane {
 }
 
 /// What is being typed, or else the turn in view with its picks.
-fn in_view(bench: &Bench) -> Option<(&Routing, Option<&[String]>)> {
+fn in_view(view: &ViewState) -> Option<(&Routing, Option<&[String]>)> {
     let of_turn = || {
-        bench.turn().ok().and_then(|turn| Some((turn.routing.as_deref()?, turn.picked.as_deref())))
+        view.turn().ok().and_then(|turn| Some((turn.routing.as_deref()?, turn.picked.as_deref())))
     };
-    bench
-        .preview
+    view.preview
         .as_ref()
-        .filter(|_| bench.past.is_none())
+        .filter(|_| view.past.is_none())
         .map(|preview| (preview, None))
         .or_else(of_turn)
 }
 
 impl RoutingPane {
-    pub fn candidate(&self, bench: &Bench) -> Option<String> {
-        Some(in_view(bench)?.0.candidates.get(self.cursor)?.name.to_string())
+    pub fn candidate(&self, view: &ViewState) -> Option<String> {
+        Some(in_view(view)?.0.candidates.get(self.cursor)?.name.to_string())
     }
 }
 
 impl Pane for RoutingPane {
-    fn content(&mut self, bench: &Bench, size: Size, focused: bool) -> Content {
+    fn content(&mut self, view: &ViewState, size: Size, focused: bool) -> Content {
         let (theme, width, height) =
-            (&bench.theme, usize::from(size.width), usize::from(size.height));
-        let Some((routing, picked)) = in_view(bench) else {
+            (&view.theme, usize::from(size.width), usize::from(size.height));
+        let Some((routing, picked)) = in_view(view) else {
             return empty(
                 "Skills rank here as you type: ● picked, ○ offered, · not offered.",
                 size,
@@ -157,7 +156,7 @@ impl Pane for RoutingPane {
             }
         };
         let preview =
-            if bench.preview.is_some() && bench.past.is_none() { "preview · " } else { "" };
+            if view.preview.is_some() && view.past.is_none() { "preview · " } else { "" };
         Content {
             rows: self.shown.iter().map(line).chain(footer).collect(),
             status: format!(
@@ -173,26 +172,25 @@ impl Pane for RoutingPane {
         self.window.offset = self.window.offset.saturating_add_signed(rows);
     }
 
-    fn reveal(&mut self, bench: &Bench) {
-        let of_call = bench.selected_call().zip(in_view(bench)).and_then(|(call, (routing, _))| {
+    fn reveal(&mut self, view: &ViewState) {
+        let of_call = view.selected_call().zip(in_view(view)).and_then(|(call, (routing, _))| {
             routing.candidates.iter().position(|candidate| candidate.name == call.skill)
         });
         (self.cursor, self.window.offset) = (of_call.unwrap_or_default(), 0);
     }
 
-    fn click(&mut self, bench: &Bench, row: usize) -> Option<usize> {
+    fn click(&mut self, view: &ViewState, row: usize) -> Option<usize> {
         self.cursor = (*self.shown.get(row)?)?;
-        let name = self.candidate(bench)?;
-        bench
-            .shown()
+        let name = self.candidate(view)?;
+        view.shown()
             .calls
             .iter()
-            .rposition(|call| call.skill == name && call.turn == bench.turn_index())
+            .rposition(|call| call.skill == name && call.turn == view.turn_index())
     }
 
-    fn step(&mut self, bench: &Bench, action: Action) -> Option<usize> {
+    fn step(&mut self, view: &ViewState, action: Action) -> Option<usize> {
         self.cursor = moved(self.cursor, action, 1);
-        bench.selected
+        view.selected
     }
 }
 

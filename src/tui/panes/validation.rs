@@ -4,23 +4,23 @@ use ratatui::layout::Size;
 
 use super::{Content, Pane, empty, mark_selected, reveal_in};
 use crate::support::text::count;
-use crate::tui::bench::Bench;
 use crate::tui::keys::Action;
-use crate::tui::scroll::{Feed, moved};
-use crate::tui::text::{self, Row, plain, span};
-use crate::tui::theme::Theme;
-use crate::tui::transcript::CallView;
+use crate::tui::state::ViewState;
+use crate::tui::state::transcript::CallView;
+use crate::tui::widgets::scroll::{Feed, moved};
+use crate::tui::widgets::text::{self, Row, plain, span};
+use crate::tui::widgets::theme::Theme;
 
 #[derive(Default)]
 pub struct Validation(Feed);
 
-fn position(bench: &Bench) -> Option<usize> {
-    bench.shown().faulty.binary_search(&bench.selected?).ok()
+fn position(view: &ViewState) -> Option<usize> {
+    view.shown().faulty.binary_search(&view.selected?).ok()
 }
 
 impl Pane for Validation {
-    fn content(&mut self, bench: &Bench, size: Size, focused: bool) -> Content {
-        let (transcript, theme) = (bench.shown(), &bench.theme);
+    fn content(&mut self, view: &ViewState, size: Size, focused: bool) -> Content {
+        let (transcript, theme) = (view.shown(), &view.theme);
         if transcript.faulty.is_empty() {
             return empty("A refused call's faults show here.", size, theme);
         }
@@ -31,7 +31,7 @@ impl Pane for Validation {
                 focused || transcript.faulty.len() == 1,
                 theme,
             );
-            mark_selected(&mut rows, position(bench) == Some(item), size.width.into(), theme);
+            mark_selected(&mut rows, position(view) == Some(item), size.width.into(), theme);
             rows
         });
         Content { rows, status: count(transcript.faulty.len(), "failed call") }
@@ -41,17 +41,17 @@ impl Pane for Validation {
         self.0.scroll(rows);
     }
 
-    fn reveal(&mut self, bench: &Bench) {
-        reveal_in(&mut self.0, position(bench));
+    fn reveal(&mut self, view: &ViewState) {
+        reveal_in(&mut self.0, position(view));
     }
 
-    fn click(&mut self, bench: &Bench, row: usize) -> Option<usize> {
-        bench.shown().faulty.get(*self.0.shown.get(row)?).copied()
+    fn click(&mut self, view: &ViewState, row: usize) -> Option<usize> {
+        view.shown().faulty.get(*self.0.shown.get(row)?).copied()
     }
 
-    fn step(&mut self, bench: &Bench, action: Action) -> Option<usize> {
-        let faulty = &bench.shown().faulty;
-        faulty.get(moved(position(bench).unwrap_or(faulty.len()), action, 1)).copied()
+    fn step(&mut self, view: &ViewState, action: Action) -> Option<usize> {
+        let faulty = &view.shown().faulty;
+        faulty.get(moved(position(view).unwrap_or(faulty.len()), action, 1)).copied()
     }
 }
 

@@ -1,0 +1,56 @@
+//! Which server, key and protocol the flags, the environment and the settings come to.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::flags::Flags;
+use super::settings::Settings;
+use crate::model::{Endpoint, Preset};
+use crate::support::secrets;
+use crate::wire::Protocol;
+
+pub fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
+    let provider = flags.provider.as_deref().or(settings.provider.as_deref());
+    // What the settings say of a server was not meant for one that a flag names.
+    let configured = Some(settings).filter(|_| flags.provider.is_none());
+    let chosen = flags.protocol.or(configured.and_then(|settings| settings.protocol));
+    let is_anthropics = chosen == Some(Protocol::Messages);
+    let preset =
+        Preset::named(provider.unwrap_or(if is_anthropics { "anthropic" } else { "openai" }))?;
+    let key_variable = configured.and_then(|settings| settings.api_key_env.clone());
+    let in_settings = configured.and_then(|settings| settings.base_url.clone());
+    let in_environment = address_in_environment(is_anthropics).filter(|_| provider.is_none());
+    let base_url = flags.base_url.clone().or(match settings.api_key_env {
+        Some(_) => in_settings.or(in_environment),
+        None => in_environment.or(in_settings),
+    });
+    // An address or a body with no protocol beside it was written for chat completions.
+    let is_plain_preset = provider.is_some() && base_url.is_none() && settings.body.is_empty();
+    let defaults = Endpoint::new(
+        &base_url.unwrap_or(preset.base_url),
+        &key_variable.unwrap_or(preset.api_key_env),
+    )?;
+    Ok(Endpoint {
+        protocol: chosen.unwrap_or(if is_plain_preset { preset.protocol } else { Protocol::Chat }),
+        headers: secrets::headers(&settings.headers)?,
+        body: settings.body.clone(),
+        stream_usage: preset.stream_usage.unwrap_or(true),
+        patience: settings
+            .model_timeout_seconds
+            .map_or(defaults.patience, |seconds| Duration::from_secs(seconds.get() as u64)),
+        retries: settings.model_retries.map_or(defaults.retries, usize::from),
+        ..defaults
+    })
+}
+
+/// Each maker's variable goes with that maker's key, which is not sent to the other's address.
+fn address_in_environment(is_anthropics: bool) -> Option<String> {
+    let read = |name| std::env::var(name).ok().filter(|url| !url.is_empty());
+    if !is_anthropics {
+        return read("OPENAI_BASE_URL");
+    }
+    // Anthropic's own tools add the version to it.
+    let url = read("ANTHROPIC_BASE_URL")?;
+    Some(format!("{}/v1", url.trim_end_matches('/').trim_end_matches("/v1")))
+}

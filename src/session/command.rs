@@ -1,0 +1,87 @@
+//! All that a person can ask of a session.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::eval::why::Inquiry;
+use crate::plan::commit::Extent;
+use crate::trace::{Answer, Fault};
+use crate::wire::Protocol;
+
+pub enum Command {
+    Send(String),
+    /// Takes up a turn that was stopped or rewound.
+    GoOn,
+    /// Sends the last message again, in a fork.
+    Retry,
+    Call {
+        skill: String,
+        arguments: Value,
+    },
+    /// To the engine's open question.
+    Answer(Answer),
+    Stop,
+
+    Begin,
+    Resume(String),
+    Fork {
+        before_seq: u64,
+    },
+    Save(Artefact, PathBuf),
+
+    /// With no protocol, it keeps the one in use.
+    UseModel {
+        name: String,
+        protocol: Option<Protocol>,
+    },
+    SwitchDryRun,
+    SwitchStepMode,
+    SwitchBreakpoint(Breakpoint),
+    Inject {
+        skill: String,
+        fault: Fault,
+    },
+
+    Commit(Extent),
+    SwitchSkip {
+        step: usize,
+    },
+    EditStep {
+        step: usize,
+        arguments: Value,
+    },
+
+    /// Makes a case of a turn, counted from 1. With no `expect`, it needs no skill.
+    Pin {
+        turn: u64,
+        expect: Option<String>,
+    },
+    Explain(Box<Inquiry>),
+    Describe {
+        skill: String,
+        description: String,
+    },
+    /// Puts the last edit to the real model.
+    Verify,
+    /// With no name, the skill that was edited last.
+    RollBack(Option<String>),
+    /// Keeps a skill's present version, since the user's editor is about to change its file.
+    BeginEdit(String),
+    SwitchSkill(String),
+    /// Restarts the MCP servers too.
+    Reload,
+}
+
+#[derive(Clone, Copy)]
+pub enum Artefact {
+    Scenario,
+    Plan,
+    /// Markdown or, to a `.json` file, OpenAI messages.
+    Export,
+}
+
+pub enum Breakpoint {
+    Skill(String),
+    InvalidCalls,
+}

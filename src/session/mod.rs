@@ -1,0 +1,167 @@
+//! An open workbench, without its screen: [`Command`]s go in, and [`Update`]s come out.
+
+mod background;
+mod command;
+mod editing;
+mod job;
+mod queries;
+mod saving;
+mod scoring;
+mod steering;
+mod update;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::task::{AbortHandle, JoinSet};
+
+pub use command::{Artefact, Breakpoint, Command};
+pub use queries::{Lookup, Rehearsal};
+pub use update::{Inbox, Report, Update};
+
+use self::job::{Job, Mailbox};
+use self::scoring::Scorecard;
+use self::update::Reports;
+use crate::agent::Agent;
+use crate::app::{App, Setup};
+use crate::plan::commit;
+use crate::skill::Skill;
+use crate::trace::{Journal, Kind, Level};
+
+pub struct Session {
+    app: Arc<App>,
+    agent: Agent,
+    reports: Reports,
+    dry_run: bool,
+    job: Option<Job>,
+    mailbox: Arc<Mailbox>,
+    scorecard: Option<Scorecard>,
+    /// The skill that was edited last, as it was before.
+    before_last_edit: Option<Skill>,
+    previewing: Option<AbortHandle>,
+    background: JoinSet<()>,
+}
+
+impl Session {
+    pub async fn open(setup: Setup, resume: Option<&str>, dry_run: bool) -> Result<(Self, Inbox)> {
+        let (reports, inbox) = Reports::channel();
+        let app = Arc::new(App::start(setup, background::reporters(&reports)).await?);
+        let journal = match resume {
+            Some(id) => app.store.resume(id, reports.listener())?,
+            None => app.store.begin(reports.listener()),
+        };
+        for skipped in app.library().skipped.iter().take(10) {
+            let notice = format!("Skipped {}: {}", skipped.path.display(), skipped.reason);
+            journal.notice(Level::Error, notice);
+        }
+        let session = Self {
+            agent: app.agent(journal),
+            app,
+            reports,
+            dry_run,
+            job: None,
+            mailbox: Arc::default(),
+            scorecard: None,
+            before_last_edit: None,
+            previewing: None,
+            background: JoinSet::new(),
+        };
+        Ok((session, inbox))
+    }
+
+    /// Carries a command out, or starts to. It may answer with a word that needs no keeping.
+    pub fn apply(&mut self, command: Command) -> Result<Option<String>> {
+        match command {
+            Command::Send(text) => self.send(text)?,
+            Command::GoOn => self.go_on()?,
+            Command::Retry => self.retry()?,
+            Command::Call { skill, arguments } => {
+                self.start(
+                    |agent, caller| async move { agent.call(&skill, arguments, &caller).await },
+                )?;
+            }
+            Command::Answer(answer) => self.mailbox.deliver(answer),
+            Command::Stop => self.job.iter().for_each(|job| job.cancel.cancel()),
+
+            Command::Begin => self.switch(|app, listener| Ok(app.store.begin(listener)))?,
+            Command::Resume(id) => self.switch(|app, listener| app.store.resume(&id, listener))?,
+            Command::Fork { before_seq } => self.fork(before_seq)?,
+            Command::Save(artefact, path) => return self.save(artefact, &path).map(Some),
+
+            Command::UseModel { name, protocol } => self.use_model(&name, protocol)?,
+            Command::SwitchDryRun => return self.switch_dry_run().map(Some),
+            Command::SwitchStepMode => return Ok(Some(self.switch_step_mode())),
+            Command::SwitchBreakpoint(target) => return self.switch_breakpoint(target).map(Some),
+            Command::Inject { skill, fault } => self.inject(&skill, fault)?,
+
+            Command::Commit(extent) => {
+                let job = self.start(|agent, caller| async move {
+                    commit::commit(&agent.runtime, caller, extent).await
+                });
+                job?.is_commit = true;
+            }
+            Command::SwitchSkip { step } => {
+                self.require_idle()?;
+                commit::toggle_skip(&self.agent.runtime, step);
+            }
+            Command::EditStep { step, arguments } => {
+                self.require_idle()?;
+                commit::edit(&self.agent.runtime, step, &arguments)
+                    .map_err(|failure| anyhow::anyhow!(failure.message))?;
+            }
+
+            Command::Pin { turn, expect } => self.pin(turn, expect.as_deref())?,
+            Command::Explain(inquiry) => self.explain(*inquiry)?,
+            Command::Describe { skill, description } => self.describe(&skill, &description)?,
+            Command::Verify => self.verify()?,
+            Command::RollBack(skill) => self.roll_back(skill)?,
+            Command::BeginEdit(skill) => {
+                self.app.catalog.history.start(self.library().find(&skill)?)?
+            }
+            Command::SwitchSkill(skill) => self.switch_skill(&skill)?,
+            Command::Reload => {
+                self.require_idle()?;
+                self.app.catalog.stop_servers();
+                self.reload();
+                return Ok(Some(
+                    "Reading the skills again, and restarting their MCP servers.".into(),
+                ));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Acts on a report from the inbox, and says what there is to show of it.
+    pub fn receive(&mut self, report: Report) -> Option<Update> {
+        match report {
+            Report::Update(update) => {
+                self.job.take_if(|_| matches!(update, Update::JobDone));
+                return Some(update);
+            }
+            Report::Reloaded(Ok(reload)) => {
+                self.reloaded(reload);
+                return Some(Update::LibraryChanged);
+            }
+            Report::Scored(scorecard) => {
+                return Some(Update::Scored(self.scorecard.insert(*scorecard).report.clone()));
+            }
+            Report::Reloaded(Err(error)) => {
+                self.notice(Level::Error, format!("The skills cannot be reloaded: {error:#}"))
+            }
+            Report::ServerLog { source, line } => {
+                self.journal().emit(Kind::logged(None, &source, &line));
+            }
+            Report::Notice(level, text) => self.notice(level, text),
+        }
+        None
+    }
+
+    fn journal(&self) -> &Journal {
+        &self.agent.runtime.journal
+    }
+
+    /// Puts a line in the conversation, for the user alone.
+    pub fn notice(&self, level: Level, text: impl Into<String>) {
+        self.journal().notice(level, text);
+    }
+}

@@ -1,0 +1,65 @@
+//! What a session's work sends back.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+
+use super::scoring::Scorecard;
+use crate::app::Reload;
+use crate::eval::why::Explanation;
+use crate::trace::{Event, Level, Listener, Routing};
+
+/// What a front end shows.
+pub enum Update {
+    Event(Arc<Event>),
+    JobDone,
+    /// Slow work's label, and how many percent of it are done, until it ends.
+    Progress(Option<(String, u64)>),
+    LibraryChanged,
+    Preview(Routing),
+    Explained(Box<Explanation>),
+    /// An edit's effect on the cases, which can now be verified or rolled back.
+    Scored(String),
+    /// A [`super::Lookup`] has its answer.
+    Found,
+}
+
+/// What background work reports. [`super::Session::receive`] acts on it.
+pub enum Report {
+    Update(Update),
+    ServerLog { source: String, line: String },
+    Reloaded(Result<Reload>),
+    Scored(Box<Scorecard>),
+    Notice(Level, String),
+}
+
+pub type Inbox = mpsc::UnboundedReceiver<Report>;
+
+#[derive(Clone)]
+pub struct Reports(mpsc::UnboundedSender<Report>);
+
+impl Reports {
+    pub fn channel() -> (Self, Inbox) {
+        let (sender, inbox) = mpsc::unbounded_channel();
+        (Self(sender), inbox)
+    }
+
+    /// Once the session has closed, nobody is listening, and that is fine.
+    pub fn send(&self, report: Report) {
+        let _ = self.0.send(report);
+    }
+
+    pub fn update(&self, update: Update) {
+        self.send(Report::Update(update));
+    }
+
+    pub fn notice(&self, level: Level, text: impl Into<String>) {
+        self.send(Report::Notice(level, text.into()));
+    }
+
+    pub fn listener(&self) -> Listener {
+        let reports = self.clone();
+        Arc::new(move |event| reports.update(Update::Event(event.clone())))
+    }
+}

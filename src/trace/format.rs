@@ -1,0 +1,123 @@
+//! One event as a line of a trace file.
+//!
+//! In version 1 a request has its whole `body`, which is also how events are printed. In version 2
+//! it has `body_parts` instead: see [`super::body`].
+
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::body::Pool;
+use super::event::{Event, ExchangeId, Kind, ModelRequest};
+use super::fault::Fault;
+use crate::support::{files, formats};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Version {
+    WholeBodies = 1,
+    #[default]
+    SharedParts = 2,
+}
+
+pub fn line(event: &Event, version: Version) -> serde_json::Result<Vec<u8>> {
+    let mut line = match (&event.kind, version) {
+        (Kind::ConversationStarted(_), _) => {
+            let mut fields = json!(event);
+            fields["version"] = (version as u32).into();
+            serde_json::to_vec(&fields)?
+        }
+        (Kind::ModelRequested(request), Version::SharedParts) => {
+            let bare = ModelRequest { body: Default::default(), ..ModelRequest::clone(request) };
+            let mut fields = json!(Event { kind: Kind::ModelRequested(bare.into()), ..*event });
+            fields.as_object_mut().map(|fields| fields.shift_remove("body"));
+            fields["body_parts"] = json!(request.body.stored());
+            serde_json::to_vec(&fields)?
+        }
+        _ => serde_json::to_vec(event)?,
+    };
+    line.push(b'\n');
+    Ok(line)
+}
+
+/// Reads the lines of one file, in order.
+#[derive(Default)]
+pub struct Reader {
+    /// Known once the first line has been read.
+    pub version: Option<Version>,
+    pool: Pool,
+    last_seq: u64,
+    last_exchange: ExchangeId,
+}
+
+impl Reader {
+    pub fn event(&mut self, line: &str) -> Result<Event> {
+        let cause = |error| anyhow!(formats::json_cause(&error));
+        let mut fields = formats::deep_json(line).map_err(cause)?;
+        if self.version.is_none() {
+            let found = fields["version"].as_u64().map(|version| version as u32);
+            files::check_version(found, Version::default() as u32)?;
+            self.version =
+                Some(if found == Some(2) { Version::SharedParts } else { Version::WholeBodies });
+        }
+        let mut event = match Event::deserialize(&fields) {
+            Ok(event) => event,
+            Err(_) if is_of_unknown_type(&fields) => self.unknown(fields.take()),
+            Err(error) => return Err(cause(error)),
+        };
+        if let Kind::ModelRequested(request) = &mut event.kind {
+            std::sync::Arc::make_mut(request).body = match fields.get_mut("body_parts") {
+                Some(parts) => {
+                    self.pool.restore(serde_json::from_value(parts.take()).map_err(cause)?)?
+                }
+                None => {
+                    // The numbers of any parts after this line would rest on our splitting it.
+                    self.version = Some(Version::WholeBodies);
+                    self.pool.add(&fields["body"])
+                }
+            };
+        }
+        self.fill_in(&mut event.kind);
+        self.last_seq = event.seq;
+        Ok(event)
+    }
+
+    fn unknown(&self, fields: Value) -> Event {
+        let seq = fields["seq"].as_u64().unwrap_or(self.last_seq);
+        let time = Timestamp::deserialize(&fields["time"]).unwrap_or_default();
+        let mut fields = fields.as_object().cloned().unwrap_or_default();
+        fields.retain(|name, _| name != "seq" && name != "time");
+        Event { seq, time, kind: Kind::Unknown(fields) }
+    }
+
+    /// What version 1 did not record. It had one request open at a time.
+    fn fill_in(&mut self, kind: &mut Kind) {
+        match kind {
+            Kind::ConversationStarted(header) => header.version = Version::WholeBodies as u32,
+            Kind::ModelRequested(request) => {
+                if request.exchange == 0 {
+                    std::sync::Arc::make_mut(request).exchange = self.last_exchange + 1;
+                }
+                self.last_exchange = request.exchange;
+            }
+            Kind::ModelReplied { exchange: id @ 0, .. }
+            | Kind::ModelFailed { exchange: id @ 0, .. }
+            | Kind::TextDelta { exchange: id @ 0, .. }
+            | Kind::ReasoningDelta { exchange: id @ 0, .. } => *id = self.last_exchange,
+            Kind::SkillLogged { line, fault: fault @ None, .. }
+                if self.version == Some(Version::WholeBodies) =>
+            {
+                let name = line.strip_prefix(Fault::ANNOUNCEMENT);
+                *fault = name.and_then(|name| name.to_owned().try_into().ok());
+            }
+            _ => {}
+        }
+    }
+}
+
+/// As against a known type whose fields are damaged.
+fn is_of_unknown_type(fields: &Value) -> bool {
+    fields["type"].is_string()
+        && Kind::deserialize(json!({"type": fields["type"]}))
+            .is_err_and(|error| error.to_string().starts_with("unknown variant"))
+}

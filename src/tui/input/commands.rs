@@ -1,0 +1,213 @@
+//! What each slash command and global key does: it opens a view, or becomes a session's [`Command`].
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::json;
+
+use super::suggestions::{INVALID, NO_SKILL, suggestions};
+use crate::session::{Artefact, Breakpoint, Command};
+use crate::skill::Skill;
+use crate::support::text;
+use crate::trace::Fault;
+use crate::tui::keys::Action;
+use crate::tui::overlays::{
+    self, Calendar, Form, Inspector, LibraryView, Picker, PlanView, Reaction, TextPrompt, Timeline,
+    open, pages,
+};
+use crate::tui::state::{Handover, ViewState};
+use crate::tui::widgets::theme::Theme;
+use crate::wire::Protocol;
+
+/// Every action is named here, so that a new one does not compile until it has a place.
+#[deny(clippy::wildcard_enum_match_arm)]
+pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<Reaction> {
+    use Action as A;
+    if let Some(question) = argument.is_empty().then(|| ask_for_argument(view, action)).flatten() {
+        return question;
+    }
+    let named = argument.to_owned();
+    let command = match action {
+        A::Help => return open(pages::help(&view.theme)),
+        A::Palette => return open(overlays::palette()),
+        A::Library => return open(LibraryView::new(argument, view)),
+        A::Plan => return open(PlanView::default()),
+        A::Calendar => return open(Calendar::default()),
+        A::Inspector => return open(Inspector::new(view)?),
+        A::Timeline => return open(Timeline::rewind(view)?),
+        A::Compare => return open(pages::comparison(view, argument)?),
+        A::Why => return overlays::why(view, argument),
+        A::Call => return call(view, argument),
+        A::Describe => return describe(view, argument),
+        A::Inject => return inject(view, argument),
+
+        A::New => Command::Begin,
+        A::Conversations => Command::Resume(named),
+        A::GoOn => Command::GoOn,
+        A::Retry => Command::Retry,
+        A::Model => use_model(argument),
+        A::DryRun => Command::SwitchDryRun,
+        A::StepMode => Command::SwitchStepMode,
+        A::Break if argument == INVALID => Command::SwitchBreakpoint(Breakpoint::InvalidCalls),
+        A::Break => Command::SwitchBreakpoint(Breakpoint::Skill(named)),
+        A::Pin => Command::Pin {
+            turn: view.turn_number(),
+            expect: (argument != NO_SKILL).then_some(named),
+        },
+        A::Verify => Command::Verify,
+        A::Rollback => Command::RollBack((!argument.is_empty()).then_some(named)),
+        A::Reload => Command::Reload,
+        A::SaveScenario => Command::Save(Artefact::Scenario, named.into()),
+        A::SavePlan => Command::Save(Artefact::Plan, named.into()),
+        A::Export => Command::Save(Artefact::Export, named.into()),
+
+        A::Theme => {
+            view.theme = Theme::load(Some(argument), &view.session.setup().config_dir)?;
+            return Ok(Reaction::Stay);
+        }
+        A::Thinking => {
+            view.shows_thinking ^= true;
+            return Ok(Reaction::Stay);
+        }
+        A::Quit => {
+            view.handover = Some(Handover::Quit);
+            return Ok(Reaction::Stay);
+        }
+        A::Copy => return copy_result(view).map(|()| Reaction::Stay),
+        A::CopyCurl => return copy_curl(view).map(|()| Reaction::Stay),
+
+        // The screen takes these itself: focus, zoom, the input and moving about.
+        A::Zoom
+        | A::Raw
+        | A::Interrupt
+        | A::Back
+        | A::NextPane
+        | A::PreviousPane
+        | A::Send
+        | A::Newline
+        | A::Up
+        | A::Down
+        | A::PageUp
+        | A::PageDown
+        | A::Home
+        | A::End
+        | A::Open => {
+            return Ok(Reaction::Stay);
+        }
+        // These are bound only inside a view, which gives each its meaning.
+        A::Left
+        | A::Right
+        | A::Approve
+        | A::Deny
+        | A::Reason
+        | A::Edit
+        | A::Continue
+        | A::Toggle
+        | A::Search
+        | A::Filter
+        | A::History
+        | A::Fork => return Ok(Reaction::Stay),
+    };
+    view.apply(command).map(|()| Reaction::Stay)
+}
+
+/// For a command that cannot do without one. The answer runs the command again.
+fn ask_for_argument(view: &ViewState, action: Action) -> Option<Result<Reaction>> {
+    let id = &view.session.header().conversation;
+    let list = |title| choose(view, action, title, "");
+    let file = |title, suggestion: String| {
+        open(TextPrompt::new(title, &suggestion, move |_, path| {
+            Ok(Reaction::Run(action, path.to_owned()))
+        }))
+    };
+    Some(match action {
+        Action::Call => list("Call a skill"),
+        Action::Model => list("Choose a model, or type its name"),
+        Action::Theme => list("Choose a theme"),
+        Action::Conversations => list("Resume a conversation"),
+        Action::Describe => list("Edit the description of"),
+        Action::Break => list("Switch a breakpoint on"),
+        Action::Inject => list("Inject a fault into"),
+        Action::Why | Action::Pin => {
+            view.turn().and_then(|_| list("Which skill should have been picked?"))
+        }
+        Action::SaveScenario => file("Save as a scenario test", format!("scenarios/{id}.yaml")),
+        Action::SavePlan => file("Save the plan as a workflow", format!("plan-{id}.yaml")),
+        Action::Export => {
+            file("Export as Markdown, or to .json as OpenAI messages", format!("{id}.md"))
+        }
+        _ => return None,
+    })
+}
+
+fn choose(view: &ViewState, action: Action, title: &str, given: &str) -> Result<Reaction> {
+    let (given, position) = (given.to_owned(), usize::from(!given.is_empty()));
+    let picker = Picker::new(title, Vec::new(), move |_, value| {
+        Ok(Reaction::Run(action, format!("{given} {value}").trim().to_owned()))
+    });
+    let picker = picker.listing(view, move |view| suggestions(view, action, position));
+    open(if action == Action::Model { picker.accepting_any_text() } else { picker })
+}
+
+fn use_model(argument: &str) -> Command {
+    let with_protocol = argument.rsplit_once(' ').and_then(|(name, last)| {
+        Some((name, Some(Protocol::ALL.into_iter().find(|protocol| protocol.name() == last)?)))
+    });
+    let (name, protocol) = with_protocol.unwrap_or((argument, None));
+    Command::UseModel { name: name.trim().to_owned(), protocol }
+}
+
+/// A skill's name, which may have spaces in it, and what follows it.
+fn split_skill<'a>(view: &ViewState, argument: &'a str) -> Result<(Arc<Skill>, &'a str)> {
+    let library = view.session.library();
+    let ends = argument.match_indices(' ').map(|(at, _)| at).chain([argument.len()]);
+    let end = ends
+        .rev()
+        .find(|end| library.get(&argument[..*end]).is_some())
+        .or(argument.find(' '))
+        .unwrap_or(argument.len());
+    Ok((library.find(&argument[..end])?.clone(), argument[end..].trim()))
+}
+
+fn call(view: &mut ViewState, argument: &str) -> Result<Reaction> {
+    let (skill, written) = split_skill(view, argument)?;
+    let name = skill.name.clone();
+    let start = move |view: &mut ViewState, arguments| {
+        view.selected = None;
+        view.apply(Command::Call { skill: name.clone(), arguments }).map(|()| Reaction::CloseAll)
+    };
+    if written.is_empty() && skill.properties().next().is_some() {
+        return open(Form::new(&format!("Call {}", skill.name), skill, &json!({}), None, start));
+    }
+    start(view, serde_json::from_str(written).unwrap_or_else(|_| json!(written)))
+}
+
+fn describe(view: &ViewState, name: &str) -> Result<Reaction> {
+    let (skill, present) = (name.to_owned(), view.session.editable_description(name)?);
+    let title = format!("Description of {skill}");
+    open(TextPrompt::new(&title, &text::squeeze(&present), move |view, description| {
+        let edit = Command::Describe { skill: skill.clone(), description: description.to_owned() };
+        view.apply(edit).map(|()| Reaction::CloseAll)
+    }))
+}
+
+fn inject(view: &mut ViewState, argument: &str) -> Result<Reaction> {
+    let (skill, fault) = split_skill(view, argument)?;
+    if fault.is_empty() {
+        return choose(view, Action::Inject, "Choose the fault", argument);
+    }
+    let fault = Fault::try_from(fault.to_owned()).map_err(|why| anyhow!(why))?;
+    view.apply(Command::Inject { skill: skill.name.clone(), fault }).map(|()| Reaction::Stay)
+}
+
+fn copy_result(view: &mut ViewState) -> Result<()> {
+    let call =
+        view.result_call().and_then(|call| call.record()).context("There is no result yet.")?;
+    let result = call.raw_data().cloned().unwrap_or_else(|| call.result.to_json());
+    view.copy("the result", &format!("{result:#}"))
+}
+
+fn copy_curl(view: &mut ViewState) -> Result<()> {
+    let last = view.shown().exchanges.last().context("No request has been made yet.")?;
+    view.copy("the curl command", &view.session.curl(&last.request)?)
+}

@@ -1,0 +1,243 @@
+//! The workbench's state, and how updates from the engine change it.
+
+mod draw;
+mod events;
+pub mod tour;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use ratatui::layout::Rect;
+
+use self::tour::Tour;
+use crate::session::{Command, Report, Update};
+use crate::trace::{Kind, Level, Question};
+use crate::tui::input::commands;
+use crate::tui::input::composer::Composer;
+use crate::tui::keys::{Action, Scope, key_of};
+use crate::tui::overlays::{Overlay, QuestionView, Reaction};
+use crate::tui::panes::{PaneId, Panes};
+use crate::tui::state::ViewState;
+
+/// A modal opens only once the keyboard has been quiet this long, so that no key meant for
+/// something else can answer it. Someone in the middle of a sentence gets longer.
+const QUIET_BEFORE_MODAL: Duration = Duration::from_millis(300);
+const QUIET_WHILE_TYPING: Duration = Duration::from_millis(900);
+
+pub struct Screen {
+    pub view: ViewState,
+    pub panes: Panes,
+    pub composer: Composer,
+    pub overlays: Vec<Box<dyn Overlay>>,
+    /// With none, the input has the focus.
+    pub focus: Option<PaneId>,
+    pub zoomed: bool,
+    focus_before_raw: Option<PaneId>,
+    pub tour: Option<Tour>,
+    /// Where each pane's rows were drawn, for the mouse.
+    pub areas: Vec<(PaneId, Rect)>,
+    pub last_key: Instant,
+    /// The question that has been put on screen, and how many overlays lie beneath it.
+    asked: Option<(u64, usize)>,
+}
+
+impl Screen {
+    pub fn new(view: ViewState) -> Self {
+        Self {
+            view,
+            panes: Panes::default(),
+            composer: Composer::new(),
+            overlays: Vec::new(),
+            focus: None,
+            zoomed: false,
+            focus_before_raw: None,
+            tour: None,
+            areas: Vec::new(),
+            last_key: Instant::now(),
+            asked: None,
+        }
+    }
+
+    /// Leaving the raw result gives the focus back, or the next sentence would be taken for keys.
+    pub fn unzoom(&mut self) {
+        if std::mem::take(&mut self.panes.results.show_raw) {
+            self.focus = self.focus_before_raw;
+        }
+        self.zoomed = false;
+    }
+
+    pub fn receive(&mut self, report: Report) {
+        let view = &mut self.view;
+        let Some(update) = view.session.receive(report) else { return };
+        view.revision += u64::from(!matches!(update, Update::Found));
+        match update {
+            Update::Event(event) => {
+                view.live.apply(&event);
+                match &event.kind {
+                    Kind::ConversationStarted(_) => {
+                        (self.panes, view.selected, view.lists) = Default::default()
+                    }
+                    Kind::UserMessage { text } => {
+                        self.composer.remember(text);
+                        self.panes.select(view, None);
+                    }
+                    Kind::Answered { .. } => self.close_question(),
+                    _ => {}
+                }
+            }
+            Update::JobDone => {
+                view.progress = None;
+                if let (steps @ 1.., true) =
+                    (view.live.draft.open().count(), self.overlays.is_empty())
+                {
+                    view.tell(format!(
+                        "{} planned. {} reviews and commits.",
+                        crate::support::text::count(steps, "write"),
+                        key_of(Action::Plan)
+                    ));
+                }
+            }
+            Update::Progress(progress) => {
+                view.progress = progress.map(|(label, percent)| {
+                    format!("{label} {:░<10} {percent}%", "█".repeat(percent as usize / 10))
+                })
+            }
+            Update::LibraryChanged => self.preview(),
+            Update::Preview(routing) => {
+                view.preview = Some(routing)
+                    .filter(|routing| routing.query == self.composer.field.text())
+                    .or(view.preview.take())
+            }
+            Update::Explained(explanation) => view.explanation = Some(*explanation),
+            Update::Scored(report) => {
+                let next = [
+                    (Action::Verify, "ask the model"),
+                    (Action::Retry, "retry"),
+                    (Action::Rollback, "roll back"),
+                ];
+                let keys = next.map(|(action, what)| format!("{} {what}", key_of(action)));
+                view.session.notice(Level::Info, format!("{report}\n{}", keys.join(" · ")));
+            }
+            Update::Found => {
+                let chosen = self.composer.choice;
+                self.composer.complete(view);
+                self.composer.choice =
+                    chosen.min(self.composer.completions.len().saturating_sub(1));
+                self.overlays.iter_mut().for_each(|overlay| overlay.refresh(view));
+            }
+        }
+    }
+
+    fn close_question(&mut self) {
+        if let Some((_, beneath)) = self.asked.take() {
+            self.overlays.truncate(beneath);
+        }
+    }
+
+    /// Has what is being typed ranked, if it is a message.
+    pub fn preview(&mut self) {
+        let text = Some(self.composer.field.text())
+            .filter(|text| !text.trim().is_empty() && !text.starts_with('/'));
+        self.view.preview.take_if(|_| text.is_none());
+        self.view.session.preview(text);
+    }
+
+    /// When the engine's question, if it has a new one, may be put on screen.
+    pub fn question_due(&self) -> Option<Instant> {
+        let (seq, question) =
+            self.view.live.question.as_ref().filter(|_| self.view.session.is_busy())?;
+        let is_typing = !self.composer.field.is_empty()
+            || self
+                .overlays
+                .last()
+                .is_some_and(|top| matches!(top.scopes(), [Scope::Prompt | Scope::Picker]));
+        let quiet = match question {
+            _ if is_typing => QUIET_WHILE_TYPING,
+            Question::Confirm(_) => QUIET_BEFORE_MODAL,
+            _ => Duration::ZERO,
+        };
+        self.asked.is_none_or(|(shown, _)| shown != *seq).then(|| self.last_key + quiet)
+    }
+
+    /// Whether the engine is at rest, or waiting on a question that is on screen.
+    pub fn is_settled(&self) -> bool {
+        !self.view.session.is_busy()
+            || self.asked.is_some() && self.view.session.is_awaiting_answer()
+    }
+
+    /// When something next changes without input or an update.
+    pub fn alarm(&self) -> Option<Instant> {
+        [
+            self.question_due(),
+            self.overlays.last().and_then(|top| top.alarm()),
+            self.tour.as_ref().and_then(Tour::alarm),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
+    }
+
+    /// Does what has fallen due, and says whether anything had.
+    pub fn wake(&mut self) -> bool {
+        let now = Instant::now();
+        let is_due = self.alarm().is_some_and(|alarm| alarm <= now);
+        if let Some((seq, question)) = self.view.live.question.clone().filter(|_| {
+            self.question_due().is_some_and(|due| due <= now)
+                && self.view.session.is_awaiting_answer()
+        }) {
+            self.asked = Some((seq, self.overlays.len()));
+            self.overlays.push(Box::new(QuestionView::new(question)));
+        }
+        if let Some(top) =
+            self.overlays.last_mut().filter(|top| top.alarm().is_some_and(|due| due <= now))
+        {
+            top.wake(&mut self.view);
+        }
+        tour::advance(self);
+        is_due
+    }
+
+    /// Carries out what an overlay or a command asked for. An error shows in the hint line.
+    pub fn react(&mut self, reaction: Result<Reaction>) {
+        match reaction {
+            Err(error) => self.view.toast = Some((Level::Error, format!("{error:#}"))),
+            Ok(Reaction::Stay) => {}
+            Ok(Reaction::Open(overlay)) => self.overlays.push(overlay),
+            Ok(Reaction::Close) => drop(self.overlays.pop()),
+            // It closes at once: a key on a modal that lingered could answer the next question.
+            Ok(Reaction::Answer(answer)) => {
+                let answered = self.view.apply(Command::Answer(answer));
+                self.view.live.question = None;
+                self.close_question();
+                self.react(answered.map(|()| Reaction::Stay));
+            }
+            // An open question stays until it is answered.
+            Ok(Reaction::CloseAll) => {
+                self.overlays.truncate(self.asked.map_or(0, |(_, beneath)| beneath + 1))
+            }
+            Ok(Reaction::Run(action, argument)) => {
+                self.overlays.pop();
+                self.command(action, &argument);
+            }
+            Ok(Reaction::Ask(action, argument)) => self.command(action, &argument),
+        }
+        if !self.overlays.iter().any(|overlay| overlay.scopes().contains(&Scope::Replay)) {
+            self.view.past = None;
+        }
+    }
+
+    pub fn command(&mut self, action: Action, argument: &str) {
+        match action {
+            Action::Zoom => self.zoomed ^= true,
+            Action::Raw if self.panes.results.show_raw => self.unzoom(),
+            Action::Raw => {
+                (self.zoomed, self.panes.results.show_raw) = (true, true);
+                self.focus_before_raw = self.focus.replace(PaneId::Results);
+            }
+            _ => {
+                let reaction = commands::run(&mut self.view, action, argument);
+                self.react(reaction);
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Borders, titles and the line of keys.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Margin, Rect};
+use ratatui::widgets::{Block, BorderType, Clear, Paragraph};
+
+use super::text::{self, Row, span};
+use super::theme::Theme;
+use crate::tui::keys::Scope;
+
+pub fn centred(area: Rect, width: u16, height: u16) -> Rect {
+    area.centered(
+        Constraint::Length(width.min(area.width)),
+        Constraint::Length(height.min(area.height)),
+    )
+}
+
+/// Blanks an area, draws a titled border, and returns the inside.
+pub fn window(frame: &mut Frame, area: Rect, title: &str, status: &str, theme: &Theme) -> Rect {
+    // A wide character that starts just left of the area would be drawn over its border.
+    for row in area.rows().filter(|row| row.x > 0) {
+        if let Some(cell) = frame
+            .buffer_mut()
+            .cell_mut((row.x - 1, row.y))
+            .filter(|cell| unicode_width::UnicodeWidthStr::width(cell.symbol()) > 1)
+        {
+            cell.set_symbol(" ");
+        }
+    }
+    frame.render_widget(Clear, area);
+    let block = titled(
+        Block::bordered().border_type(BorderType::Rounded),
+        span(format!(" {title} "), theme.focus),
+        status,
+        area.width,
+        theme,
+    );
+    frame.render_widget(block.style(theme.text).border_style(theme.accent), area);
+    inside(area)
+}
+
+pub fn inside(area: Rect) -> Rect {
+    area.inner(Margin::new(2, 1))
+}
+
+pub fn titled(
+    block: Block<'static>,
+    title: ratatui::text::Span<'static>,
+    status: &str,
+    width: u16,
+    theme: &Theme,
+) -> Block<'static> {
+    let title = text::fit(title, usize::from(width).saturating_sub(2));
+    let room = usize::from(width).saturating_sub(title.width() + 3);
+    let status = if status.is_empty() || room < 6 {
+        Row::default()
+    } else {
+        text::fit(span(format!(" {status} "), theme.dim), room)
+    };
+    block.title(title).title(status.right_aligned())
+}
+
+pub fn paint(frame: &mut Frame, area: Rect, rows: Vec<Row>) {
+    frame.render_widget(Paragraph::new(rows), area.intersection(frame.area()));
+}
+
+/// The keys of some scopes, as many as fit.
+pub fn hints<'a>(
+    pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
+    width: usize,
+    theme: &Theme,
+) -> Row {
+    let mut row = Row::default();
+    for (key, what) in pairs {
+        let hint =
+            Row::from(vec![span(key, theme.accent.bold()), span(format!(" {what}  "), theme.dim)]);
+        if row.width() + hint.width() <= width + 2 {
+            row.spans.extend(hint.spans);
+        }
+    }
+    row
+}
+
+pub fn hints_of(scopes: &[Scope]) -> impl Iterator<Item = (&'static str, &'static str)> {
+    scopes
+        .iter()
+        .flat_map(|scope| scope.bindings())
+        .filter(|binding| !binding.hint.is_empty())
+        .filter_map(|binding| Some((*binding.keys.first()?, binding.hint)))
+}

@@ -1,0 +1,8 @@
+//! Pieces to draw with. They know nothing of the conversation.
+
+pub mod field;
+pub mod frame;
+pub mod markdown;
+pub mod scroll;
+pub mod text;
+pub mod theme;

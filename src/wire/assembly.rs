@@ -1,0 +1,34 @@
+//! What each protocol does to build a reply from a stream's events.
+
+use serde_json::Value;
+
+use super::error::ModelError;
+use super::reply::Reply;
+
+/// A reply on its way. Its text and reasoning only grow, until the last event.
+#[derive(Default)]
+pub struct Partial {
+    pub reply: Reply,
+    /// The stream has said that nothing more will come.
+    pub ended: bool,
+    /// The first call's name, which comes long before the end of its arguments.
+    pub first_name: Option<String>,
+}
+
+impl Partial {
+    pub fn name_call(&mut self, name: &Value) {
+        if self.first_name.is_none() {
+            self.first_name = name.as_str().filter(|name| !name.is_empty()).map(str::to_owned);
+        }
+    }
+}
+
+pub trait Assembler: Send {
+    fn take_event(&mut self, event: &Value, partial: &mut Partial) -> Result<(), ModelError>;
+
+    /// Takes a reply that was not streamed, and says whether it is one of this protocol's.
+    fn take_whole(&mut self, body: Value, partial: &mut Partial) -> Result<bool, ModelError>;
+
+    /// Puts in what was still open when the stream ended.
+    fn close(&mut self, _partial: &mut Partial) {}
+}

@@ -1,0 +1,25 @@
+//! The three protocols, as pure functions between JSON or bytes and neutral types. Nothing here
+//! knows of skills, sockets or retries.
+
+mod assembly;
+mod chat;
+mod concession;
+mod decoder;
+mod error;
+mod guard;
+mod messages;
+mod prompt;
+mod protocol;
+mod reply;
+mod responses;
+mod sse;
+mod text_calls;
+
+pub use chat::{history as chat_history, tool as chat_tool};
+pub use concession::Concession;
+pub use decoder::{Decoder, Delta};
+pub use error::{Cause, ModelError};
+pub use guard::runnable;
+pub use prompt::*;
+pub use protocol::Protocol;
+pub use reply::*;

@@ -1,0 +1,110 @@
+//! Which protocol, and the way to each one's functions.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::assembly::Assembler;
+use super::prompt::{Encoded, Prompt, SampledToken, Tool};
+use super::{chat, messages, responses};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    /// Chat completions, which most servers speak
+    #[default]
+    Chat,
+    /// OpenAI's Responses
+    Responses,
+    /// Anthropic's Messages
+    Messages,
+}
+
+impl Protocol {
+    pub const ALL: [Self; 3] = [Self::Chat, Self::Responses, Self::Messages];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Chat => "chat",
+            Self::Responses => "responses",
+            Self::Messages => "messages",
+        }
+    }
+
+    /// After the base URL.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Chat => "/chat/completions",
+            Self::Responses => "/responses",
+            Self::Messages => "/messages",
+        }
+    }
+
+    /// The header that carries the key, and what stands before the key in it.
+    pub fn key_header(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Chat | Self::Responses => ("Authorization", "Bearer "),
+            Self::Messages => ("x-api-key", ""),
+        }
+    }
+
+    /// The other headers that this body needs.
+    pub fn headers(self, body: &Value) -> Vec<(&'static str, &'static str)> {
+        match self {
+            Self::Chat | Self::Responses => Vec::new(),
+            Self::Messages => messages::headers(body),
+        }
+    }
+
+    /// Whether thinking is void once the system prompt, the tools or an earlier message changes.
+    pub fn binds_prefix(self) -> bool {
+        self == Self::Messages
+    }
+
+    /// Only chat completions give log-probabilities for a call.
+    pub fn has_logprobs(self) -> bool {
+        self == Self::Chat
+    }
+
+    /// A streamed request. `reader` is the [`super::Reply::provider`] of whoever will read it.
+    pub fn encode(self, model: &str, reader: &str, prompt: &Prompt) -> Encoded {
+        match self {
+            Self::Chat => chat::encode(model, reader, prompt),
+            Self::Responses => responses::encode(model, reader, prompt),
+            Self::Messages => messages::encode(model, reader, prompt),
+        }
+    }
+
+    /// The system prompt and the tools of a request that we made.
+    pub fn preamble(self, body: &Value) -> (String, Vec<Tool>) {
+        match self {
+            Self::Chat => chat::preamble(body),
+            Self::Responses => responses::preamble(body),
+            Self::Messages => messages::preamble(body),
+        }
+    }
+
+    /// Makes a request acceptable although what its thinking was bound to has changed.
+    pub fn release_thinking(self, body: &mut Value) {
+        if self.binds_prefix() {
+            messages::let_server_drop_thinking(body);
+        }
+    }
+
+    pub fn ask_for_logprobs(self, body: &mut Value) {
+        if self.has_logprobs() {
+            chat::ask_for_logprobs(body);
+        }
+    }
+
+    pub fn logprobs(self, response: &str) -> Vec<SampledToken> {
+        if self.has_logprobs() { chat::logprobs(response) } else { Vec::new() }
+    }
+
+    pub(super) fn assembler(self) -> Box<dyn Assembler> {
+        match self {
+            Self::Chat => Box::new(chat::Chunks::default()),
+            Self::Responses => Box::new(responses::Events::default()),
+            Self::Messages => Box::new(messages::Events::default()),
+        }
+    }
+}

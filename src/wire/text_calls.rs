@@ -1,0 +1,103 @@
+//! Calls that a server left in the reply's text, because its parser does not know the model's form.
+
+use serde_json::{Map, Value};
+
+use super::prompt::Tool;
+use super::reply::{Block, Reply, ToolCall};
+
+/// Around JSON, or around a function tag.
+const CALL: [&str; 2] = ["<tool_call>", "</tool_call>"];
+/// Around Qwen's parameter tags, or Llama's JSON.
+const FUNCTION: [&str; 2] = ["<function=", "</function>"];
+const PARAMETER: [&str; 2] = ["<parameter=", "</parameter>"];
+
+/// How much of a growing text is certainly no call.
+pub fn plain_length(text: &str) -> usize {
+    let may_open = |at: &usize| {
+        let rest = &text[*at..];
+        [CALL[0], FUNCTION[0]].iter().any(|tag| rest.starts_with(tag) || tag.starts_with(rest))
+    };
+    text.match_indices('<').map(|(at, _)| at).find(may_open).unwrap_or(text.len())
+}
+
+impl Reply {
+    /// Whether the text still has a call's opening tag.
+    pub fn has_call_as_text(&self) -> bool {
+        self.text.contains(CALL[0]) || self.text.contains(FUNCTION[0])
+    }
+}
+
+/// Takes calls out of the text, but only those that are tagged and name an offered tool.
+pub fn recover(reply: &mut Reply, tools: &[Tool]) {
+    let (mut kept, mut calls, mut rest) = (String::new(), Vec::new(), reply.text.as_str());
+    while let Some(at) = rest.find('<') {
+        kept.push_str(&rest[..at]);
+        rest = &rest[at..];
+        // In a code span, a bare function tag is an example.
+        let bare = || function(rest, tools).filter(|_| kept.matches('`').count() % 2 == 0);
+        match wrapped(rest, tools).or_else(bare) {
+            Some((call, after)) => {
+                calls.push(ToolCall { from_text: true, ..call });
+                rest = after.trim();
+            }
+            None => {
+                kept.push('<');
+                rest = &rest[1..];
+            }
+        }
+    }
+    if !calls.is_empty() {
+        reply.text = kept + rest;
+        reply.blocks.retain(|block| matches!(block, Block::Thinking { .. }));
+        reply.blocks.push(Block::Text { text: reply.text.clone() });
+        calls.into_iter().for_each(|call| reply.push_call(call));
+    }
+}
+
+/// What stands between two tags at the start of `text`, and what follows them.
+fn enclosed<'a>(text: &'a str, [opening, closing]: [&str; 2]) -> Option<(&'a str, &'a str)> {
+    text.strip_prefix(opening)?.split_once(closing)
+}
+
+fn wrapped<'a>(text: &'a str, tools: &[Tool]) -> Option<(ToolCall, &'a str)> {
+    let (inside, after) = enclosed(text, CALL)?;
+    if let Some((call, rest)) = function(inside.trim(), tools) {
+        return rest.is_empty().then_some((call, after));
+    }
+    let call: Value = serde_json::from_str(inside).ok()?;
+    let tool = tools.iter().find(|tool| call["name"] == tool.name)?;
+    Some((ToolCall::new(&tool.name, call.get("arguments").unwrap_or(&call["parameters"])), after))
+}
+
+fn function<'a>(text: &'a str, tools: &[Tool]) -> Option<(ToolCall, &'a str)> {
+    let (inside, after) = enclosed(text, FUNCTION)?;
+    let (name, arguments) = inside.split_once('>')?;
+    let tool = tools.iter().find(|tool| tool.name == name.trim())?;
+    let arguments = serde_json::from_str(arguments).ok().or_else(|| parameters(arguments, tool))?;
+    // Qwen may leave out the opening tag of the wrapper, and keep the closing one.
+    let after = after.trim_start().strip_prefix(CALL[1]).unwrap_or(after);
+    Some((ToolCall::new(&tool.name, &Value::Object(arguments)), after))
+}
+
+/// The tags do not tell text from JSON, so the schema does.
+fn parameters(mut rest: &str, tool: &Tool) -> Option<Map<String, Value>> {
+    let mut arguments = Map::new();
+    while !rest.trim().is_empty() {
+        let (inside, after) = enclosed(rest.trim_start(), PARAMETER)?;
+        let (name, written) = inside.split_once('>')?;
+        let written = written.strip_prefix('\n').unwrap_or(written);
+        let written = written.strip_suffix('\n').unwrap_or(written);
+        let parsed = serde_json::from_str(written).ok();
+        let value = parsed.filter(|_| !takes_text(&tool.parameters["properties"][name.trim()]));
+        arguments.insert(name.trim().to_owned(), value.unwrap_or_else(|| written.into()));
+        rest = after;
+    }
+    Some(arguments)
+}
+
+fn takes_text(schema: &Value) -> bool {
+    let listed = |key: &str| schema[key].as_array().into_iter().flatten();
+    schema["type"] == "string"
+        || listed("type").any(|kind| kind == "string")
+        || listed("anyOf").chain(listed("oneOf")).any(takes_text)
+}

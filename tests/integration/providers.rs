@@ -1,0 +1,187 @@
+//! What particular providers do over chat completions, and which protocol their presets choose.
+
+use crate::support::*;
+
+fn ending(delta: Value, reason: &str) -> Response {
+    let end = json!({"choices": [{"delta": {}, "finish_reason": reason}]});
+    status(200, format!("{}data: {end}\n\n", chunk(delta)))
+}
+
+fn run(script: Vec<Response>) -> (Output, Server) {
+    let server = Server::scripted(script);
+    (Sandbox::new().run(&format!("run hello --json {}", server.flags())), server)
+}
+
+#[test]
+fn a_preset_uses_its_makers_protocol_unless_the_settings_were_written_for_chat() {
+    // Every request ends at this proxy.
+    let proxy = Server::answering(|_, _| status(403, ""));
+    for (settings, flags, url) in [
+        ("", "", "https://api.openai.com/v1/chat/completions"),
+        ("", "--provider openai", "https://api.openai.com/v1/responses"),
+        ("provider = 'anthropic'", "", "https://api.anthropic.com/v1/messages"),
+        ("", "--protocol messages", "https://api.anthropic.com/v1/messages"),
+        ("", "--provider openai --protocol chat", "https://api.openai.com/v1/chat/completions"),
+        (
+            "body = { seed = 1 }",
+            "--provider anthropic",
+            "https://api.anthropic.com/v1/chat/completions",
+        ),
+        ("body = { seed = 1 }\nprotocol = 'responses'", "", "https://api.openai.com/v1/responses"),
+        (
+            "provider = 'openai'\nbase_url = 'https://a.test/v1'",
+            "",
+            "https://a.test/v1/chat/completions",
+        ),
+        (
+            "",
+            "--provider anthropic --base-url https://a.test/v1",
+            "https://a.test/v1/chat/completions",
+        ),
+        (
+            "protocol = 'messages'",
+            "--provider groq",
+            "https://api.groq.com/openai/v1/chat/completions",
+        ),
+    ] {
+        let sandbox = Sandbox::new().with_env("HTTPS_PROXY", &proxy.url);
+        sandbox.settings(&format!("model_retries = 0\n{settings}"));
+        let output = sandbox.run(&format!("run hello --json --model m {flags}")).exits(1);
+        assert_eq!(output.events("model_requested")[0]["url"], url, "{settings} {flags}");
+    }
+    assert_eq!(proxy.requests().len(), 10);
+}
+
+#[test]
+fn the_reasoning_field_goes_back_unless_it_is_refused() {
+    let slots = json!([{"id": "a", "function": {"name": "list_reminders", "arguments": "{}"}}]);
+    let refusal =
+        json!({"error": {"message": "'messages.2' : property 'reasoning' is unsupported"}});
+    let (output, server) = run(vec![
+        ending(json!({"reasoning": "Hm.", "tool_calls": slots}), "tool_calls"),
+        status(400, refusal),
+    ]);
+    output.exits(0).says("without the earlier reasoning");
+    let sent: Vec<_> = server
+        .requests()
+        .iter()
+        .map(|sent| sent.body["messages"][2]["reasoning"].clone())
+        .collect();
+    assert_eq!(json!(sent), json!([null, "Hm.", null]));
+}
+
+#[test]
+fn passing_faults_are_retried_after_the_wait_that_they_ask_for() {
+    let in_stream = |error: Value| status(200, format!("data: {}\n\n", json!({"error": error})));
+    let with_headers = |headers: &[(&str, &str)]| Response {
+        headers: headers.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect(),
+        ..status(503, "busy")
+    };
+    let gemini = json!([{"error": {"code": 429, "message": "Slow down", "details": [{}, {"retryDelay": "0.03s"}]}}]);
+    for (response, wait) in [
+        (in_stream(json!({"type": "overloaded_error", "message": "Overloaded"})), "400 ms"),
+        (in_stream(json!({"type": "server_error", "message": "Oops", "code": null})), "400 ms"),
+        (status(409, "conflict"), "400 ms"),
+        (status(520, "<html>"), "400 ms"),
+        (status(524, "<html>"), "400 ms"),
+        (with_headers(&[("retry-after", "500"), ("retry-after-ms", "20")]), "20 ms"),
+        (status(429, gemini), "30 ms"),
+    ] {
+        run(vec![response]).0.exits(0).says(&format!("trying again in {wait}"));
+    }
+    run(vec![with_headers(&[("x-should-retry", "false")])]).0.exits(1);
+}
+
+#[test]
+fn a_filtered_reply_runs_nothing_and_names_the_filter() {
+    let cut = json!({"tool_calls": [{"id": "a", "function": {"name": "list_reminders", "arguments": ""}}]});
+    for (delta, reason, exit) in [
+        (cut.clone(), "content_filter", 1),
+        (cut, "content_filter: OTHER", 1),
+        (json!({}), "content_filter", 1),
+        (json!({"content": "Half an ans"}), "content_filter", 0),
+    ] {
+        let output = run(vec![ending(delta, reason)]).0.exits(exit).says("content filter");
+        assert!(output.events("call_started").is_empty() && !output.stderr.contains("context"));
+    }
+}
+
+#[test]
+fn keep_alives_are_passed_over() {
+    let waiting = "data: : waiting\n\ndata:\n\nevent: ping\ndata: still here\n\n";
+    let (output, server) = run(vec![status(200, format!("{waiting}{}", say("Hi.").body))]);
+    output.exits(0).says("Hi.");
+    assert_eq!(server.requests().len(), 1);
+}
+
+fn groqs_refusal() -> Value {
+    let written = "<function=get_free_slots>{\"date\": \"2030-06-04\"}</function>";
+    json!({"error": {"message": "Failed to call a function.", "code": "tool_use_failed", "failed_generation": written}})
+}
+
+#[test]
+fn a_call_that_groq_refuses_is_the_models_fault_and_the_turn_goes_on() {
+    for refusal in [
+        status(400, groqs_refusal()),
+        status(200, format!("event: error\ndata: {}\n\n", groqs_refusal())),
+    ] {
+        let (output, server) = run(vec![refusal.clone()]);
+        let output =
+            output.exits(0).says("The model wrote: <function=get_free_slots>").says("All done.");
+        assert!(output.events("call_started").is_empty());
+        server.last().assert_well_formed();
+        assert!(
+            server.last().body["messages"][3]["content"]
+                .as_str()
+                .unwrap()
+                .contains("Failed to call")
+        );
+
+        let (sandbox, server) = (Sandbox::new(), Server::answering(move |_, _| refusal.clone()));
+        sandbox.write("a.jsonl", "{\"query\": \"Rooms?\", \"expect\": \"get_free_slots\"}\n{\"query\": \"Hi\", \"expect\": []}");
+        let report =
+            sandbox.run(&format!("eval a.jsonl --json {}", server.flags())).exits(1).json();
+        assert_eq!(column(&report["cases"], "outcome"), ["fail", "fail"]);
+        sandbox.run(&format!("run hello {}", server.flags())).exits(1).says("max_model_calls");
+    }
+}
+
+#[test]
+fn status_413_means_that_the_context_is_full() {
+    let refusal = json!({"error": {"message": "Request too large", "code": "rate_limit_exceeded"}});
+    run(vec![status(413, refusal)]).0.exits(1).says("does not fit the model's context");
+}
+
+#[test]
+fn a_call_in_function_tags_is_read_with_a_notice() {
+    let qwen = "<function=get_free_slots>\n<parameter=date>\n2030-06-04\n</parameter>\n<parameter=duration_minutes>\n30\n</parameter>\n<parameter=room_id>\n201\n</parameter>\n</function>";
+    let arguments = json!({"date": "2030-06-04", "duration_minutes": 30, "room_id": "201"});
+    let llama = format!("<function=get_free_slots>{arguments}</function>");
+    for written in
+        [format!("<tool_call>\n{qwen}\n</tool_call>"), format!("{qwen}\n</tool_call>"), llama]
+    {
+        let output = run(vec![say(&format!("Looking. {written}"))]).0.exits(0).says("came as text");
+        assert_eq!(output.events("call_started")[0]["arguments"], arguments);
+        assert_eq!(output.events("model_replied")[0]["reply"]["text"], "Looking. ");
+    }
+    for written in
+        [qwen.replace("get_free", "no_such"), format!("Like this: `{qwen}`"), qwen[..50].to_owned()]
+    {
+        assert!(
+            run(vec![say(&written)])
+                .0
+                .exits(0)
+                .says("It did not run")
+                .events("call_started")
+                .is_empty()
+        );
+    }
+}
+
+#[test]
+fn a_query_in_the_base_url_stays_at_the_end() {
+    let (sandbox, server) = (Sandbox::new(), Server::answering(|_, _| status(400, "no")));
+    sandbox.settings(&format!("embedding_url = '{}/deployments/e?api-version=7'", server.url));
+    sandbox.run("route rooms --recall hybrid").exits(0);
+    assert!(server.last().head.starts_with("POST /deployments/e/embeddings?api-version=7 "));
+}
