@@ -28,5 +28,11 @@ fn main() -> std::process::ExitCode {
         support::process::reaper::run();
         return std::process::ExitCode::SUCCESS;
     }
+    // Release builds abort on a panic, which would otherwise end them with a signal.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(101);
+    }));
     cli::main()
 }

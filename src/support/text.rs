@@ -79,14 +79,17 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 
 /// The known name that `name` looks like a slip for, unless it is known itself.
 pub fn slip_for<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
-    let bare = |name: &str| clip(name, 100).to_lowercase().replace(['_', '-', ' '], "");
+    fn bare(name: &str) -> impl Iterator<Item = char> {
+        name.chars().take(100).filter(|c| !matches!(c, '_' | '-' | ' '))
+    }
     if known.contains(&name) {
         return None;
     }
-    let name = bare(name);
+    let name = bare(name).collect::<String>().to_lowercase();
     known.iter().copied().find(|other| {
-        let (most, other) = ((other.len() / 5).min(2), bare(other));
-        name.len().abs_diff(other.len()) <= most && strsim::osa_distance(&name, &other) <= most
+        let most = (other.len() / 5).min(2);
+        name.len().abs_diff(bare(other).map(char::len_utf8).sum()) <= most
+            && strsim::osa_distance(&name, &bare(other).collect::<String>().to_lowercase()) <= most
     })
 }
 

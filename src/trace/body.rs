@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::support::{formats, lock};
@@ -54,8 +55,8 @@ pub struct Body {
 
 /// A body in a trace file: what it adds to the pool, and then its fields.
 #[derive(Serialize, Deserialize)]
-pub struct Stored {
-    parts: Vec<Value>,
+pub struct Stored<Part> {
+    parts: Vec<Part>,
     links: Vec<Link>,
     fields: Vec<(String, Field)>,
 }
@@ -122,7 +123,7 @@ impl Pool {
         self.growing(split).unwrap_or_default()
     }
 
-    pub fn restore(&self, stored: Stored) -> Result<Body> {
+    pub fn restore(&self, stored: Stored<Value>) -> Result<Body> {
         const MISSING: &str = "the request names a part that no line before it holds";
         self.growing(|tables| {
             for part in &stored.parts {
@@ -163,13 +164,16 @@ impl Body {
         fields.collect::<Map<_, _>>().into()
     }
 
-    pub(super) fn stored(&self) -> Stored {
+    pub(super) fn stored(&self) -> serde_json::Result<Stored<Box<RawValue>>> {
         let tables = lock(&self.pool.0);
-        Stored {
-            parts: self.new_parts.clone().map(|id| tables.value(Field::Part(id))).collect(),
+        let parts = tables.parts.values[self.new_parts.clone()].iter();
+        Ok(Stored {
+            parts: parts
+                .map(|part| RawValue::from_string(part.to_string()))
+                .collect::<Result<_, _>>()?,
             links: tables.links.values[self.new_links.clone()].to_vec(),
             fields: self.fields.clone(),
-        }
+        })
     }
 
     /// The pool as it was just after this body, for a conversation that goes on from here.
@@ -211,7 +215,7 @@ mod tests {
                 let messages: Vec<_> = list.iter().map(|at| &entries[at % entries.len()]).collect();
                 // Through text once, as a body that was sent has been.
                 let body: Value = json!({"z": entries[0], "messages": messages}).to_string().parse().unwrap();
-                let line = serde_json::to_string(&written.add(&body).stored()).unwrap();
+                let line = serde_json::to_string(&written.add(&body).stored().unwrap()).unwrap();
                 let restored = read.restore(serde_json::from_str(&line).unwrap()).unwrap();
                 prop_assert_eq!(restored.to_value().to_string(), body.to_string());
             }

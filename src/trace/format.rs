@@ -5,10 +5,11 @@
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::body::Pool;
+use super::body::{Pool, Stored};
 use super::event::{Event, ExchangeId, Kind, ModelRequest};
 use super::fault::Fault;
 use crate::support::{files, formats};
@@ -20,6 +21,13 @@ pub enum Version {
     SharedParts = 2,
 }
 
+#[derive(Serialize)]
+struct InParts {
+    #[serde(flatten)]
+    fields: Value,
+    body_parts: Stored<Box<RawValue>>,
+}
+
 pub fn line(event: &Event, version: Version) -> serde_json::Result<Vec<u8>> {
     let mut line = match (&event.kind, version) {
         (Kind::ConversationStarted(_), _) => {
@@ -28,11 +36,12 @@ pub fn line(event: &Event, version: Version) -> serde_json::Result<Vec<u8>> {
             serde_json::to_vec(&fields)?
         }
         (Kind::ModelRequested(request), Version::SharedParts) => {
-            let bare = ModelRequest { body: Default::default(), ..ModelRequest::clone(request) };
-            let mut fields = json!(Event { kind: Kind::ModelRequested(bare.into()), ..*event });
-            fields.as_object_mut().map(|fields| fields.shift_remove("body"));
-            fields["body_parts"] = json!(request.body.stored());
-            serde_json::to_vec(&fields)?
+            let ModelRequest { exchange, model, url, protocol, body } = &**request;
+            let fields = json!({
+                "seq": event.seq, "time": event.time, "type": "model_requested",
+                "exchange": exchange, "model": model, "url": url, "protocol": protocol,
+            });
+            serde_json::to_vec(&InParts { fields, body_parts: body.stored()? })?
         }
         _ => serde_json::to_vec(event)?,
     };
