@@ -8,7 +8,15 @@ from process import Command
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 # The user's own keys, endpoints and settings must not reach anything that is measured.
-PRIVATE = ("OPENAI_", "ANTHROPIC_", "SKILLDECK_", "AICHAT_", "PROMPTFOO_", "XDG_", "RUST_LOG")
+PRIVATE = (
+    "OPENAI_",
+    "ANTHROPIC_",
+    "SKILLDECK_",
+    "AICHAT_",
+    "PROMPTFOO_",
+    "XDG_",
+    "RUST_LOG",
+)
 
 
 @dataclass(frozen=True)

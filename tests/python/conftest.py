@@ -37,7 +37,9 @@ class Deck:
         self.env = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("SKILLDECK", "OPENAI", "ANTHROPIC", "HF_HOME", "HF_HUB_CACHE"))
+            if not name.startswith(
+                ("SKILLDECK", "OPENAI", "ANTHROPIC", "HF_HOME", "HF_HUB_CACHE")
+            )
         }
         self.env["XDG_CONFIG_HOME"] = str(folder / "config")
         self.env["XDG_CACHE_HOME"] = str(folder / "cache")

@@ -111,7 +111,9 @@ def test_the_other_commands(deck, provider, ask, protocol):
     assert (summary["passed"], summary["tokens"]) == (1, 120)
 
     provider.script = [STEPS[0]]
-    deck.write("s.yaml", "turns: [{user: Hi, expect: {calls: [{skill: get_free_slots}]}}]")
+    deck.write(
+        "s.yaml", "turns: [{user: Hi, expect: {calls: [{skill: get_free_slots}]}}]"
+    )
     assert "1 passed" in ask(protocol, "test", "s.yaml")
 
     provider.script = [STEPS[0]] * 30

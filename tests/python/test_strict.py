@@ -11,7 +11,11 @@ from pydantic import TypeAdapter
 from strict import BINDING_BETA
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
-STEP = [("think", "Look it up."), ("say", "One moment."), ("call", "f", {"city": "北京"})]
+STEP = [
+    ("think", "Look it up."),
+    ("say", "One moment."),
+    ("call", "f", {"city": "北京"}),
+]
 QUESTION = {"role": "user", "content": "Weather?"}
 
 
