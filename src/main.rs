@@ -8,6 +8,7 @@ mod executor;
 mod meeting;
 mod model;
 mod plan;
+mod recording;
 mod router;
 mod runtime;
 mod session;

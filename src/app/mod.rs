@@ -148,6 +148,7 @@ impl App {
             router: self.router.clone(),
             system_prompt: self.agent_options().system_prompt.now(),
             clock: self.setup.clock.clone(),
+            recorded: None,
             cache: cached.then(|| Arc::new(ReplyCache::new(&self.setup.cache_dir))),
         }
     }

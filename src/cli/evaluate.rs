@@ -2,18 +2,19 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 use futures::StreamExt;
 use serde_json::json;
 
-use super::Exit;
 use super::output::{self, complain, say, say_json, table};
+use super::{Exit, recordings};
 use crate::app::{App, Flags};
 use crate::eval::report::{Comparison, Summary};
-use crate::eval::{CaseResult, Verdict, cases, junit};
-use crate::model::Model;
+use crate::eval::{CaseResult, Evaluation, Verdict, cases, junit};
+use crate::model::{Client, Model};
 use crate::support::{files, formats, millis_since, text};
 
 const FAILURES_LISTED: usize = 30;
@@ -22,6 +23,9 @@ const FAILURES_LISTED: usize = 30;
 pub struct Eval {
     /// JSON Lines, YAML or CSV
     cases: PathBuf,
+    /// Put each query into a recorded request: an id, `last` or a file, perhaps with `:N`
+    #[arg(long, value_name = "RECORDING", conflicts_with = "no_model")]
+    from: Option<String>,
     /// Score the router alone
     #[arg(long)]
     no_model: bool,
@@ -70,19 +74,39 @@ struct Baseline {
 }
 
 impl Eval {
+    /// What to score on, and the models to ask. With none, it is the router alone.
+    fn subject(&self, app: &App, flags: &Flags) -> Result<(Evaluation, Vec<Arc<Client>>)> {
+        let own = app.evaluation(app.library(), !self.no_cache);
+        let Some(reference) = &self.from else {
+            let models = match &flags.model[..] {
+                _ if self.no_model => Vec::new(),
+                [] | [_] => Vec::from_iter(app.real_model()),
+                several => {
+                    several.iter().filter_map(|name| app.model(Some(name)).client()).collect()
+                }
+            };
+            return Ok((own, models));
+        };
+        let (request, models) = recordings::subject(reference, app, flags)?;
+        request.with_query("")?;
+        let library = Arc::new(request.library());
+        Ok((Evaluation { library, recorded: Some(Arc::new(request)), ..own }, models))
+    }
+
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
-        let mut cases = cases::load(&self.cases, &app.library())?;
+        let (evaluation, models) = self.subject(app, flags)?;
+        let mut cases = cases::load(&self.cases, &evaluation.library)?;
+        if let Some(case) =
+            cases.iter().find(|case| self.from.is_some() && !case.history.is_empty())
+        {
+            bail!(
+                "line {}: with --from, the history is the recording's; take `history` out",
+                case.line
+            );
+        }
         if let Some((index, count)) = self.shard {
             cases = cases.into_iter().skip(index - 1).step_by(count).collect();
         }
-        let named = flags.model.iter().filter_map(|name| app.model(Some(name)).client());
-        let models: Vec<_> = if self.no_model {
-            Vec::new()
-        } else if flags.model.len() > 1 {
-            named.collect()
-        } else {
-            Vec::from_iter(app.real_model())
-        };
         let baseline = self
             .baseline
             .as_ref()
@@ -98,7 +122,6 @@ impl Eval {
             );
         }
 
-        let evaluation = app.evaluation(app.library(), !self.no_cache);
         let (mut results, mut summaries, started) = (Vec::new(), Vec::new(), Instant::now());
         for model in
             models.iter().map(|model| Some(&**model)).chain(models.is_empty().then_some(None))

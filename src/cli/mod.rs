@@ -6,6 +6,7 @@ mod doctor;
 mod evaluate;
 mod output;
 mod prompt;
+mod recordings;
 mod route;
 mod scenarios;
 mod serve;
@@ -85,7 +86,7 @@ enum Command {
         after_help = "Example:\n  skilldeck plan workflow.yaml --input date=2030-06-04 --dry-run"
     )]
     Plan(converse::Plan),
-    /// Stored conversations
+    /// Stored conversations, and other agents' recordings
     #[command(subcommand)]
     Trace(traces::Command),
     /// The meeting assistant's calendar

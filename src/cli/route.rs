@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::output::{self, complain, say, say_json, table};
-use super::{Exit, prompt};
+use super::{Exit, prompt, recordings};
 use crate::app::{App, Flags};
 use crate::eval::cases::Case;
 use crate::eval::why::Inquiry;
@@ -28,7 +28,12 @@ pub struct Route {
 
 #[derive(clap::Args)]
 pub struct Why {
-    query: String,
+    /// With --from, it takes the place of the person's message
+    #[arg(required_unless_present = "from")]
+    query: Option<String>,
+    /// Experiment on a recorded request: an id, `last` or a file, perhaps with `:N`
+    #[arg(long, value_name = "RECORDING")]
+    from: Option<String>,
     /// The skill that should have been picked
     #[arg(long, value_name = "SKILL")]
     expect: Option<String>,
@@ -87,21 +92,47 @@ impl Route {
 }
 
 impl Why {
-    pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
-        let library = app.library();
-        self.expect.as_ref().map(|name| library.find(name)).transpose()?;
+    async fn on_prompt(&self, app: &App) -> Result<Inquiry> {
+        let (library, expected) = (app.library(), self.expect.as_deref());
+        expected.map(|name| library.find(name)).transpose()?;
         let model = app.real_model().context("`why` experiments on a real model: name one with --model. `route` shows the ranking without one")?;
-        let (prompt, routing) = app
-            .evaluation(library.clone(), false)
-            .prompt(&Case::new(&self.query, Vec::new()))
-            .await;
-        let inquiry = Inquiry::new(
+        let case = Case::new(self.query.as_deref().unwrap_or_default(), Vec::new());
+        let (prompt, routing) = app.evaluation(library.clone(), false).prompt(&case).await;
+        Ok(Inquiry::on_prompt(
             model,
             (prompt, &routing),
             &library,
+            expected,
+            self.samples.into(),
+            &app.setup.clock,
+        ))
+    }
+
+    fn on_recording(&self, reference: &str, app: &App, flags: &Flags) -> Result<Inquiry> {
+        let (mut request, mut models) = recordings::subject(reference, app, flags)?;
+        if let Some(query) = &self.query {
+            request = request.with_query(query)?;
+        }
+        // That one of the user's own skills was never offered is a finding, and no slip.
+        let is_local = |name: &str| !flags.skills.is_empty() && app.library().get(name).is_some();
+        if let Some(name) = self.expect.as_ref().filter(|name| !is_local(name)) {
+            request.library().find(name).context("the recorded request did not offer it")?;
+        }
+        let model = models.swap_remove(models.len() - 1);
+        Ok(Inquiry::on_request(
+            model,
+            request,
             self.expect.as_deref(),
             self.samples.into(),
-        );
+            &app.setup.clock,
+        ))
+    }
+
+    pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
+        let inquiry = match &self.from {
+            Some(reference) => self.on_recording(reference, app, flags)?,
+            None => self.on_prompt(app).await?,
+        };
         let most = inquiry.explanation.requests;
         complain(format!(
             "This makes at most {most} requests, and runs no skill. Ctrl+C stops it and shows what is known."

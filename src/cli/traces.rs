@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Exit;
 use super::output::{self, complain, say, say_json, table, titles};
+use super::{Exit, recordings};
 use crate::agent::export;
 use crate::app::{Flags, Setup};
+use crate::recording::{Recording, otlp};
 use crate::support::{files, text};
 use crate::trace::{self, Event, Kind, Store};
 use crate::tui;
@@ -20,7 +21,15 @@ pub enum Command {
     List,
     /// One conversation. With --json, its events
     Show(Which),
-    /// One conversation as Markdown or as OpenAI messages
+    /// Store another agent's requests: a body, a log of them, a Claude Code or Codex transcript, or OTLP JSON
+    Import { file: PathBuf },
+    /// What each request offered, and what the model picked. With --skills, how much it saw of each
+    Picks {
+        /// An id, `last`, or a file that `import` reads; `:N` takes only the Nth request
+        #[arg(default_value = "last")]
+        recording: String,
+    },
+    /// One conversation as Markdown, OpenAI messages or OpenTelemetry spans
     Export {
         #[command(flatten)]
         which: Which,
@@ -54,6 +63,7 @@ pub enum Format {
     #[value(alias = "md")]
     Markdown,
     Openai,
+    Otlp,
 }
 
 impl Command {
@@ -61,12 +71,18 @@ impl Command {
         let store = Store::new(&setup.data_dir);
         match self {
             Self::List => list(&store, &setup, flags),
+            Self::Import { file } => recordings::import(file, &setup, flags)?,
+            Self::Picks { recording } => recordings::picks(recording, setup, flags).await?,
             Self::Show(which) => {
                 store.open(&which.id)?.events.iter().for_each(|event| print(event, flags))
             }
             Self::Export { which, format, output } => {
-                let events = store.open(&which.id)?.events;
+                let trace::Trace { header, events, .. } = store.open(&which.id)?;
                 let exported = match format {
+                    Format::Otlp => {
+                        let spans = otlp::export(&Recording::of(&header.conversation, &events));
+                        text::visible_json(&format!("{spans}\n"))
+                    }
                     Format::Markdown if !flags.json => {
                         text::visible(&export::markdown(&events)).into_owned()
                     }

@@ -68,7 +68,10 @@ impl Summary {
         let distinct =
             scored().map(|result| (result.line, &result.query)).collect::<HashSet<_>>().len();
         let recall = |depth| {
-            let expecting = || results.iter().filter(|result| !result.expect.is_empty());
+            // A recorded offer has no ranking.
+            let is_ranked = results.iter().any(|result| !result.ranked.is_empty());
+            let expecting =
+                || results.iter().filter(|result| is_ranked && !result.expect.is_empty());
             share(
                 expecting()
                     .filter(|result| {

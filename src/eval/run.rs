@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::ReplyCache;
 use super::cases::{Case, Said};
-use crate::model::{Client, Model};
+use crate::model::{Client, Model, Outgoing};
+use crate::recording::Recorded;
 use crate::router::{self, LastTurn, Purpose, Query, Router};
 use crate::runtime::normalise;
 use crate::skill::Library;
 use crate::support::clock::Clock;
 use crate::support::{formats, millis_since};
 use crate::trace::{Routing, Stage, Standing};
-use crate::wire::{Prompt, Reply, Sampling};
+use crate::wire::{Prompt, Reply, Sampling, ToolCall};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,6 +58,8 @@ pub struct Evaluation {
     pub system_prompt: String,
     pub clock: Clock,
     pub cache: Option<Arc<ReplyCache>>,
+    /// Each case's query goes into this, in place of a request of our own.
+    pub recorded: Option<Arc<Recorded>>,
 }
 
 impl Evaluation {
@@ -68,9 +71,10 @@ impl Evaluation {
         repeats: usize,
         concurrency: usize,
     ) -> impl Stream<Item = CaseResult> + 'a {
-        self.router
-            .prepare(&self.library, cases.iter().map(|case| case.query.clone()).collect())
-            .await;
+        if self.recorded.is_none() {
+            let queries = cases.iter().map(|case| case.query.clone()).collect();
+            self.router.prepare(&self.library, queries).await;
+        }
         let repeats = if model.is_some() { repeats } else { 1 };
         futures::stream::iter(0..cases.len() * repeats)
             .map(move |at| self.score(&cases[at / repeats], model, at % repeats))
@@ -100,21 +104,40 @@ impl Evaluation {
         (Prompt { system: self.system_prompt.clone(), messages: case.messages(), tools }, routing)
     }
 
-    pub fn called(&self, reply: &Reply) -> Vec<String> {
-        reply
-            .calls
-            .iter()
-            .map(|call| {
-                self.library.get(&call.name).map_or(&call.name, |skill| &skill.name).clone()
-            })
-            .collect()
+    /// The request for a case, if there is a model to take it, and what that offers.
+    async fn request(&self, case: &Case, model: Option<&Client>) -> (Option<Outgoing>, Routing) {
+        if let Some(recorded) = &self.recorded {
+            let request = recorded.with_query(&case.query).ok().zip(model);
+            let outgoing =
+                request.map(|(request, model)| request.outgoing(model, Sampling::Streamed));
+            return (outgoing, recorded.routing());
+        }
+        let (prompt, routing) = self.prompt(case).await;
+        (model.map(|model| model.prepare(&prompt, Sampling::Streamed)), routing)
+    }
+
+    /// The reply with a call of each skill that it picked, though it may have called a host's tool.
+    fn as_picks(&self, reply: Reply) -> Reply {
+        let Some(recorded) = &self.recorded else { return reply };
+        let picks = recorded.picks(&reply, &self.clock);
+        Reply {
+            calls: picks.iter().map(|pick| ToolCall::new(&pick.name, &pick.arguments)).collect(),
+            ..reply
+        }
+    }
+
+    fn called(&self, reply: &Reply) -> Vec<String> {
+        let name = |call: &ToolCall| {
+            self.library.get(&call.name).map_or(&call.name, |skill| &skill.name).clone()
+        };
+        reply.calls.iter().map(name).collect()
     }
 
     async fn score(&self, case: &Case, model: Option<&Client>, repeat: usize) -> CaseResult {
         let started = Instant::now();
-        let (prompt, routing) = &self.prompt(case).await;
-        let ranked =
-            routing.ranked().take(10).map(|candidate| candidate.name.to_string()).collect();
+        let (request, routing) = &self.request(case, model).await;
+        let ranked = routing.ranked().take(if routing.is_recorded { 0 } else { 10 });
+        let ranked = ranked.map(|candidate| candidate.name.to_string()).collect();
         let model_name = model.map(|model| model.name().to_owned());
         let mut result = CaseResult {
             query: case.query.clone(),
@@ -133,10 +156,10 @@ impl Evaluation {
             .take(case.expect.len())
             .collect();
         let furthest = expected.into_iter().rev().max_by_key(|candidate| candidate.stage());
-        let asked = match model.map(|model| (model, model.prepare(prompt, Sampling::Streamed))) {
+        let asked = match model.zip(request.as_ref()) {
             Some((model, request)) => Some(match &self.cache {
-                Some(cache) => cache.reply(model, &request, repeat).await,
-                None => model.send(&request, &|_| {}).await.map(|reply| (reply, false)),
+                Some(cache) => cache.reply(model, request, repeat).await,
+                None => model.send(request, &|_| {}).await.map(|reply| (reply, false)),
             }),
             None => None,
         };
@@ -157,6 +180,7 @@ impl Evaluation {
                 not_first(routing, &best.name).map(|detail| (Stage::Recall, detail))
             }
             (Some(Ok((reply, cached))), best) => {
+                let reply = self.as_picks(reply);
                 (result.called, result.cached, result.tokens) =
                     (self.called(&reply), cached, reply.usage.total());
                 match best {

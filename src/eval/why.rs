@@ -1,5 +1,6 @@
 //! Asks the real model why, by experiment: it varies one thing at a time and watches the pick.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -8,7 +9,9 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::logprobs::{self, Chance};
 use crate::model::{Client, Model};
-use crate::skill::{Library, Skill};
+use crate::recording::{Offered, Recorded};
+use crate::skill::Library;
+use crate::support::clock::Clock;
 use crate::support::text;
 use crate::trace::Routing;
 use crate::wire::{Prompt, Sampling};
@@ -54,25 +57,29 @@ pub struct Explanation {
 
 pub struct Inquiry {
     model: Arc<Client>,
-    /// Without its tools, which the experiments vary.
-    prompt: Prompt,
-    skills: Vec<Arc<Skill>>,
+    request: Recorded,
+    /// Our own skills' names, by those that they have on the wire.
+    names: HashMap<String, String>,
+    clock: Clock,
     samples: usize,
     pub explanation: Explanation,
 }
 
-fn sentences(skill: &Skill) -> Vec<String> {
-    text::squeeze(&skill.description).split_sentence_bounds().map(str::to_owned).collect()
+fn sentences(item: &Offered) -> Vec<String> {
+    let description = text::squeeze(item.description.as_deref().unwrap_or_default());
+    description.split_sentence_bounds().map(str::to_owned).collect()
 }
 
 impl Inquiry {
-    /// An expected skill that the router lost is offered all the same, to see what the model would do.
-    pub fn new(
+    /// On the request that we would send. An expected skill that the router lost is offered all the
+    /// same, to see what the model would do.
+    pub fn on_prompt(
         model: Arc<Client>,
-        (prompt, routed): (Prompt, &Routing),
+        (mut prompt, routed): (Prompt, &Routing),
         library: &Library,
         expected: Option<&str>,
         samples: usize,
+        clock: &Clock,
     ) -> Self {
         let expected = expected.and_then(|name| library.get(name));
         let mut skills = crate::router::offered(library, routed);
@@ -84,27 +91,45 @@ impl Inquiry {
             routing = routing
                 .map(|fate| format!("{fate}. It is offered in these experiments all the same"));
         }
-        let count = |skill: &Skill| sentences(skill).len().min(MOST_SENTENCES);
-        let longest_other = skills
-            .iter()
-            .filter(|tool| expected.is_none_or(|skill| skill.name != tool.name))
-            .map(|tool| count(tool))
-            .max();
-        let requests = samples
-            + usize::from(model.server().protocol.has_logprobs())
-            + ORDERS
-            + longest_other.unwrap_or_default()
-            + expected.map_or(0, |skill| count(skill));
-        let (query, expected) = (routed.query.clone(), expected.map(|skill| skill.name.clone()));
+        prompt.tools = skills.iter().map(|skill| skill.tool()).collect();
+        let request = Recorded::own(&model, &prompt, &routed.query);
+        let mut inquiry = Self::on_request(
+            model,
+            request,
+            expected.map(|skill| skill.wire_name.as_str()),
+            samples,
+            clock,
+        );
+        inquiry.names =
+            skills.iter().map(|skill| (skill.wire_name.clone(), skill.name.clone())).collect();
+        inquiry.explanation.expected = expected.map(|skill| skill.name.clone());
+        inquiry.explanation.routing = routing;
+        inquiry
+    }
+
+    /// On a request as it went out.
+    pub fn on_request(
+        model: Arc<Client>,
+        request: Recorded,
+        expected: Option<&str>,
+        samples: usize,
+        clock: &Clock,
+    ) -> Self {
+        let count = |item: &Offered| sentences(item).len().min(MOST_SENTENCES);
+        let others = request.offer.iter().filter(|item| Some(item.name.as_str()) != expected);
         let explanation = Explanation {
-            query,
+            query: request.query.clone(),
             model: model.name().to_owned(),
-            expected,
-            routing,
-            requests,
+            expected: expected.map(str::to_owned),
+            routing: expected.map(|name| request.routing().fate(name, None)),
+            requests: samples
+                + usize::from(request.protocol.has_logprobs())
+                + ORDERS
+                + others.map(count).max().unwrap_or_default()
+                + expected.and_then(|name| request.find(name)).map_or(0, count),
             ..Explanation::default()
         };
-        Self { model, prompt, skills, samples, explanation }
+        Self { model, request, names: HashMap::new(), clock: clock.clone(), samples, explanation }
     }
 
     /// Reports after every request. When stopped, it returns what it has.
@@ -119,10 +144,9 @@ impl Inquiry {
     }
 
     async fn experiment(&mut self, report: &(impl Fn(&Explanation) + Sync)) {
-        let skills = self.skills.clone();
+        let (request, sampling) = (self.request.clone(), self.request.shortest_sampling());
         for number in 1..=self.samples {
-            let (trial, _) =
-                self.trial(format!("sample {number}"), &skills, Sampling::UntilFirstName).await;
+            let (trial, _) = self.trial(format!("sample {number}"), &request, sampling).await;
             let unreachable = number == 1 && trial.error.is_some();
             self.explanation.samples.push(trial);
             if unreachable {
@@ -132,63 +156,54 @@ impl Inquiry {
         }
         self.explanation.winner = self.explanation.spread().first().map(|(pick, _)| pick.clone());
         let (orders, removals) = (self.reorderings(), self.removals());
-        let weighed = self.weigh_names().await;
+        let weighed = self.weigh_names(&request).await;
         self.explanation.requests = self.explanation.made + orders.len() + removals.len();
         self.explanation.no_probabilities = weighed.as_ref().err().cloned();
         self.explanation.probabilities = Some(weighed.unwrap_or_default());
-        for (change, skills) in orders {
+        for (change, variant) in orders {
             report(&self.explanation);
-            let (trial, _) = self.trial(change, &skills, Sampling::UntilFirstName).await;
+            let (trial, _) = self.trial(change, &variant, sampling).await;
             self.explanation.orders.push(trial);
         }
-        for (at, sentence, shorter) in removals {
+        for (skill, sentence, variant) in removals {
             report(&self.explanation);
-            let (mut skills, skill) = (skills.clone(), Some(shorter.name.clone()));
-            skills[at] = Arc::new(shorter);
-            let (trial, _) = self.trial(sentence, &skills, Sampling::UntilFirstName).await;
-            self.explanation.sentences.push(Trial { skill, ..trial });
+            let (trial, _) = self.trial(sentence, &variant, sampling).await;
+            self.explanation.sentences.push(Trial { skill: Some(skill), ..trial });
         }
     }
 
     /// How close the other names came, or why that cannot be told.
-    async fn weigh_names(&mut self) -> Result<Vec<Chance>, String> {
-        let (protocol, skills) = (self.model.server().protocol, self.skills.clone());
+    async fn weigh_names(&mut self, request: &Recorded) -> Result<Vec<Chance>, String> {
+        let protocol = request.protocol;
         if !protocol.has_logprobs() {
             return Err(format!(
                 "The {} protocol gives no log-probabilities for a tool's name.",
                 protocol.name()
             ));
         }
-        let (trial, raw) = self.trial(String::new(), &skills, Sampling::WithLogprobs).await;
-        let offered: Vec<_> = skills.iter().map(|tool| tool.wire_name.as_str()).collect();
-        let picked = skills.iter().find(|tool| Some(&tool.name) == trial.pick.as_ref());
-        let tokens = protocol.logprobs(&raw);
-        picked.and_then(|tool| logprobs::chances(&tokens, &tool.wire_name, &offered)).ok_or_else(
-            || {
-                let cause = trial.error.map(|error| format!(" {error}")).unwrap_or_default();
-                format!("The server gave no log-probabilities for a tool's name.{cause}")
-            },
-        )
+        let (trial, raw) = self.trial(String::new(), request, Sampling::WithLogprobs).await;
+        let offered: Vec<_> = request.offer.iter().map(|item| item.name.as_str()).collect();
+        let (picked, tokens) = (self.offered(&trial.pick), protocol.logprobs(&raw));
+        picked.and_then(|item| logprobs::chances(&tokens, &item.name, &offered)).ok_or_else(|| {
+            let cause = trial.error.map(|error| format!(" {error}")).unwrap_or_default();
+            format!("The server gave no log-probabilities for a tool's name.{cause}")
+        })
     }
 
     async fn trial(
         &mut self,
         change: String,
-        skills: &[Arc<Skill>],
+        request: &Recorded,
         sampling: Sampling,
     ) -> (Trial, String) {
-        self.prompt.tools = skills.iter().map(|skill| skill.tool()).collect();
-        let reply = self.model.send(&self.model.prepare(&self.prompt, sampling), &|_| {}).await;
+        let reply = self.model.send(&request.outgoing(&self.model, sampling), &|_| {}).await;
         self.explanation.made += 1;
-        let name_of = |wire_name: &String| {
-            let skill = skills.iter().find(|tool| tool.wire_name == *wire_name);
-            skill.map_or(wire_name, |tool| &tool.name).clone()
-        };
-        let pick = reply.as_ref().ok().map(|reply| match reply.calls.first() {
-            Some(call) => name_of(&call.name),
-            None if reply.bad_call.is_some() => BAD_CALL.to_owned(),
-            None => NO_SKILL.to_owned(),
-        });
+        let pick =
+            reply.as_ref().ok().map(|reply| match request.picks(reply, &self.clock).first() {
+                Some(pick) => self.name_of(&pick.name),
+                None if reply.bad_call.is_some() => BAD_CALL.to_owned(),
+                None => NO_SKILL.to_owned(),
+            });
         let flipped =
             pick.is_some() && self.explanation.winner.is_some() && pick != self.explanation.winner;
         let error = reply.as_ref().err().map(|error| error.message.clone());
@@ -198,47 +213,55 @@ impl Inquiry {
         )
     }
 
-    fn position(&self, name: &Option<String>) -> Option<usize> {
-        self.skills.iter().position(|tool| Some(&tool.name) == name.as_ref())
+    fn name_of(&self, on_the_wire: &str) -> String {
+        self.names.get(on_the_wire).map_or(on_the_wire, String::as_str).to_owned()
     }
 
-    fn reorderings(&self) -> Vec<(String, Vec<Arc<Skill>>)> {
-        let tools = &self.skills;
-        let moved = |from: usize, to: usize, place: &str| {
-            let mut moved = tools.clone();
-            let skill = moved.remove(from);
-            moved.insert(to, skill);
-            (from != to).then(|| (format!("{} {place}", tools[from].name), moved))
+    fn offered(&self, name: &Option<String>) -> Option<&Offered> {
+        self.request.offer.iter().find(|item| Some(self.name_of(&item.name)) == *name)
+    }
+
+    fn reorderings(&self) -> Vec<(String, Recorded)> {
+        let (expected, winner) =
+            (self.offered(&self.explanation.expected), self.offered(&self.explanation.winner));
+        let list_of = |member: &Offered| -> Vec<_> {
+            self.request.offer.iter().filter(|item| item.list() == member.list()).collect()
         };
+        let moved = |item: &Offered, to_end: bool| {
+            let (before, mut order) = (list_of(item), list_of(item));
+            order.sort_by_key(|other| std::ptr::eq(*other, item) == to_end);
+            let has_moved = before.iter().zip(&order).any(|(old, new)| !std::ptr::eq(*old, *new));
+            let change =
+                format!("{} {}", self.name_of(&item.name), if to_end { "last" } else { "first" });
+            has_moved.then(|| (change, self.request.with_order(&order)))
+        };
+        let mut reversed =
+            expected.or(winner).or(self.request.offer.first()).map(list_of).unwrap_or_default();
+        reversed.reverse();
         let orders: [_; ORDERS] = [
-            (tools.len() > 1)
-                .then(|| ("reversed".to_owned(), tools.iter().rev().cloned().collect())),
-            self.position(&self.explanation.expected).and_then(|at| moved(at, 0, "first")),
-            self.position(&self.explanation.winner)
-                .and_then(|at| moved(at, tools.len() - 1, "last")),
+            (reversed.len() > 1)
+                .then(|| ("reversed".to_owned(), self.request.with_order(&reversed))),
+            expected.and_then(|item| moved(item, false)),
+            winner.and_then(|item| moved(item, true)),
         ];
         orders.into_iter().flatten().collect()
     }
 
     /// The winner and the expected skill, each without one sentence at a time.
-    fn removals(&self) -> Vec<(usize, String, Skill)> {
-        let mut subjects: Vec<_> = [&self.explanation.winner, &self.explanation.expected]
-            .into_iter()
-            .filter_map(|name| self.position(name))
-            .collect();
-        subjects.dedup();
+    fn removals(&self) -> Vec<(String, String, Recorded)> {
+        let names = [&self.explanation.winner, &self.explanation.expected];
+        let mut subjects: Vec<_> =
+            names.into_iter().filter_map(|name| self.offered(name)).collect();
+        subjects.dedup_by_key(|item| item.name.clone());
         let mut removals = Vec::new();
-        for at in subjects {
-            let skill = &self.skills[at];
-            let all = sentences(skill);
+        for subject in subjects {
+            let all = sentences(subject);
             for (index, sentence) in all.iter().enumerate().take(MOST_SENTENCES) {
-                let description =
-                    [&all[..index], &all[index + 1..]].concat().concat().trim().to_owned();
-                removals.push((
-                    at,
-                    sentence.trim().to_owned(),
-                    Skill { description, ..Skill::clone(skill) },
-                ));
+                let rest = [&all[..index], &all[index + 1..]].concat().concat();
+                let variant = self
+                    .request
+                    .with_descriptions(|item| std::ptr::eq(item, subject).then(|| rest.trim()));
+                removals.push((self.name_of(&subject.name), sentence.trim().to_owned(), variant));
             }
         }
         removals

@@ -34,6 +34,8 @@ pub struct Outgoing {
     /// What it offers, which is all that a call left in the text may name.
     pub tools: Vec<Tool>,
     pub sampling: Sampling,
+    /// It is someone else's, so nothing of ours is added to it.
+    pub is_recorded: bool,
 }
 
 impl Client {
@@ -58,13 +60,13 @@ impl Client {
 
     pub fn prepare(&self, prompt: &Prompt, sampling: Sampling) -> Outgoing {
         let encoded = self.endpoint.protocol.encode(&self.model, &self.provider(), prompt);
-        Outgoing { encoded, tools: prompt.tools.clone(), sampling }
+        Outgoing { encoded, tools: prompt.tools.clone(), sampling, is_recorded: false }
     }
 
-    fn body(&self, Outgoing { encoded, sampling, .. }: &Outgoing) -> Value {
+    fn body(&self, Outgoing { encoded, sampling, is_recorded, .. }: &Outgoing) -> Value {
         let (mut body, protocol) = (encoded.body.clone(), self.endpoint.protocol);
         if let Value::Object(fields) = &mut body {
-            if self.endpoint.stream_usage && protocol == Protocol::Chat {
+            if self.endpoint.stream_usage && protocol == Protocol::Chat && !is_recorded {
                 fields.insert("stream_options".into(), json!({"include_usage": true}));
             }
             fields.extend(self.endpoint.body.clone());

@@ -220,6 +220,7 @@ impl Router {
         Routing {
             query: query.text.clone(),
             method,
+            is_recorded: false,
             top_k,
             candidates,
             tokens_offered,

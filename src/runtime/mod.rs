@@ -28,7 +28,7 @@ pub use controls::{Controls, Debugger};
 pub use gate::{Operator, Unattended};
 pub use ledger::Ledger;
 pub use normalise::normalise;
-pub use validate::expectation;
+pub use validate::{expectation, problems};
 
 use crate::executor::{Executors, Steps};
 use crate::skill::choices::ChoicesFile;

@@ -1,5 +1,7 @@
 //! The debugging loop: ask why, pin a case, edit a description, verify the edit, or roll it back.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail};
 
 use super::update::{Report, Update};
@@ -8,15 +10,34 @@ use crate::agent::history::{self, Trimmed};
 use crate::app::Reload;
 use crate::eval::cases::{self, Case, Said};
 use crate::eval::why::{Explanation, Inquiry};
+use crate::model::Client;
+use crate::recording::Recording;
 use crate::skill::{Run, Skill, Withheld, manifest, toolfile};
 use crate::support::{files, text};
 use crate::trace::{Kind, Level};
 use crate::wire::Prompt;
 
+const SAMPLES: usize = 3;
+
 impl Session {
     /// Sets up the experiments on a turn's first pick. `None` where there is no real model to ask.
     pub fn inquiry(&self, turn: u64, expected: &str) -> Result<Option<Inquiry>> {
         let (mut events, library) = (self.events(), self.library());
+        let recording = Recording::of("", &events);
+        if let Some(step) = recording.first_of_turn(turn).filter(|step| step.request.is_recorded) {
+            let request = step.recorded();
+            let Some(name) = self.model().endpoint().map(|_| self.model().name()) else {
+                return Ok(None);
+            };
+            let model = Arc::new(Client::new(name, self.app.setup.endpoint_for(request.protocol)?));
+            return Ok(Some(Inquiry::on_request(
+                model,
+                request,
+                Some(expected),
+                SAMPLES,
+                self.clock(),
+            )));
+        }
         library.find(expected)?;
         let own = history::turn_events(&events, turn).context("Send a request first.")?;
         let routing = own.iter().rev().find_map(|event| match &event.kind {
@@ -32,7 +53,16 @@ impl Session {
             tools: Vec::new(),
         };
         let model = self.agent.model.clone().client();
-        Ok(model.map(|model| Inquiry::new(model, (prompt, &routing), &library, Some(expected), 3)))
+        Ok(model.map(|model| {
+            Inquiry::on_prompt(
+                model,
+                (prompt, &routing),
+                &library,
+                Some(expected),
+                SAMPLES,
+                self.clock(),
+            )
+        }))
     }
 
     pub(super) fn explain(&mut self, inquiry: Inquiry) -> Result<()> {

@@ -113,8 +113,13 @@ impl Session {
     }
 
     pub fn curl(&self, request: &ModelRequest) -> Result<String> {
-        let url = request.url.as_deref().context("The offline model makes no request.")?;
         let endpoint = self.app.setup.endpoint_for(request.protocol)?;
+        let own_server = request.is_recorded.then(|| endpoint.url(request.protocol.path()));
+        let url = request
+            .url
+            .as_ref()
+            .or(own_server.as_ref())
+            .context("The offline model makes no request.")?;
         endpoint.curl(url, &request.body.to_value())
     }
 

@@ -132,6 +132,9 @@ pub struct ModelRequest {
     pub url: Option<String>,
     #[serde(default)]
     pub protocol: Protocol,
+    /// Another agent sent it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_recorded: bool,
     #[serde(skip_deserializing)]
     pub body: Body,
 }
@@ -181,6 +184,9 @@ pub struct TurnSummary {
     pub routing_ms: u64,
     pub model_ms: u64,
     pub skills_ms: u64,
+    /// It was another agent's, so nothing above was measured.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_recorded: bool,
 }
 
 pub fn finished_calls(events: &[Arc<Event>]) -> impl Iterator<Item = &Arc<CallRecord>> {

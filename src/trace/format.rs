@@ -36,10 +36,11 @@ pub fn line(event: &Event, version: Version) -> serde_json::Result<Vec<u8>> {
             serde_json::to_vec(&fields)?
         }
         (Kind::ModelRequested(request), Version::SharedParts) => {
-            let ModelRequest { exchange, model, url, protocol, body } = &**request;
+            let ModelRequest { exchange, model, url, protocol, is_recorded, body } = &**request;
             let fields = json!({
                 "seq": event.seq, "time": event.time, "type": "model_requested",
                 "exchange": exchange, "model": model, "url": url, "protocol": protocol,
+                "is_recorded": is_recorded,
             });
             serde_json::to_vec(&InParts { fields, body_parts: body.stored()? })?
         }
@@ -112,7 +113,11 @@ impl Reader {
             Kind::ModelReplied { exchange: id @ 0, .. }
             | Kind::ModelFailed { exchange: id @ 0, .. }
             | Kind::TextDelta { exchange: id @ 0, .. }
-            | Kind::ReasoningDelta { exchange: id @ 0, .. } => *id = self.last_exchange,
+            | Kind::ReasoningDelta { exchange: id @ 0, .. }
+                if self.version == Some(Version::WholeBodies) =>
+            {
+                *id = self.last_exchange
+            }
             Kind::SkillLogged { line, fault: fault @ None, .. }
                 if self.version == Some(Version::WholeBodies) =>
             {

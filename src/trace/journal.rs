@@ -51,6 +51,8 @@ struct State {
     memory: Memory,
     disk: Disk,
     bodies: Pool,
+    /// When the next events happened, if that is not now.
+    past: Option<Timestamp>,
 }
 
 impl Memory {
@@ -138,7 +140,7 @@ impl Journal {
         }
         let last_request = super::requests(&memory.events).next_back();
         let bodies = last_request.map(|request| request.body.pool_so_far()).unwrap_or_default();
-        Self { header, listener, state: Mutex::new(State { memory, disk, bodies }) }
+        Self { header, listener, state: Mutex::new(State { memory, disk, bodies, past: None }) }
     }
 
     pub fn id(&self) -> &str {
@@ -155,6 +157,11 @@ impl Journal {
             Disk::Failed(cause) => Some(cause.clone()),
             _ => None,
         }
+    }
+
+    /// Dates the events from here on, for a conversation that is being imported.
+    pub fn backdate(&self, time: Option<Timestamp>) {
+        lock(&self.state).past = time;
     }
 
     pub fn notice(&self, level: Level, text: impl Into<String>) {
@@ -182,8 +189,8 @@ impl Journal {
     fn record(&self, kind: impl FnOnce(&mut State) -> Kind) -> Arc<Event> {
         let mut state = lock(&self.state);
         let kind = kind(&mut state);
-        let event =
-            Arc::new(Event { seq: state.memory.last_seq + 1, time: Timestamp::now(), kind });
+        let time = state.past.unwrap_or_else(Timestamp::now);
+        let event = Arc::new(Event { seq: state.memory.last_seq + 1, time, kind });
         let stored = state.store(&event);
         state.memory.apply(event.clone());
         log::record(self.id(), &event.kind);

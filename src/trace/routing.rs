@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Routing {
     pub query: String,
-    /// How the scores were made: `lexical` or `hybrid`.
+    /// How the scores were made: `lexical`, `hybrid` or, where there are none, `recorded`.
     pub method: String,
+    /// It is another agent's offer, in that agent's order, with no scores.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_recorded: bool,
     /// How many are recalled, or `None` where all are offered.
     pub top_k: Option<usize>,
     /// Best first, with those that a rule excluded last.
@@ -35,6 +38,8 @@ pub struct Candidate {
 #[serde(tag = "standing", content = "reason", rename_all = "snake_case")]
 pub enum Standing {
     Recalled,
+    /// By another agent; with what it cost, and in what form.
+    Listed(String),
     /// In play from the turn before.
     Kept,
     RequiredBy(String),
@@ -44,7 +49,7 @@ pub enum Standing {
 
 impl Standing {
     pub fn is_offered(&self) -> bool {
-        matches!(self, Self::Recalled | Self::Kept | Self::RequiredBy(_))
+        matches!(self, Self::Recalled | Self::Listed(_) | Self::Kept | Self::RequiredBy(_))
     }
 }
 
@@ -75,6 +80,7 @@ impl Candidate {
     pub fn remark(&self) -> String {
         match &self.standing {
             Standing::RuledOut(reason) => format!("rule: {reason}"),
+            Standing::Listed(form) => form.clone(),
             Standing::Kept => "kept from the last turn".into(),
             Standing::RequiredBy(skill) => format!("required by {skill}"),
             Standing::Recalled | Standing::BelowCutOff => self.matched.join(", "),
@@ -113,10 +119,14 @@ impl Routing {
     /// Which stage lost a skill. `picked` is what the model called, if it was asked.
     pub fn fate(&self, name: &str, picked: Option<&[String]>) -> String {
         let Some(candidate) = self.candidate(name) else {
-            return format!("{name} was not in the library");
+            let place = if self.is_recorded { "offered" } else { "in the library" };
+            return format!("{name} was not {place}");
         };
         let mut rank = self.rank_of(name).unwrap_or_default().to_string();
-        if matches!(candidate.standing, Standing::Kept | Standing::RequiredBy(_)) {
+        if matches!(
+            candidate.standing,
+            Standing::Kept | Standing::RequiredBy(_) | Standing::Listed(_)
+        ) {
             rank = format!("{rank} ({})", candidate.remark());
         }
         match (&candidate.standing, picked) {

@@ -95,6 +95,14 @@ impl Store {
         read(&self.locate(name)?, |_| false)
     }
 
+    /// Whether a file starts as our own traces do, in any version.
+    pub fn is_trace(path: &Path) -> bool {
+        let first =
+            File::open(path).ok().and_then(|file| BufReader::new(file).lines().next()?.ok());
+        let first = first.and_then(|line| line.parse::<serde_json::Value>().ok());
+        first.is_some_and(|event| event["type"] == "conversation_started")
+    }
+
     fn locate(&self, name: &str) -> Result<PathBuf> {
         let all = self.files();
         let named: Vec<_> = all

@@ -31,4 +31,12 @@ pub trait Assembler: Send {
 
     /// Puts in what was still open when the stream ended.
     fn close(&mut self, _partial: &mut Partial) {}
+
+    /// A whole reply, as far as it can be read.
+    fn read(&mut self, body: Value) -> Reply {
+        let mut partial = Partial::default();
+        let _ = self.take_whole(body, &mut partial);
+        self.close(&mut partial);
+        partial.reply
+    }
 }

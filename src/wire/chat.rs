@@ -6,6 +6,7 @@ use async_openai::types::chat::{ChatCompletionTool, ChatCompletionTools, Functio
 use serde_json::{Value, json};
 
 use super::assembly::{Assembler, Partial};
+use super::decoded::{Decoded, Entry};
 use super::error::ModelError;
 use super::prompt::{
     Encoded, Message, Prompt, SampledToken, Tool, entries, joined_text, neutral_id, result_text,
@@ -101,17 +102,26 @@ fn wire_call(call: &ToolCall, id: String, is_own: bool) -> Value {
     wire
 }
 
-pub fn preamble(body: &Value) -> (String, Vec<Tool>) {
-    let tool = |entry: &Value| Tool {
-        name: string(&entry["function"]["name"]),
-        description: string(&entry["function"]["description"]),
-        parameters: entry["function"]["parameters"].clone(),
-    };
-    let first = Some(&body["messages"][0]).filter(|first| first["role"] == "system");
-    (
-        first.map(|first| joined_text(&first["content"])).unwrap_or_default(),
-        entries(&body["tools"]).iter().map(tool).collect(),
-    )
+pub fn decode(body: &Value) -> Decoded {
+    let mut decoded = Decoded::default();
+    for (index, tool) in entries(&body["tools"]).iter().enumerate() {
+        decoded.push_tool(tool, format!("/tools/{index}"));
+    }
+    for (index, message) in entries(&body["messages"]).iter().enumerate() {
+        let (role, content) = (&message["role"], &message["content"]);
+        match role.as_str() {
+            Some("assistant") => {
+                let reply = Chunks::default().read(json!({"choices": [{"message": message}]}));
+                decoded.entries.push(Entry::Assistant(reply.into()));
+            }
+            Some("tool") => {
+                let (id, text) = (string(&message["tool_call_id"]), joined_text(content));
+                decoded.entries.push(Entry::Result { id, text, failed: false });
+            }
+            _ => decoded.push_texts(role, content, &format!("/messages/{index}/content")),
+        }
+    }
+    decoded
 }
 
 /// Groq streams a field that it then refuses.

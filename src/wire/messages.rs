@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::assembly::{Assembler, Partial};
+use super::decoded::{Decoded, Entry};
 use super::error::ModelError;
 use super::prompt::{
     Encoded, Message, Prompt, Signatures, Tool, entries, joined_text, neutral_id, result_text,
@@ -127,13 +128,57 @@ fn tool_use(call: &ToolCall) -> Value {
     json!({"type": "tool_use", "id": sendable_id(&call.id), "name": name, "input": input})
 }
 
-pub fn preamble(body: &Value) -> (String, Vec<Tool>) {
-    let tool = |entry: &Value| Tool {
-        name: string(&entry["name"]),
-        description: string(&entry["description"]),
-        parameters: entry["input_schema"].clone(),
+/// Whether a body with `messages` has anything that chat completions would not.
+pub fn is_own(body: &Value) -> bool {
+    let is_own_block = |block: &Value| {
+        is_thinking(block) || block["type"] == "tool_use" || block["type"] == "tool_result"
     };
-    (joined_text(&body["system"]), entries(&body["tools"]).iter().map(tool).collect())
+    let (tools, messages) = (entries(&body["tools"]), entries(&body["messages"]));
+    let is_plain_claude = string(&body["model"]).starts_with("claude")
+        && body.get("max_tokens").is_some()
+        && tools.is_empty()
+        && body["messages"][0]["role"] == "user";
+    is_plain_claude
+        || body.get("system").is_some()
+        || tools.iter().any(|tool| tool.get("input_schema").is_some())
+        || messages.iter().flat_map(|message| entries(&message["content"])).any(is_own_block)
+}
+
+pub fn decode(body: &Value) -> Decoded {
+    let mut decoded = Decoded::default();
+    let messages = entries(&body["messages"]);
+    for (index, tool) in entries(&body["tools"]).iter().enumerate() {
+        if tool["defer_loading"] != true || refers_to(&body["messages"], &tool["name"]) {
+            decoded.push_tool(tool, format!("/tools/{index}"));
+        }
+    }
+    decoded.push_texts(&"system".into(), &body["system"], "/system");
+    for (index, message) in messages.iter().enumerate() {
+        let (role, content) = (&message["role"], &message["content"]);
+        if role == "assistant" {
+            let blocks = content.as_str().map(|text| json!([{"type": "text", "text": text}]));
+            let reply =
+                Events::default().read(json!({"content": blocks.as_ref().unwrap_or(content)}));
+            decoded.entries.push(Entry::Assistant(reply.into()));
+            continue;
+        }
+        for block in entries(content).iter().filter(|block| block["type"] == "tool_result") {
+            let (id, text) = (string(&block["tool_use_id"]), joined_text(&block["content"]));
+            decoded.entries.push(Entry::Result { id, text, failed: block["is_error"] == true });
+        }
+        decoded.push_texts(role, content, &format!("/messages/{index}/content"));
+    }
+    decoded
+}
+
+/// A deferred tool stays hidden from the model until a search has named it.
+fn refers_to(within: &Value, name: &Value) -> bool {
+    match within {
+        Value::Array(items) => items.iter().any(|item| refers_to(item, name)),
+        Value::Object(_) if within["type"] == "tool_reference" => within["tool_name"] == *name,
+        Value::Object(fields) => fields.values().any(|field| refers_to(field, name)),
+        _ => false,
+    }
 }
 
 /// The server then drops each block whose signature no longer holds, and keeps the others.

@@ -4,6 +4,7 @@
 mod assembly;
 mod chat;
 mod concession;
+mod decoded;
 mod decoder;
 mod error;
 mod guard;
@@ -17,9 +18,11 @@ mod text_calls;
 
 pub use chat::{history as chat_history, tool as chat_tool};
 pub use concession::Concession;
+pub use decoded::{Declared, Decoded, Entry, Passage};
 pub use decoder::{Decoder, Delta};
 pub use error::{Cause, ModelError};
 pub use guard::runnable;
 pub use prompt::*;
 pub use protocol::Protocol;
 pub use reply::*;
+pub use responses::is_output as is_responses_output;

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::assembly::Assembler;
-use super::prompt::{Encoded, Prompt, SampledToken, Tool};
+use super::decoded::Decoded;
+use super::prompt::{Encoded, Prompt, SampledToken};
+use super::reply::Reply;
 use super::{chat, messages, responses};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -74,12 +76,34 @@ impl Protocol {
         }
     }
 
-    /// The system prompt and the tools of a request that we made.
-    pub fn preamble(self, body: &Value) -> (String, Vec<Tool>) {
+    /// The protocol that a request's body is in, if it is one.
+    pub fn of_request(body: &Value) -> Option<Self> {
+        if body["messages"][0]["role"].is_string() {
+            return Some(if messages::is_own(body) { Self::Messages } else { Self::Chat });
+        }
+        let has_input = body["input"].is_array() || body["input"].is_string();
+        (has_input && body.get("model").or(body.get("tools")).is_some()).then_some(Self::Responses)
+    }
+
+    pub fn decode(self, body: &Value) -> Decoded {
         match self {
-            Self::Chat => chat::preamble(body),
-            Self::Responses => responses::preamble(body),
-            Self::Messages => messages::preamble(body),
+            Self::Chat => chat::decode(body),
+            Self::Responses => responses::decode(body),
+            Self::Messages => messages::decode(body),
+        }
+    }
+
+    /// A reply that was not streamed.
+    pub fn read_reply(self, body: Value) -> Reply {
+        self.assembler().read(body)
+    }
+
+    /// For a request that goes to another model than the one that did the thinking in it.
+    pub fn leave_out_thinking(self, body: &mut Value) {
+        match self {
+            Self::Chat => chat::leave_out_reasoning(body),
+            Self::Responses => responses::leave_out_reasoning(body),
+            Self::Messages => messages::leave_out_thinking(body),
         }
     }
 

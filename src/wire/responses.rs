@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::assembly::{Assembler, Partial};
+use super::decoded::{Decoded, Entry};
 use super::error::ModelError;
 use super::prompt::{
     Encoded, Message, Prompt, Tool, entries, joined_text, neutral_id, result_text, string,
@@ -72,13 +73,50 @@ fn function_call(call: &ToolCall, is_own: bool) -> Value {
     item
 }
 
-pub fn preamble(body: &Value) -> (String, Vec<Tool>) {
-    let tool = |entry: &Value| Tool {
-        name: string(&entry["name"]),
-        description: string(&entry["description"]),
-        parameters: entry["parameters"].clone(),
-    };
-    (string(&body["instructions"]), entries(&body["tools"]).iter().map(tool).collect())
+/// Whether the model wrote this item of a conversation.
+pub fn is_output(item: &Value) -> bool {
+    item["role"] == "assistant"
+        || item["type"] == "reasoning"
+        || string(&item["type"]).ends_with("_call")
+}
+
+pub fn decode(body: &Value) -> Decoded {
+    let mut decoded = Decoded::default();
+    push_tools(&mut decoded, &body["tools"], "/tools", false);
+    decoded.push_texts(&"system".into(), &body["instructions"], "/instructions");
+    if body["input"].is_string() {
+        decoded.push_texts(&"user".into(), &body["input"], "/input");
+    }
+    for (index, item) in entries(&body["input"]).iter().enumerate() {
+        let kind = string(&item["type"]);
+        if is_output(item) {
+            if !matches!(decoded.entries.last(), Some(Entry::Assistant(_))) {
+                decoded.entries.push(Entry::Assistant(Box::default()));
+            }
+            if let Some(Entry::Assistant(reply)) = decoded.entries.last_mut() {
+                take_item(item.clone(), reply);
+            }
+        } else if kind.ends_with("_call_output") {
+            let (id, text) = (string(&item["call_id"]), joined_text(&item["output"]));
+            decoded.entries.push(Entry::Result { id, text, failed: false });
+        } else {
+            let were_found = kind == "tool_search_output";
+            push_tools(&mut decoded, &item["tools"], &format!("/input/{index}/tools"), were_found);
+            decoded.push_texts(&item["role"], &item["content"], &format!("/input/{index}/content"));
+        }
+    }
+    decoded
+}
+
+/// A deferred tool stays hidden from the model until a search has found it.
+fn push_tools(decoded: &mut Decoded, tools: &Value, at: &str, were_found: bool) {
+    for (index, tool) in entries(tools).iter().enumerate() {
+        if tool["type"] == "namespace" {
+            push_tools(decoded, &tool["tools"], &format!("{at}/{index}/tools"), were_found);
+        } else if were_found || tool["defer_loading"] != true {
+            decoded.push_tool(tool, format!("{at}/{index}"));
+        }
+    }
 }
 
 /// For reasoning that another account's key encrypted. The ids go too, since an item that has one
@@ -193,7 +231,7 @@ fn take_item(mut item: Value, reply: &mut Reply) {
         }
         return reply.blocks.push(Block::Thinking { item });
     }
-    if item["type"] == "message" {
+    if item["type"] == "message" || item["role"] == "assistant" {
         reply.text.push_str(&joined_text(&item["content"]));
     }
     reply.blocks.push(Block::Native { item });

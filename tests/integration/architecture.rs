@@ -7,9 +7,24 @@ use regex::Regex;
 use crate::support::repository;
 
 /// A module may use only those before it.
-const ORDER: [&str; 16] = [
-    "support", "wire", "skill", "trace", "executor", "runtime", "model", "router", "agent", "plan",
-    "eval", "meeting", "app", "session", "tui", "cli",
+const ORDER: [&str; 17] = [
+    "support",
+    "wire",
+    "skill",
+    "trace",
+    "executor",
+    "runtime",
+    "model",
+    "router",
+    "agent",
+    "plan",
+    "recording",
+    "eval",
+    "meeting",
+    "app",
+    "session",
+    "tui",
+    "cli",
 ];
 
 type Module = Vec<String>;

@@ -13,6 +13,7 @@ mod library;
 mod plans;
 mod protocols;
 mod providers;
+mod recordings;
 mod routing;
 mod screen;
 mod settings;

@@ -61,11 +61,14 @@ fn a_trace_of_each_version_opens_whole_and_goes_on_in_its_version() {
         let added = sandbox.read("old.jsonl").strip_prefix(&released).unwrap().to_owned();
         assert_eq!(added.contains("body_parts"), version == 2);
         assert_eq!(column(&json!(requests), "exchange"), Vec::from_iter(1..=requests.len()));
+        let whole =
+            released.lines().filter_map(|line| line.parse::<Value>().unwrap().get("body").cloned());
+        assert!(version == 2 || whole.eq(column(&json!(requests), "body")));
         let last = &requests.last().unwrap()["body"];
         (
             column(&last["messages"], "role"),
             last["messages"][1]["content"].clone(),
-            last["tools"][0].clone(),
+            last["tools"][0]["function"]["name"].clone(),
         )
     });
     assert_eq!(shown[0].1, "Book A201 tomorrow at 2pm with Mia and notify her");

@@ -36,7 +36,15 @@ pub fn suggestions(view: &ViewState, action: Action, position: usize) -> Vec<(St
         skills.sort_by_key(|skill| ranks.get(skill.name.as_str()).copied().unwrap_or(usize::MAX));
         skills.into_iter().map(|skill| entry(&skill.name, &skill.description)).collect::<Vec<_>>()
     };
+    let recorded = view
+        .turn()
+        .ok()
+        .and_then(|turn| turn.routing.as_ref().filter(|routing| routing.is_recorded));
     match (action, position) {
+        (Action::Why, 0) if recorded.is_some() => {
+            let offered = recorded.iter().flat_map(|routing| &routing.candidates);
+            offered.map(|candidate| entry(&candidate.name, &candidate.remark())).collect()
+        }
         (Action::Call | Action::Describe | Action::Why | Action::Inject | Action::Rollback, 0) => {
             skills()
         }

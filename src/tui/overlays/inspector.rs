@@ -43,7 +43,15 @@ impl Inspector {
         let (exchanges, theme) = (&view.shown().exchanges, &view.theme);
         let exchange = &exchanges[index];
         let target = exchange.request.url.as_ref().map_or_else(
-            || format!("{}: nothing was sent; a server would get this", exchange.request.model),
+            || match exchange.request.is_recorded {
+                true => format!(
+                    "Recorded from another agent, over {}",
+                    exchange.request.protocol.name()
+                ),
+                false => {
+                    format!("{}: nothing was sent; a server would get this", exchange.request.model)
+                }
+            },
             |url| format!("POST {url}"),
         );
         let as_json = |value: &serde_json::Value| (format!("{value:#}"), text::json(value, theme));

@@ -34,8 +34,9 @@ pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
         .inquiry(view.turn_number(), expected)?
         .map_or(Experiments::NoModel, |inquiry| Experiments::Ready(Box::new(inquiry)));
     let (turn, library, theme) = (view.turn()?, view.session.library(), &view.theme);
-    let (expected, routing) =
-        (library.find(expected)?.name.clone(), turn.routing.clone().unwrap_or_default());
+    let routing = turn.routing.clone().unwrap_or_default();
+    let own = library.get(expected).filter(|_| !routing.is_recorded);
+    let expected = own.map_or(expected, |skill| &skill.name).to_owned();
     let winner = turn.picked.iter().flatten().next().cloned();
     let mut routed = Vec::new();
     section(&mut routed, "Request", [turn.text.clone().into()], theme);
@@ -51,7 +52,9 @@ pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
         .map(|winner| ("Picked", winner))
         .chain([("Expected", &expected)])
     {
-        let Some((candidate, skill)) = routing.candidate(name).zip(library.get(name)) else {
+        let Some((candidate, skill)) =
+            routing.candidate(name).zip(library.get(name).filter(|_| !routing.is_recorded))
+        else {
             continue;
         };
         let words = if candidate.matched.is_empty() {

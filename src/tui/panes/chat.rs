@@ -228,6 +228,10 @@ fn footer(summary: &TurnSummary, width: usize, theme: &Theme) -> Vec<Row> {
             text::wrap(span(format!("✗ {}", summary.text), theme.error), width, 2)
         }
     };
+    // An imported turn has no figures.
+    if summary.is_recorded {
+        return rows;
+    }
     let tokens = (summary.usage.total() > 0).then(|| summary.usage.describe());
     let times = [
         ("routing", summary.routing_ms),

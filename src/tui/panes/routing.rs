@@ -72,17 +72,13 @@ impl Pane for RoutingPane {
             ));
         }
         if height > if focused { 9 } else { 5 } {
-            footer.push(text::fit(
-                span(
-                    format!(
-                        "{} retrieval scores · {} tokens saved",
-                        routing.method,
-                        thousands(routing.tokens_saved)
-                    ),
-                    theme.dim,
-                ),
-                width,
-            ));
+            let (offered, saved) =
+                (thousands(routing.tokens_offered), thousands(routing.tokens_saved));
+            let source = match routing.is_recorded {
+                true => format!("as the agent offered them · ~{offered} tokens"),
+                false => format!("{} retrieval scores · {saved} tokens saved", routing.method),
+            };
+            footer.push(text::fit(span(source, theme.dim), width));
         }
         footer.truncate(height / 2);
 
@@ -221,6 +217,10 @@ fn candidate_row(
     let score = if width < 50 { String::new() } else { format!("{:5.2} ", candidate.score) };
     let mut spans = vec![span(sign, style)];
     spans.extend(text::pad(span(candidate.name.as_str(), style), name_width).spans);
+    if routing.is_recorded {
+        spans.push(span(format!(" {}", candidate.remark()), theme.dim));
+        return text::fit(spans, width);
+    }
     spans.extend([
         plain(" "),
         span(

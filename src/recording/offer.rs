@@ -1,0 +1,217 @@
+//! What a request offered, tools and skills, and what a reply picked of it.
+
+use std::ops::Range;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::hosts::{Host, RULES};
+use crate::runtime;
+use crate::skill::{ErrorCode, Problem};
+use crate::support::clock::Clock;
+use crate::support::text;
+use crate::trace::{Candidate, Routing, Standing};
+use crate::wire::{Declared, Decoded, Entry, Passage, ToolCall};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    Tool,
+    /// An entry in a list in the prompt.
+    Skill,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Offered {
+    pub name: String,
+    pub kind: Form,
+    /// As the model saw it.
+    pub description: Option<String>,
+    /// An estimate.
+    pub tokens: u64,
+    #[serde(skip)]
+    pub(super) place: Place,
+}
+
+#[derive(Clone)]
+pub(super) enum Place {
+    Tool(Declared),
+    Listed(Listed),
+}
+
+#[derive(Clone)]
+pub(super) struct Listed {
+    pub host: &'static Host,
+    /// A JSON Pointer to the text that has the list. The ranges are within that text.
+    pub at: String,
+    pub entry: Range<usize>,
+    pub description: Option<Range<usize>>,
+    path: Option<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Pick {
+    pub name: String,
+    pub kind: Form,
+    pub arguments: Value,
+    pub problems: Vec<Problem>,
+    /// The call only mentions the skill's file, as an edit of it would too.
+    pub inferred: bool,
+    /// The tool that was called to get the skill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub through: Option<String>,
+}
+
+impl Offered {
+    pub fn parameters(&self) -> Option<&Value> {
+        match &self.place {
+            Place::Tool(declared) => {
+                Some(&declared.tool.parameters).filter(|schema| schema.is_object())
+            }
+            Place::Listed(_) => None,
+        }
+    }
+
+    /// Names the list that it is in. Only those in one list can change places.
+    pub fn list(&self) -> &str {
+        match &self.place {
+            Place::Tool(declared) => declared.at.rsplit_once('/').map_or("", |(list, _)| list),
+            Place::Listed(listed) => &listed.at,
+        }
+    }
+
+    pub fn form(&self) -> &'static str {
+        match (self.kind, &self.description) {
+            (Form::Tool, _) => "tool",
+            (Form::Skill, Some(_)) => "skill",
+            (Form::Skill, None) => "skill, by name only",
+        }
+    }
+
+    fn is_read_by(&self, call: &ToolCall) -> bool {
+        let Place::Listed(Listed { path: Some(path), .. }) = &self.place else { return false };
+        // The model may use another root than the list's.
+        let folder = path.rsplit(['/', '\\']).nth(1).unwrap_or(&self.name);
+        let arguments = call.arguments.replace("\\\\", "/");
+        let continues_a_name = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
+        let file = format!("{folder}/SKILL.md");
+        arguments.match_indices(&file).any(|(at, _)| !arguments[..at].ends_with(continues_a_name))
+    }
+}
+
+/// The skills first, since they are what a pick is about.
+pub fn offer_in(decoded: &Decoded) -> Vec<Offered> {
+    let from_host = decoded.entries.iter().filter_map(|entry| match entry {
+        Entry::System(passage) => Some(passage),
+        Entry::User(passage) if RULES.is_injected(&passage.text) => Some(passage),
+        _ => None,
+    });
+    let mut offer: Vec<Offered> = Vec::new();
+    for skill in
+        from_host.flat_map(|passage| RULES.hosts.iter().flat_map(|host| listed(host, passage)))
+    {
+        // A later list brings a skill up to date.
+        offer.retain(|earlier| earlier.name != skill.name);
+        offer.push(skill);
+    }
+    offer.extend(decoded.tools.iter().map(|declared| Offered {
+        name: declared.tool.name.clone(),
+        kind: Form::Tool,
+        description: Some(declared.tool.description.clone()).filter(|text| !text.is_empty()),
+        tokens: declared.tool.estimated_tokens(),
+        place: Place::Tool(declared.clone()),
+    }));
+    offer
+}
+
+fn listed(host: &'static Host, passage: &Passage) -> Vec<Offered> {
+    let mut skills = Vec::new();
+    for list in host.list.captures_iter(&passage.text).filter_map(|found| found.name("entries")) {
+        let in_passage =
+            |part: regex::Match| list.start() + part.start()..list.start() + part.end();
+        for found in host.entry.captures_iter(list.as_str()) {
+            let description = found.name("description").filter(|text| !text.is_empty());
+            skills.push(Offered {
+                name: found["name"].to_owned(),
+                kind: Form::Skill,
+                description: description.map(|text| text.as_str().to_owned()),
+                tokens: text::estimate_tokens(&found[0]),
+                place: Place::Listed(Listed {
+                    host,
+                    at: passage.at.clone(),
+                    entry: in_passage(found.get_match()),
+                    description: description.map(in_passage),
+                    path: found.name("path").map(|path| path.as_str().to_owned()),
+                }),
+            });
+        }
+    }
+    skills
+}
+
+/// One call is one pick, unless it reads several skills' files.
+pub fn picks_of(call: &ToolCall, offer: &[Offered], clock: &Clock) -> Vec<Pick> {
+    let find = |kind, name: &str| offer.iter().find(|item| item.kind == kind && item.name == name);
+    let not_offered = |field: &str, name: &str| {
+        let (sent, code) = (json!(name), ErrorCode::UnknownSkill);
+        Problem::new(code, field, Some(&sent), "was not offered", "one of those on offer")
+    };
+    let has = |kind| offer.iter().any(|item| item.kind == kind);
+    let mut arguments =
+        if call.arguments.trim().is_empty() { json!({}) } else { call.arguments_value() };
+    let mut problems = match find(Form::Tool, &call.name) {
+        // A transcript may lack the tools altogether.
+        None => Vec::from_iter(has(Form::Tool).then(|| not_offered("name", &call.name))),
+        Some(tool) => tool
+            .parameters()
+            .and_then(|schema| runtime::problems(schema, &arguments, clock, |_| false).ok())
+            .unwrap_or_default(),
+    };
+    let skill = |name: &str, arguments, problems, inferred| {
+        let through = Some(call.name.clone());
+        Pick { name: name.to_owned(), kind: Form::Skill, arguments, problems, inferred, through }
+    };
+    let field = RULES
+        .skill_tools
+        .get(&call.name)
+        .filter(|field| has(Form::Skill) && arguments[field].is_string());
+    if let Some((field, named)) =
+        field.and_then(|field| arguments.as_object_mut()?.shift_remove_entry(field))
+    {
+        let name = named.as_str().unwrap_or_default().trim_start_matches('/');
+        problems.extend(find(Form::Skill, name).is_none().then(|| not_offered(&field, name)));
+        return vec![skill(name, arguments, problems, false)];
+    }
+    let read: Vec<_> = offer.iter().filter(|item| item.is_read_by(call)).collect();
+    if read.is_empty() {
+        let name = call.name.clone();
+        return vec![Pick {
+            name,
+            kind: Form::Tool,
+            arguments,
+            problems,
+            inferred: false,
+            through: None,
+        }];
+    }
+    read.iter().map(|item| skill(&item.name, json!({}), problems.clone(), true)).collect()
+}
+
+/// The offer as the Routing pane shows one.
+pub fn routing_of(offer: &[Offered], query: &str) -> Routing {
+    let candidate = |item: &Offered| Candidate {
+        name: item.name.as_str().into(),
+        score: 0.0,
+        offered: true,
+        standing: Standing::Listed(format!("{}, ~{} tokens", item.form(), item.tokens)),
+        matched: Vec::new(),
+    };
+    Routing {
+        query: query.to_owned(),
+        method: "recorded".into(),
+        is_recorded: true,
+        candidates: offer.iter().map(candidate).collect(),
+        tokens_offered: offer.iter().map(|item| item.tokens).sum(),
+        ..Routing::default()
+    }
+}

@@ -1,0 +1,55 @@
+//! How much of each local skill a request let the model see.
+
+use serde::Serialize;
+
+use super::hosts::without_ellipsis;
+use super::offer::Place;
+use super::request::Recorded;
+use crate::skill::Skill;
+use crate::support::text;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seen {
+    Whole,
+    Cut,
+    NameOnly,
+    /// The request has another description under its name.
+    Different,
+    NotAtAll,
+}
+
+#[derive(Serialize)]
+pub struct Sighting {
+    pub name: String,
+    pub seen: Seen,
+    pub advice: Option<String>,
+}
+
+pub fn sighting(skill: &Skill, request: &Recorded) -> Sighting {
+    let offered = request.find(&skill.name).or_else(|| request.find(&skill.wire_name));
+    let host = offered.and_then(|item| match &item.place {
+        Place::Listed(listed) => Some(listed.host),
+        Place::Tool(_) => None,
+    });
+    let written = host.map_or(skill.description.clone(), |host| host.spelling(&skill.description));
+    let written = text::squeeze(&written);
+    let seen = match offered.map(|item| item.description.as_deref().map(text::squeeze)) {
+        None => Seen::NotAtAll,
+        Some(None) if !written.is_empty() => Seen::NameOnly,
+        // A host may add to it.
+        Some(shown) if shown.as_deref().unwrap_or_default().starts_with(&written) => Seen::Whole,
+        Some(Some(shown)) if written.starts_with(without_ellipsis(&shown).unwrap_or(&shown)) => {
+            Seen::Cut
+        }
+        Some(_) => Seen::Different,
+    };
+    let advice = match (seen, host) {
+        (Seen::Whole, _) => None,
+        (Seen::Cut, Some(host)) => Some(format!("{}: {}", host.name, host.cut)),
+        (Seen::NameOnly, Some(host)) => Some(format!("{}: {}", host.name, host.bare)),
+        (Seen::NotAtAll, _) => Some("No edit of its description can help. Check that the agent reads its folder, and that it is not hidden, deferred or over the list's budget.".into()),
+        _ => Some("The agent has another version of it. `why --from` with --skills tries this one.".into()),
+    };
+    Sighting { name: skill.name.clone(), seen, advice }
+}

@@ -1,0 +1,88 @@
+//! Anyone's request, read back. Each text and tool knows its place in the body, so that it can be
+//! changed there while every other field stays as it was.
+
+use serde_json::Value;
+
+use super::prompt::{Tool, entries, string};
+use super::reply::Reply;
+
+#[derive(Default)]
+pub struct Decoded {
+    /// Those that the model can see by now.
+    pub tools: Vec<Declared>,
+    pub entries: Vec<Entry>,
+}
+
+pub enum Entry {
+    System(Passage),
+    /// In the user's role, which hosts also write in.
+    User(Passage),
+    Assistant(Box<Reply>),
+    Result {
+        id: String,
+        text: String,
+        failed: bool,
+    },
+}
+
+pub struct Passage {
+    pub text: String,
+    /// A JSON Pointer to the string.
+    pub at: String,
+}
+
+#[derive(Clone)]
+pub struct Declared {
+    pub tool: Tool,
+    /// A JSON Pointer to its entry in a list.
+    pub at: String,
+}
+
+impl Decoded {
+    /// Takes the texts of a string or of a list of parts.
+    pub(super) fn push_texts(&mut self, role: &Value, content: &Value, at: &str) {
+        let entry =
+            if role == "system" || role == "developer" { Entry::System } else { Entry::User };
+        if let Some(text) = content.as_str() {
+            self.entries.push(entry(Passage { text: text.to_owned(), at: at.to_owned() }));
+        }
+        for (index, part) in entries(content).iter().enumerate() {
+            if part["text"].is_string() {
+                self.push_texts(role, &part["text"], &format!("{at}/{index}/text"));
+            }
+        }
+    }
+
+    /// Takes a tool in any protocol's shape. One that the server runs may have only a type.
+    pub(super) fn push_tool(&mut self, entry: &Value, at: String) {
+        let fields = &entry.get("function").or(entry.get("custom")).unwrap_or(entry);
+        let tool = Tool {
+            name: string(fields.get("name").unwrap_or(&entry["type"])),
+            description: string(&fields["description"]),
+            parameters: fields.get("input_schema").unwrap_or(&fields["parameters"]).clone(),
+        };
+        self.tools.push(Declared { tool, at });
+    }
+
+    /// The system prompt, where it comes before all else.
+    pub fn system(&self) -> String {
+        let leading = self.entries.iter().map_while(|entry| match entry {
+            Entry::System(passage) => Some(passage.text.as_str()),
+            _ => None,
+        });
+        leading.collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+impl Declared {
+    /// An empty description takes the field out.
+    pub fn describe(&self, body: &mut Value, description: &str) {
+        let places = ["/function", "/custom", ""].map(|inner| format!("{}{inner}", self.at));
+        let place = places.iter().find(|place| body.pointer(place).is_some());
+        match place.and_then(|place| body.pointer_mut(place)?.as_object_mut()) {
+            Some(fields) if description.is_empty() => drop(fields.shift_remove("description")),
+            Some(fields) => drop(fields.insert("description".into(), description.into())),
+            None => {}
+        }
+    }
+}
