@@ -11,7 +11,7 @@ use crate::model::Activity;
 use crate::router;
 use crate::support::{millis_since, random_id, text};
 use crate::trace::{ExchangeId, Journal, Kind, Level, ModelRequest, Routing};
-use crate::wire::{Cause, Delta, ModelError, Prompt, Reply, Stop, Usage};
+use crate::wire::{Cause, Delta, ModelError, Prompt, Reply, Usage};
 
 pub struct Asking<'a> {
     agent: &'a Agent,
@@ -150,20 +150,11 @@ fn warnings(reply: &Reply) -> Vec<String> {
     if let Some(refusal) = &reply.bad_call {
         return vec![format!("{refusal}\nThe model wrote: {}", text::clip(&reply.text, 2000))];
     }
-    let reason = reply.finish_reason.as_deref().unwrap_or_default();
-    let cut = match reply.stop() {
-        Stop::Finished => None,
-        Stop::Length => Some("The reply was cut off at the server's length limit.".to_owned()),
-        Stop::Filtered => {
-            Some(format!("The provider's content filter cut the reply off ({reason})."))
-        }
-        _ => Some(format!("The reply was cut off ({reason}).")),
-    };
     let recovered = reply.calls.iter().filter(|call| call.from_text).map(|call| {
         format!("The call to {} came as text, and was read as a call: the server's tool-call parser may not fit this model.", call.name)
     });
     let unread = reply.has_call_as_text().then(|| {
         "The reply has a call written as text that is broken or names no offered tool. It did not run.".to_owned()
     });
-    cut.into_iter().chain(recovered).chain(unread).collect()
+    reply.cut_short().into_iter().chain(recovered).chain(unread).collect()
 }

@@ -139,7 +139,7 @@ async fn examine_app(app: &App, checks: &mut Checks) {
     match app.real_model() {
         None => checks.add("model", Ok("none is named, so the rule-based offline model answers".into()), ""),
         Some(model) => match probe(&model).await {
-            Err(error) => checks.add("model", Err(error), "Check --base-url, --protocol, the API key and the model's name."),
+            Err(error) => checks.add("model", Err(error), "Unless that says what to do, check --base-url, --protocol, the API key and the model's name."),
             Ok(called) => checks.add("model", called, "Use a model that supports tool calls, and switch them on in the server (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice)."),
         },
     }
@@ -169,7 +169,7 @@ async fn probe(model: &Client) -> Result<Result<String>> {
         tools: vec![tool],
         ..Prompt::default()
     };
-    let reply = model.send(&model.prepare(&prompt, Sampling::Streamed), &|_| {}).await?;
+    let reply = model.sample(&model.prepare(&prompt, Sampling::Streamed)).await?;
     let judge = || match reply.calls.first() {
         Some(call) if call.name == "get_weather" => Ok(format!(
             "{} answers and calls tools, over {}",

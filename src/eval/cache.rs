@@ -41,10 +41,8 @@ impl ReplyCache {
         {
             return Ok((reply, true));
         }
-        let reply = secrets::redact_within(Reply {
-            raw: String::new(),
-            ..model.send(request, &|_| {}).await?
-        });
+        let reply =
+            secrets::redact_within(Reply { raw: String::new(), ..model.sample(request).await? });
         let _ = self.0.with(|connection| {
             Ok(connection.execute(
                 "INSERT OR REPLACE INTO replies VALUES (?, ?)",

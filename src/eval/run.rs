@@ -43,7 +43,7 @@ pub struct CaseResult {
     /// Where a failure lost the expected skill.
     pub stage: Option<Stage>,
     pub detail: Option<String>,
-    /// The router's remarks, such as that it had no embeddings.
+    /// Remarks, such as that the router had no embeddings.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     pub tokens: u64,
@@ -159,7 +159,7 @@ impl Evaluation {
         let asked = match model.zip(request.as_ref()) {
             Some((model, request)) => Some(match &self.cache {
                 Some(cache) => cache.reply(model, request, repeat).await,
-                None => model.send(request, &|_| {}).await.map(|reply| (reply, false)),
+                None => model.sample(request).await.map(|reply| (reply, false)),
             }),
             None => None,
         };
@@ -180,6 +180,9 @@ impl Evaluation {
                 not_first(routing, &best.name).map(|detail| (Stage::Recall, detail))
             }
             (Some(Ok((reply, cached))), best) => {
+                result.notes.extend(
+                    reply.cut_short().map(|cut| format!("{cut} It counts as calling nothing.")),
+                );
                 let reply = self.as_picks(reply);
                 (result.called, result.cached, result.tokens) =
                     (self.called(&reply), cached, reply.usage.total());

@@ -42,6 +42,8 @@ pub struct Explanation {
     pub expected: Option<String>,
     /// What the router did with the expected skill.
     pub routing: Option<String>,
+    /// The request is one that went out before, and no router of ours chose its offer.
+    pub is_recorded: bool,
     /// At most; it is exact once the winner is known.
     pub requests: usize,
     pub made: usize,
@@ -103,7 +105,7 @@ impl Inquiry {
         inquiry.names =
             skills.iter().map(|skill| (skill.wire_name.clone(), skill.name.clone())).collect();
         inquiry.explanation.expected = expected.map(|skill| skill.name.clone());
-        inquiry.explanation.routing = routing;
+        (inquiry.explanation.routing, inquiry.explanation.is_recorded) = (routing, false);
         inquiry
     }
 
@@ -122,6 +124,7 @@ impl Inquiry {
             model: model.name().to_owned(),
             expected: expected.map(str::to_owned),
             routing: expected.map(|name| request.routing().fate(name, None)),
+            is_recorded: true,
             requests: samples
                 + usize::from(request.protocol.has_logprobs())
                 + ORDERS
@@ -196,7 +199,7 @@ impl Inquiry {
         request: &Recorded,
         sampling: Sampling,
     ) -> (Trial, String) {
-        let reply = self.model.send(&request.outgoing(&self.model, sampling), &|_| {}).await;
+        let reply = self.model.sample(&request.outgoing(&self.model, sampling)).await;
         self.explanation.made += 1;
         let pick =
             reply.as_ref().ok().map(|reply| match request.picks(reply, &self.clock).first() {
@@ -320,7 +323,10 @@ impl Explanation {
                 .collect(),
         };
         let mut sections = vec![
-            ("Router".to_owned(), Vec::from_iter(self.routing.clone())),
+            (
+                if self.is_recorded { "The recorded offer" } else { "Router" }.to_owned(),
+                Vec::from_iter(self.routing.clone()),
+            ),
             (format!("Picks of {} over repeated samples", self.model), samples),
             ("Probability of each name, given that a tool is called".to_owned(), probabilities),
             ("With the tools in another order".to_owned(), self.orders.iter().map(line).collect()),

@@ -80,28 +80,28 @@ impl Client {
         if encoded.signatures != Signatures::Intact {
             protocol.release_thinking(&mut body);
         }
-        lock(&self.concessions).iter().for_each(|concession| concession.apply(&mut body));
         body
     }
 
     /// Asks until there is a reply that may be acted on, or no hope of one.
-    pub async fn send(
-        &self,
-        request: &Outgoing,
-        observer: Observer<'_>,
-    ) -> Result<Reply, ModelError> {
+    async fn send(&self, request: &Outgoing, observer: Observer<'_>) -> Result<Reply, ModelError> {
         let (url, protocol) =
             (self.endpoint.url(self.endpoint.protocol.path()), self.endpoint.protocol);
         let mut retries = Retries::new(self.endpoint.retries);
-        let mut refused = Vec::new();
+        // A refusal can have our words by chance, so a concession is kept only once it has worked.
+        let (mut concessions, mut refused) = (lock(&self.concessions).clone(), Vec::new());
         if request.encoded.signatures == Signatures::JustBroken {
             observer(Activity::ThinkingDropped);
         }
         loop {
-            let body = self.body(request);
+            let mut body = self.body(request);
+            concessions.iter().for_each(|concession| concession.apply(&mut body));
             observer(Activity::Sent { url: Some(&url), protocol, body: &body });
             let failure = match self.exchange(&url, &body, request, observer).await {
                 Ok(reply) => {
+                    if !refused.is_empty() {
+                        *lock(&self.concessions) = concessions;
+                    }
                     let binding = request.encoded.binding.clone();
                     return Ok(Reply { provider: self.provider(), binding, ..reply });
                 }
@@ -120,7 +120,7 @@ impl Client {
                 && !refused.contains(&body)
             {
                 refused.push(body);
-                lock(&self.concessions).push(concession);
+                concessions.push(concession);
                 let plan = format!("trying again {}", concession.manner);
                 observer(Activity::Retrying { failure: &failure, plan: &plan });
                 continue;
@@ -132,6 +132,11 @@ impl Client {
             observer(Activity::Retrying { failure: &failure, plan: &plan });
             tokio::time::sleep(wait).await;
         }
+    }
+
+    /// One reply, to see what the model picks.
+    pub async fn sample(&self, request: &Outgoing) -> Result<Reply, ModelError> {
+        wire::decided(self.send(request, &|_| {}).await?)
     }
 
     async fn exchange(

@@ -173,3 +173,22 @@ impl Endpoint {
             .collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_curl_command_has_the_protocols_headers_and_no_key() {
+        let endpoint = Endpoint {
+            protocol: Protocol::Messages,
+            api_key: Some("the key".into()),
+            ..Endpoint::new("http://a.test/v1/messages", "A_KEY").unwrap()
+        };
+        assert_eq!(
+            endpoint.curl(&endpoint.url("/messages"), &Value::Null).unwrap(),
+            "curl -N http://a.test/v1/messages -H 'Content-Type: application/json' \
+             -H \"x-api-key: $A_KEY\" -H 'anthropic-version: 2023-06-01' -d null"
+        );
+    }
+}

@@ -37,7 +37,13 @@ pub fn read(lines: &[Value], recorder: &mut Recorder) -> usize {
         whole["content"] = parts.iter().flat_map(|part| blocks(part)).collect();
         let reply = Some(Protocol::Messages.read_reply(whole));
         let time = line["timestamp"].as_str().and_then(|time| time.parse().ok());
-        recorder.record(Captured { protocol: Protocol::Messages, body, reply, time });
+        recorder.record(Captured {
+            protocol: Protocol::Messages,
+            body,
+            reply,
+            time,
+            conversation: None,
+        });
     }
     lines
         .iter()

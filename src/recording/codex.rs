@@ -55,7 +55,13 @@ pub fn read(lines: &[Value], recorder: &mut Recorder) -> usize {
                     }
                     let reply = Some(Protocol::Responses.read_reply(json!({"output": items})));
                     let time = line["timestamp"].as_str().and_then(|time| time.parse().ok());
-                    recorder.record(Captured { protocol: Protocol::Responses, body, reply, time });
+                    recorder.record(Captured {
+                        protocol: Protocol::Responses,
+                        body,
+                        reply,
+                        time,
+                        conversation: None,
+                    });
                 }
                 input.extend(items);
             }

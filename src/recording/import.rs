@@ -90,11 +90,20 @@ pub fn read(path: &Path, store: Option<&Store>, clock: &Clock) -> Result<Importe
 
 /// One value, a list of them, or one on each line; and how many lines are not JSON.
 fn values_in(source: &str) -> (Vec<Value>, usize) {
-    let stream = serde_json::Deserializer::from_str(source).into_iter::<Value>();
-    if let Ok(mut all) = stream.collect::<Result<Vec<_>, _>>() {
-        let list =
-            all.pop_if(|last| last.is_array()).and_then(|list| serde_json::from_value(list).ok());
-        return ([all, list.unwrap_or_default()].concat(), 0);
+    let mut stream = serde_json::Deserializer::from_str(source).into_iter::<Value>().peekable();
+    let mut all: Vec<_> = std::iter::from_fn(|| stream.next_if(Result::is_ok)?.ok()).collect();
+    match stream.next() {
+        None => {
+            let list = all.pop_if(|last| last.is_array());
+            all.extend(
+                list.and_then(|list| serde_json::from_value::<Vec<_>>(list).ok())
+                    .unwrap_or_default(),
+            );
+            return (all, 0);
+        }
+        // The last one was cut short.
+        Some(Err(error)) if error.is_eof() => return (all, 1),
+        Some(_) => {}
     }
     let lines: Vec<_> = source.lines().filter(|line| !line.trim().is_empty()).collect();
     let values: Vec<Value> =
@@ -118,5 +127,5 @@ fn logged(line: &Value) -> Option<Captured> {
     let bytes = response.as_str().map_or_else(|| response.to_string(), str::to_owned);
     let reply = decoder.feed(bytes.as_bytes()).and_then(|()| decoder.finish()).ok();
     let time = line["timestamp"].as_str().and_then(|time| time.parse().ok());
-    Some(Captured { protocol, body, reply, time })
+    Some(Captured { protocol, body, reply, time, conversation: None })
 }

@@ -13,7 +13,8 @@ use crate::wire::{Entry, Protocol, Reply, ToolCall, Usage};
 /// The conventions have no room for a request as it was sent, which experiments need.
 const BODY: &str = "skilldeck.request.body";
 const PROTOCOL: &str = "skilldeck.request.protocol";
-const CAVEAT: &str = "Where a span has no request body, the request is rebuilt from its messages and tools, as chat completions.";
+const CAVEAT: &str =
+    "These requests are rebuilt from the spans' messages and tools, as chat completions.";
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
@@ -25,13 +26,17 @@ pub fn is_export(documents: &[Value]) -> bool {
 
 /// Returns how many spans were of no use.
 pub fn read(documents: &[Value], recorder: &mut Recorder) -> usize {
-    recorder.caveat = Some(CAVEAT);
     let resources = documents.iter().flat_map(|document| list(&document["resourceSpans"]));
     let scopes = resources.flat_map(|resource| list(&resource["scopeSpans"]));
     let mut spans: Vec<_> = scopes.flat_map(|scope| list(&scope["spans"])).collect();
     spans.sort_by_key(|span| started(span));
-    let total = spans.len();
-    total - spans.into_iter().filter_map(captured).map(|request| recorder.record(request)).count()
+    let mut unused = spans.len();
+    for request in spans.into_iter().filter_map(captured) {
+        recorder.caveat = recorder.caveat.or(request.conversation.is_none().then_some(CAVEAT));
+        recorder.record(request);
+        unused -= 1;
+    }
+    unused
 }
 
 fn started(span: &Value) -> Option<Timestamp> {
@@ -81,6 +86,8 @@ fn captured(span: &Value) -> Option<Captured> {
     });
     let exact =
         serde_json::from_value(get(PROTOCOL)).ok().zip(Some(get(BODY)).filter(Value::is_object));
+    // Other libraries give a sub-agent its parent's id.
+    let conversation = exact.as_ref().map(|_| get("gen_ai.conversation.id").to_string());
     let (protocol, body) = exact.unwrap_or_else(|| {
         let system = json!({"role": "system", "parts": get("gen_ai.system_instructions")});
         let messages: Vec<_> =
@@ -92,7 +99,7 @@ fn captured(span: &Value) -> Option<Captured> {
         }
         (Protocol::Chat, body)
     });
-    Some(Captured { protocol, body, reply, time: started(span) })
+    Some(Captured { protocol, body, reply, time: started(span), conversation })
 }
 
 fn chat_tool(definition: &Value) -> Value {

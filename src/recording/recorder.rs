@@ -21,6 +21,8 @@ pub struct Captured {
     pub body: Value,
     pub reply: Option<Reply>,
     pub time: Option<Timestamp>,
+    /// The conversation, where the source knows it better than the history can tell.
+    pub conversation: Option<String>,
 }
 
 pub struct Recorder<'a> {
@@ -39,6 +41,7 @@ pub struct Recorder<'a> {
 
 struct Thread {
     journal: Journal,
+    name: Option<String>,
     /// What the person and the model have said, by which a request is known to continue it.
     spine: Vec<String>,
     query: String,
@@ -80,10 +83,11 @@ impl<'a> Recorder<'a> {
             return;
         }
         let marks: Vec<_> = decoded.entries.iter().map(|entry| self.mark(entry)).collect();
-        let mut thread = self.take_thread(&marks.iter().flatten().cloned().collect::<Vec<_>>());
+        let spine: Vec<_> = marks.iter().flatten().cloned().collect();
+        let mut thread = self.take_thread(&spine, captured.conversation);
         thread.journal.backdate(captured.time);
         let offer = offer::offer_in(&decoded);
-        let (mut known, mut shown) = (thread.spine.len(), thread.offer_in_brief());
+        let (mut known, mut shown) = (thread.known_part_of(&spine), thread.offer_in_brief());
         if thread.spine.is_empty() {
             thread.offer.clone_from(&offer);
         }
@@ -122,9 +126,10 @@ impl<'a> Recorder<'a> {
     }
 
     /// The conversation whose history a request continues, or else a new one.
-    fn take_thread(&mut self, spine: &[String]) -> Thread {
-        let continued =
-            self.threads.iter().enumerate().filter(|(_, thread)| spine.starts_with(&thread.spine));
+    fn take_thread(&mut self, spine: &[String], name: Option<String>) -> Thread {
+        let continued = self.threads.iter().enumerate().filter(|(_, thread)| {
+            thread.name == name && (name.is_some() || spine.starts_with(&thread.spine))
+        });
         if let Some((at, _)) = continued.max_by_key(|(_, thread)| thread.spine.len()) {
             return self.threads.remove(at);
         }
@@ -135,7 +140,7 @@ impl<'a> Recorder<'a> {
         };
         self.caveat.inspect(|caveat| journal.notice(Level::Info, *caveat));
         let (spine, query, offer, unanswered, open_calls) = Default::default();
-        Thread { journal, spine, query, offer, unanswered, open_calls }
+        Thread { journal, name, spine, query, offer, unanswered, open_calls }
     }
 
     pub fn finish(self) -> Vec<Journal> {
@@ -166,6 +171,20 @@ fn mark_of(reply: &Reply) -> String {
 }
 
 impl Thread {
+    /// How many of a request's marks have been recorded. In a history that was rewritten, only a
+    /// last message of the person's can be told to be new.
+    fn known_part_of(&self, spine: &[String]) -> usize {
+        if spine.starts_with(&self.spine) {
+            return self.spine.len();
+        }
+        spine.len()
+            - usize::from(
+                !spine.is_empty()
+                    && spine.last() != self.spine.last()
+                    && self.open_calls.is_empty(),
+            )
+    }
+
     fn offer_in_brief(&self) -> Vec<(String, u64)> {
         self.offer.iter().map(|item| (item.name.clone(), item.tokens)).collect()
     }

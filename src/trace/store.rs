@@ -115,7 +115,9 @@ impl Store {
             }
             _ if Path::new(name).is_file() => Ok(name.into()),
             [only] => Ok(only.clone()),
-            [] => bail!("there is no conversation `{name}`: see `skilldeck trace list`"),
+            [] => bail!(
+                "there is no conversation `{name}`, and no such file: see `skilldeck trace list`"
+            ),
             _ => bail!("`{name}` fits {} conversations: give more of the id", named.len()),
         }
     }

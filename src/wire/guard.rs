@@ -56,3 +56,12 @@ pub fn runnable(mut reply: Reply, protocol: Protocol, tools: &[Tool]) -> Result<
     };
     Err(ModelError::new(cause, message))
 }
+
+/// For measuring a pick. A reply that was stopped from outside is no choice to call nothing, though
+/// one that ran into the length limit is taken as one: people set a low limit to save tokens.
+pub fn decided(reply: Reply) -> Result<Reply, ModelError> {
+    match reply.cut_short().filter(|_| reply.stop() != Stop::Length) {
+        Some(why) => Err(ModelError::new(Cause::Final, why)),
+        None => Ok(reply),
+    }
+}

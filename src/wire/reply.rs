@@ -116,6 +116,19 @@ impl Reply {
         }
     }
 
+    /// Why the text stops where it does, if the model had not finished.
+    pub fn cut_short(&self) -> Option<String> {
+        let reason = self.finish_reason.as_deref().unwrap_or_default();
+        Some(match self.stop() {
+            Stop::Finished => return None,
+            Stop::Length => "The reply was cut off at the server's length limit.".to_owned(),
+            Stop::Filtered => {
+                format!("The provider's content filter cut the reply off ({reason}).")
+            }
+            _ => format!("The reply was cut off ({reason})."),
+        })
+    }
+
     /// Whether the model thought, though perhaps in a form that only its maker can read.
     pub fn has_thinking(&self) -> bool {
         !self.reasoning.trim().is_empty()

@@ -157,7 +157,19 @@ fn the_workbench_folds_thinking_switches_protocol_and_forks() {
         .then("\"max_tokens\": 8192")
         .press(ESC)
         .loses("Inspector");
+    terminal.send("/model other respones").then("the nearest is responses").press(CLEAR);
     terminal.send("/model other responses").then("responses.").send("/retry").then("Forked from");
     assert!(eventually(|| server.last().head.starts_with("POST /v1/responses")));
     assert_eq!(server.last().body["model"], "other");
+}
+
+#[test]
+fn a_concession_that_did_not_help_is_not_kept() {
+    let refusal = status(400, json!({"error": {"message": "The schema must include a type."}}));
+    let (sandbox, server) = (Sandbox::new(), server(vec![refusal.clone(), refusal]));
+    let mut terminal = sandbox.open(&format!("--protocol responses {}", server.flags()));
+    terminal.send("One").then("✗ The server refused").settles().send("Two").then("All done.");
+    let includes: Vec<_> =
+        server.requests().iter().map(|sent| sent.body["include"].is_array()).collect();
+    assert_eq!(includes, [true, false, true]);
 }

@@ -185,3 +185,16 @@ fn a_query_in_the_base_url_stays_at_the_end() {
     sandbox.run("route rooms --recall hybrid").exits(0);
     assert!(server.last().head.starts_with("POST /deployments/e/embeddings?api-version=7 "));
 }
+
+#[test]
+fn filtered_text_is_not_measured_as_a_choice_to_call_nothing() {
+    for (reason, exit, said) in
+        [("content_filter", 1, "content filter"), ("length", 0, "counts as calling nothing")]
+    {
+        let (sandbox, server) =
+            (Sandbox::new(), Server::answering(|_, _| ending(json!({"content": "Well"}), reason)));
+        sandbox.write("a.jsonl", "{\"query\": \"Hi\", \"expect\": []}");
+        sandbox.run(&format!("eval a.jsonl {}", server.flags())).exits(exit).says(said);
+        sandbox.run(&format!("why Hi {}", server.flags())).exits(exit);
+    }
+}

@@ -312,3 +312,26 @@ fn eval_puts_each_query_into_the_recorded_request() {
         recorded.to_string().replace("\"Hi\"", "\"Sencha?\"")
     );
 }
+
+#[test]
+fn our_own_spans_stay_one_conversation_though_its_model_changed() {
+    let (sandbox, server) = (Sandbox::new(), Server::scripted(vec![find_slots()]));
+    sandbox.run(&format!("run One {}", server.flags())).exits(0);
+    sandbox.run("run 'Which rooms are free tomorrow?' --resume").exits(0);
+    sandbox.run("trace export --format otlp -o spans.json").exits(0);
+    let (stored, spans) = (picks(&sandbox, "last"), picks(&sandbox, "spans.json"));
+    for field in ["query", "offered", "picked"] {
+        assert_eq!(column(&spans, field), column(&stored, field));
+    }
+}
+
+#[test]
+fn indented_bodies_import_up_to_one_that_is_cut_short() {
+    let (sandbox, body) = (Sandbox::new(), format!("{:#}\n", claudes_request(&[])));
+    sandbox.write("log.json", format!("{body}{}", &body[..200]));
+    sandbox
+        .run("trace picks log.json")
+        .exits(0)
+        .says("Request 1")
+        .says("Skipped 1 line of broken JSON");
+}

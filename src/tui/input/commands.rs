@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
 
 use super::suggestions::{INVALID, NO_SKILL, suggestions};
@@ -45,7 +45,7 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::Conversations => Command::Resume(named),
         A::GoOn => Command::GoOn,
         A::Retry => Command::Retry,
-        A::Model => use_model(argument),
+        A::Model => use_model(argument, view)?,
         A::DryRun => Command::SwitchDryRun,
         A::StepMode => Command::SwitchStepMode,
         A::Break if argument == INVALID => Command::SwitchBreakpoint(Breakpoint::InvalidCalls),
@@ -149,12 +149,21 @@ fn choose(view: &ViewState, action: Action, title: &str, given: &str) -> Result<
     open(if action == Action::Model { picker.accepting_any_text() } else { picker })
 }
 
-fn use_model(argument: &str) -> Command {
-    let with_protocol = argument.rsplit_once(' ').and_then(|(name, last)| {
-        Some((name, Some(Protocol::ALL.into_iter().find(|protocol| protocol.name() == last)?)))
-    });
-    let (name, protocol) = with_protocol.unwrap_or((argument, None));
-    Command::UseModel { name: name.trim().to_owned(), protocol }
+/// A name, a protocol, or both.
+fn use_model(argument: &str, view: &ViewState) -> Result<Command> {
+    let (name, last) = argument.rsplit_once(' ').unwrap_or(("", argument));
+    let protocol = Protocol::ALL.into_iter().find(|protocol| protocol.name() == last);
+    let name = match (protocol, name.trim()) {
+        (Some(_), "") => view.session.model().name(),
+        (Some(_), name) => name,
+        (None, name) => match text::slip_for(last, &Protocol::ALL.map(Protocol::name)) {
+            Some(meant) if !name.is_empty() => {
+                bail!("There is no protocol {last}; the nearest is {meant}.")
+            }
+            _ => argument,
+        },
+    };
+    Ok(Command::UseModel { name: name.to_owned(), protocol })
 }
 
 /// A skill's name, which may have spaces in it, and what follows it.
