@@ -29,6 +29,7 @@ class Bench:
     aichat: Path | None
     promptfoo: Path | None
     node: Path | None
+    mitmdump: Path | None
     st_python: Path
 
     def command(self, *argv: str | Path, **variables: str) -> Command:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import evaluation
 import hybrid
+import proxy
 import report
 import scaling
 import screen
@@ -31,6 +32,7 @@ PARTS: dict[str, Callable[[Bench], report.Findings]] = {
     "scaling": scaling.measure,
     "screen": screen.measure,
     "traces": traces.measure,
+    "watch": proxy.measure,
 }
 
 
@@ -81,7 +83,7 @@ def options() -> argparse.Namespace:
         default=5,
         help="runs behind each median; start-up takes ten times as many (default: 5)",
     )
-    for peer in ("aichat", "promptfoo", "node"):
+    for peer in ("aichat", "promptfoo", "node", "mitmdump"):
         add(f"--{peer}", type=program, default=shutil.which(peer), help="default: PATH")
     add(
         "--st-python",

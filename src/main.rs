@@ -18,6 +18,7 @@ mod support;
 mod testing;
 mod trace;
 mod tui;
+mod watch;
 mod wire;
 
 fn main() -> std::process::ExitCode {

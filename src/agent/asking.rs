@@ -51,13 +51,15 @@ impl<'a> Asking<'a> {
             false => runtime.own_tools(),
         };
         let offered = router::offered(&runtime.library(), self.routing);
-        Prompt {
+        let mut prompt = Prompt {
             system: self.system_prompt.to_owned(),
             messages: self
                 .journal
                 .memory(|memory| history::messages(&memory.events, &Trimmed::of(&memory.events))),
-            tools: offered.iter().chain(&own).map(|skill| skill.tool()).collect(),
-        }
+            tools: Vec::new(),
+        };
+        self.agent.options.offer.put(&[offered, own].concat(), &mut prompt);
+        prompt
     }
 
     /// Drops old results for as long as the request does not fit.

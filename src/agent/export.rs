@@ -38,8 +38,10 @@ pub fn markdown(events: &[Arc<Event>]) -> String {
 pub fn openai(events: &[Arc<Event>]) -> Value {
     let last = trace::requests(events).next_back();
     let decoded = last.map(|last| last.protocol.decode(&last.body.to_value())).unwrap_or_default();
-    let (system, tools) =
-        (decoded.system(), decoded.tools.into_iter().map(|entry| entry.tool).collect());
+    let (system, tools) = (
+        decoded.leading_system().collect::<Vec<_>>().join("\n\n"),
+        decoded.tools.into_iter().map(|entry| entry.tool).collect(),
+    );
     let prompt = Prompt { system, messages: history::messages(events, &Trimmed::default()), tools };
     let mut export = json!({"messages": wire::chat_history(&prompt, None)});
     if !prompt.tools.is_empty() {

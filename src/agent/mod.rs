@@ -14,13 +14,14 @@ use serde_json::Value;
 pub use system_prompt::SystemPrompt;
 
 use crate::model::Model;
-use crate::router::{LastTurn, Purpose, Query, Router};
+use crate::router::{LastTurn, Offer, Purpose, Query, Router};
 use crate::runtime::{Caller, Request, Runtime};
 use crate::trace::{CallRecord, Kind, Origin, TurnSummary};
 
 #[derive(Clone)]
 pub struct Options {
     pub system_prompt: SystemPrompt,
+    pub offer: Offer,
     pub max_model_calls: usize,
     /// The same call stops the turn when it comes this many times with nothing changed.
     pub max_same_calls: usize,

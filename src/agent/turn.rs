@@ -127,6 +127,8 @@ impl<'a> Turn<'a> {
     /// Reads that stand together run side by side. A write waits for all before it.
     async fn call(&mut self, calls: Vec<ToolCall>) -> State {
         let runtime = &self.agent.runtime;
+        let calls: Vec<_> =
+            calls.iter().map(|call| self.agent.options.offer.resolve(call)).collect();
         let library = runtime.library();
         let is_read =
             |call: &ToolCall| library.get(&call.name).is_none_or(|skill| !skill.is_write());

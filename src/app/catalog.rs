@@ -1,6 +1,6 @@
 //! Loads the library from its sources, and loads it again when they change.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::skill::toolfile::{self, ToolFile};
 use crate::skill::{
     Home, Library, LiveLibrary, Loaded, Run, Skill, Skipped, Withheld, bundled, discover,
 };
-use crate::support::text;
+use crate::support::{lock, text};
 
 pub struct Catalog {
     setup: Setup,
@@ -25,7 +25,11 @@ pub struct Catalog {
     library: watch::Sender<Arc<Library>>,
     /// What the sources last gave, before names were qualified and overrides applied.
     loaded: Mutex<Loaded>,
+    trials: std::sync::Mutex<Trials>,
 }
+
+/// Descriptions that cannot be saved where they live, by name. They last as long as the process.
+pub type Trials = BTreeMap<String, String>;
 
 /// What one reload changed.
 pub struct Reload {
@@ -42,6 +46,7 @@ impl Catalog {
             history,
             library: watch::Sender::default(),
             loaded: Mutex::default(),
+            trials: Default::default(),
         };
         let mut loaded = Loaded::default();
         for source in &setup.sources {
@@ -66,6 +71,11 @@ impl Catalog {
 
     pub fn live(&self) -> LiveLibrary {
         self.library.subscribe()
+    }
+
+    /// An MCP server's tool has its trial from the next reload on.
+    pub fn trials(&self) -> std::sync::MutexGuard<'_, Trials> {
+        lock(&self.trials)
     }
 
     /// Keeps the present version of every skill. A failure here must not stop the work; `skills history` reports it.
@@ -155,6 +165,11 @@ impl Catalog {
             });
         }
         loaded.skills.iter_mut().for_each(|skill| self.apply_overrides(skill));
+        for skill in loaded.skills.iter_mut().filter(|skill| matches!(skill.run, Run::Mcp { .. })) {
+            let trials = self.trials();
+            let tried = override_keys(skill).iter().find_map(|name| trials.get(name));
+            tried.inspect(|description| skill.description.clone_from(description));
+        }
         let disabled = self.setup.choices.read()?.disabled;
         Ok(Library::new(loaded, |skill| {
             let outside = self.setup.profile.as_ref().filter(|(_, profile)| {

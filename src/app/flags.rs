@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::router::Recall;
+use crate::router::{Offer, Recall};
 use crate::wire::Protocol;
 
 #[derive(Clone, Default, clap::Args)]
@@ -33,6 +33,9 @@ pub struct Flags {
     /// Which skills to offer [default: auto]
     #[arg(long, global = true, value_name = "MODE", hide_possible_values = false)]
     pub recall: Option<Recall>,
+    /// How to offer them [default: tools]
+    #[arg(long, global = true, value_name = "FORM")]
+    pub offer: Option<Offer>,
     /// How many skills to recall [default: 10]
     #[arg(long, global = true, value_name = "N")]
     pub top_k: Option<NonZeroUsize>,

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use catalog::{Catalog, Reload};
+pub use catalog::{Catalog, Reload, Trials};
 pub use flags::Flags;
 pub use setup::{Setup, SkillSource};
 
@@ -24,10 +24,11 @@ use crate::meeting::reminders::{self, Reminders};
 use crate::meeting::{self, Meetings, Offline};
 use crate::model::{Client, Endpoint, Model};
 use crate::plan::{Runs, WorkflowExecutor};
+use crate::recording::Recorded;
 use crate::router::{self, Embedder, ProgressReporter, Router};
 use crate::runtime::stats::Stats;
 use crate::runtime::{Debugger, Ledger, Runtime, Services};
-use crate::skill::Library;
+use crate::skill::{Library, Run};
 use crate::trace::{Journal, Store};
 
 /// How a front end hears of work that belongs to no conversation.
@@ -126,6 +127,7 @@ impl App {
         let settings = &self.setup.settings;
         agent::Options {
             system_prompt: SystemPrompt::new(settings.system_prompt.as_deref(), &self.setup.clock),
+            offer: settings.offer.unwrap_or_default(),
             max_model_calls: or_default(settings.max_model_calls, 12),
             max_same_calls: or_default(settings.max_same_calls, 3),
             context_tokens: settings.context_tokens.map(|tokens| tokens.get() as u64),
@@ -148,9 +150,26 @@ impl App {
             router: self.router.clone(),
             system_prompt: self.agent_options().system_prompt.now(),
             clock: self.setup.clock.clone(),
+            offer: self.setup.settings.offer.unwrap_or_default(),
             recorded: None,
             cache: cached.then(|| Arc::new(ReplyCache::new(&self.setup.cache_dir))),
         }
+    }
+
+    /// Scores cases in a request that went out before.
+    pub fn evaluation_on(&self, request: Recorded, cached: bool) -> Evaluation {
+        let own = self.evaluation(Arc::new(request.library()), cached);
+        Evaluation { recorded: Some(Arc::new(request)), ..own }
+    }
+
+    /// For a library whose own hosts would not offer it as we are about to.
+    pub fn advice_on_offer(&self) -> Option<&'static str> {
+        let library = self.library();
+        let instructions =
+            library.available().filter(|skill| matches!(skill.run, Run::Instructions));
+        (self.setup.settings.offer.is_none() && instructions.count() * 2 > library.available().count()).then_some(
+            "These are mostly instruction skills, which agents list in a prompt and do not make tools of. --offer catalog does as they do, and `watch` records the real thing.",
+        )
     }
 
     pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {

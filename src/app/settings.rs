@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::meeting::Smtp;
-use crate::router::Recall;
+use crate::router::{Offer, Recall};
 use crate::skill::toolfile::{self, ToolFile};
 use crate::skill::{Effect, lint};
 use crate::support::{files, fingerprint, formats, text};
@@ -58,6 +58,7 @@ pub struct Settings {
     pub lint: Lint,
 
     pub recall: Recall,
+    pub offer: Option<Offer>,
     pub top_k: Option<NonZeroUsize>,
     pub tags: Vec<String>,
     pub blend_usage: bool,

@@ -8,7 +8,7 @@ use super::flags::Flags;
 use super::provider;
 use super::settings::{FILE_NAME, Profile, Settings, SettingsFile};
 use crate::model::Endpoint;
-use crate::router::{DEFAULT_MODEL, EmbeddingSource};
+use crate::router::{DEFAULT_MODEL, EmbeddingSource, Offer};
 use crate::skill::choices::ChoicesFile;
 use crate::skill::{Home, Library, Skill, discover};
 use crate::support::clock::Clock;
@@ -66,6 +66,7 @@ impl Setup {
         settings.model = flags.model.last().cloned().or(of_profile.model).or(settings.model);
         settings.system_prompt = of_profile.system_prompt.or(settings.system_prompt);
         settings.recall = flags.recall.unwrap_or(settings.recall);
+        settings.offer = flags.offer.or(settings.offer);
         settings.top_k = flags.top_k.or(settings.top_k);
         settings.embedding_model = flags.embedding_model.clone().or(settings.embedding_model);
         settings.timezone = flags.timezone.clone().or(settings.timezone);
@@ -104,6 +105,15 @@ impl Setup {
         )
     }
 
+    /// Uses this server, unless the flags, the environment or the settings name one.
+    pub fn default_to_server(&mut self, base_url: &str) -> Result<()> {
+        if self.settings.provider.is_none() && self.settings.base_url.is_none() {
+            self.settings.base_url = Some(base_url.to_owned());
+            self.endpoint = provider::endpoint(&self.flags, &self.settings)?;
+        }
+        Ok(())
+    }
+
     /// The same skills and model, with a throw-away calendar and no way to send mail.
     pub fn sandboxed(&self, data_dir: &Path) -> Self {
         let settings = Settings {
@@ -120,6 +130,12 @@ impl Setup {
         let mut in_profile = self.profile.iter().flat_map(|(_, profile)| &profile.skills);
         if let Some(missing) = in_profile.find(|name| library.get(name).is_none()) {
             bail!("in the profile, {}", library.explain_missing(missing));
+        }
+        if self.settings.offer == Some(Offer::Catalog) && library.get(Offer::ACTIVATE).is_some() {
+            bail!(
+                "a skill is named `{}`, as the catalog's own tool is: rename it",
+                Offer::ACTIVATE
+            );
         }
         let skills = &library.skills;
         if let Some(tag) =
@@ -158,6 +174,18 @@ impl Setup {
         }
     }
 
+    /// The flag that gives another command this data folder.
+    pub fn data_flag(&self) -> String {
+        let named = self.flags.data_dir.as_ref().map(|folder| folder.to_string_lossy());
+        let quoted = named.as_deref().and_then(|folder| shlex::try_quote(folder).ok());
+        quoted.map(|folder| format!(" --data-dir {folder}")).unwrap_or_default()
+    }
+
+    /// Whether the user has said which skills are theirs. Only those are set against a recording.
+    pub fn names_skills(&self) -> bool {
+        !self.flags.skills.is_empty()
+    }
+
     pub fn office_file(&self) -> PathBuf {
         self.settings.office.clone().unwrap_or_else(|| self.data_dir.join("office.toml"))
     }
@@ -165,11 +193,14 @@ impl Setup {
     /// The regression set that the workbench pins to and re-scores: by default, beside the first skills.
     pub fn cases_file(&self) -> PathBuf {
         let beside = |source: &SkillSource| {
-            if source.path.is_file() {
-                source.path.with_extension("cases.jsonl")
-            } else {
-                source.path.join("cases.jsonl")
+            if !source.path.is_file() {
+                return source.path.join("cases.jsonl");
             }
+            let (own, shared) = (
+                source.path.with_extension("cases.jsonl"),
+                source.path.with_file_name("cases.jsonl"),
+            );
+            if shared.exists() && !own.exists() { shared } else { own }
         };
         self.settings.cases.clone().or(self.sources.first().map(beside)).unwrap_or_default()
     }

@@ -174,7 +174,7 @@ async fn probe(model: &Client) -> Result<Result<String>> {
         Some(call) if call.name == "get_weather" => Ok(format!(
             "{} answers and calls tools, over {}",
             model.name(),
-            model.server().protocol.name()
+            model.endpoint.protocol.name()
         )),
         _ => bail!(
             "{} answers, but did not call the test tool. It said: {}",

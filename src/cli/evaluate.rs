@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use futures::StreamExt;
 use serde_json::json;
 
@@ -76,7 +76,6 @@ struct Baseline {
 impl Eval {
     /// What to score on, and the models to ask. With none, it is the router alone.
     fn subject(&self, app: &App, flags: &Flags) -> Result<(Evaluation, Vec<Arc<Client>>)> {
-        let own = app.evaluation(app.library(), !self.no_cache);
         let Some(reference) = &self.from else {
             let models = match &flags.model[..] {
                 _ if self.no_model => Vec::new(),
@@ -85,24 +84,25 @@ impl Eval {
                     several.iter().filter_map(|name| app.model(Some(name)).client()).collect()
                 }
             };
-            return Ok((own, models));
+            models
+                .first()
+                .and(app.advice_on_offer())
+                .inspect(|advice| complain(format!("note: {advice}")));
+            return Ok((app.evaluation(app.library(), !self.no_cache), models));
         };
         let (request, models) = recordings::subject(reference, app, flags)?;
         request.with_query("")?;
-        let library = Arc::new(request.library());
-        Ok((Evaluation { library, recorded: Some(Arc::new(request)), ..own }, models))
+        Ok((app.evaluation_on(request, !self.no_cache), models))
     }
 
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let (evaluation, models) = self.subject(app, flags)?;
         let mut cases = cases::load(&self.cases, &evaluation.library)?;
-        if let Some(case) =
-            cases.iter().find(|case| self.from.is_some() && !case.history.is_empty())
-        {
-            bail!(
-                "line {}: with --from, the history is the recording's; take `history` out",
-                case.line
-            );
+        if let Some(recorded) = &evaluation.recorded {
+            for case in cases.iter().filter(|case| !case.context().is_empty()) {
+                let place = || format!("{}: line {}", self.cases.display(), case.line);
+                recorded.with_conversation(&case.messages()?).with_context(place)?;
+            }
         }
         if let Some((index, count)) = self.shard {
             cases = cases.into_iter().skip(index - 1).step_by(count).collect();

@@ -12,6 +12,7 @@ mod scenarios;
 mod serve;
 mod skills;
 mod traces;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,6 +28,7 @@ use crate::tui;
 
 const EXAMPLES: &str = "Examples:
   skilldeck demo                                  Take the guided tour
+  skilldeck watch -- claude                       Record what your own agent offers and picks
   skilldeck --skills ./my-skills --provider ollama --model llama3.2
   skilldeck run --yes \"Book A201 tomorrow at 2pm with Mia\"
   skilldeck call get_free_slots '{\"date\": \"2030-06-04\"}'
@@ -50,6 +52,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch your own agent's traffic, through a proxy on loopback
+    #[command(
+        after_help = "Examples:\n  skilldeck watch -- claude\n  skilldeck watch --follow --skills .claude/skills\n  skilldeck watch --upstream http://localhost:11434 --port 8787"
+    )]
+    Watch(watch::Watch),
     /// One turn without the screen
     #[command(
         after_help = "Example:\n  skilldeck run --dry-run --save-plan plan.yaml \"Book A201 tomorrow at 2pm with Mia\""
@@ -118,6 +125,8 @@ enum Command {
 enum Exit {
     Success,
     Failure,
+    /// That of a program that we ran.
+    Status(u8),
 }
 
 impl Exit {
@@ -141,6 +150,7 @@ pub fn main() -> ExitCode {
     match outcome {
         Ok(Exit::Success) => ExitCode::SUCCESS,
         Ok(Exit::Failure) => ExitCode::from(1),
+        Ok(Exit::Status(code)) => ExitCode::from(code),
         Err(error) => {
             complain(format!("error: {error:#}"));
             ExitCode::from(2)
@@ -194,6 +204,7 @@ async fn dispatch(Cli { resume, flags, command }: Cli) -> Result<Exit> {
         Command::Plan(plan) => {
             with_app(logged(setup()?), async |app| plan.execute(app, &flags).await).await
         }
+        Command::Watch(watch) => watch.execute(setup()?, &flags).await,
         Command::Serve => serve::serve(start(logged(setup()?)).await?, &flags).await,
         Command::Skills(command) => command.execute(setup()?, &flags).await,
         Command::Route(route) => {

@@ -110,6 +110,7 @@ pub fn activity(event: &Event) -> Option<String> {
         Kind::TurnFinished(summary) if summary.ending != Ending::Answered => {
             Some(format!("✗ {}", summary.text))
         }
+        Kind::Forwarded(request) => Some(format!("! {}", request.describe())),
         Kind::Forked { from } => Some(format!("! forked from {from}")),
         _ => None,
     }

@@ -102,6 +102,14 @@ pub async fn picks(reference: &str, setup: Setup, flags: &Flags) -> Result<()> {
     Ok(())
 }
 
+/// Says which of the user's skills a conversation's last turn did not show whole.
+pub async fn report_unseen(id: &str, setup: Setup) -> Result<()> {
+    let request = open(id, &setup)?.step()?.recorded();
+    let local = super::start(setup).await?.library();
+    sight::shortfalls(&local, &request).iter().for_each(complain);
+    Ok(())
+}
+
 fn print_offer(offer: &[Offered], picks: &[Pick], sightings: &[Sighting]) {
     table(offer.iter().map(|item| {
         let is_picked = picks.iter().any(|pick| pick.name == item.name && pick.kind == item.kind);
@@ -113,7 +121,7 @@ fn print_offer(offer: &[Offered], picks: &[Pick], sightings: &[Sighting]) {
         ]
     }));
     for Sighting { name, seen, advice } in sightings {
-        let seen = text::plain(&json!(seen)).replace('_', " ");
+        let seen = seen.words();
         say(format!("  your {name}: {seen}. {}", advice.as_deref().unwrap_or_default()).trim_end());
     }
 }

@@ -8,6 +8,7 @@ use super::{Exit, prompt, recordings};
 use crate::app::{App, Flags};
 use crate::eval::cases::Case;
 use crate::eval::why::Inquiry;
+use crate::recording::Recorded;
 use crate::router::{Purpose, Query};
 use crate::support::text;
 use crate::trace::{Candidate, Standing};
@@ -97,15 +98,15 @@ impl Why {
         expected.map(|name| library.find(name)).transpose()?;
         let model = app.real_model().context("`why` experiments on a real model: name one with --model. `route` shows the ranking without one")?;
         let case = Case::new(self.query.as_deref().unwrap_or_default(), Vec::new());
-        let (prompt, routing) = app.evaluation(library.clone(), false).prompt(&case).await;
-        Ok(Inquiry::on_prompt(
-            model,
-            (prompt, &routing),
-            &library,
-            expected,
-            self.samples.into(),
-            &app.setup.clock,
-        ))
+        let evaluation = app.evaluation(library.clone(), false);
+        let (mut prompt, routing) = evaluation.prompt(&case).await;
+        app.advice_on_offer().inspect(|advice| complain(format!("note: {advice}")));
+        let build = |model: &_, skills: &_| {
+            evaluation.offer.put(skills, &mut prompt);
+            Recorded::own(model, &prompt, &case.query)
+        };
+        let sampling = (self.samples.into(), &app.setup.clock);
+        Ok(Inquiry::on_own(model, &routing, build, &library, expected, sampling))
     }
 
     fn on_recording(&self, reference: &str, app: &App, flags: &Flags) -> Result<Inquiry> {

@@ -26,7 +26,7 @@ impl ReplyCache {
         request: &Outgoing,
         repeat: usize,
     ) -> Result<(Reply, bool), ModelError> {
-        let server = model.server();
+        let server = &model.endpoint;
         let asked = json!([server.base_url.as_str(), server.body, request.encoded.body, repeat]);
         let key = fingerprint(asked.to_string());
         // A cache that cannot be used only costs time.

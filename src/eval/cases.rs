@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
+use super::history;
 use crate::skill::Library;
 use crate::support::formats::{self, OneOrMany};
-use crate::support::{files, limits, text};
+use crate::support::{files, fingerprint, limits, text};
 use crate::wire::Message;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +22,10 @@ pub struct Case {
     pub expect: Vec<String>,
     /// Earlier turns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub history: Vec<Said>,
+    pub history: Vec<Value>,
+    /// The calls and results between the query and the reply that is scored.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Value>,
     /// What the call's arguments must include.
     #[serde(
         default,
@@ -34,28 +38,42 @@ pub struct Case {
     pub line: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "role", content = "content", rename_all = "lowercase")]
-pub enum Said {
-    User(String),
-    Assistant(String),
-}
-
 fn names<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     Ok(Option::<OneOrMany>::deserialize(deserializer)?.unwrap_or_default().into_vec())
 }
 
 impl Case {
     pub fn new(query: &str, expect: Vec<String>) -> Self {
-        Self { query: query.to_owned(), expect, history: Vec::new(), arguments: None, line: 0 }
+        let (history, steps, arguments, line) = Default::default();
+        Self { query: query.to_owned(), expect, history, steps, arguments, line }
     }
 
-    pub fn messages(&self) -> Vec<Message> {
-        let message = |said: &Said| match said {
-            Said::User(text) => Message::User(text.clone()),
-            Said::Assistant(text) => Message::said(text),
-        };
-        self.history.iter().map(message).chain([Message::User(self.query.clone())]).collect()
+    /// The moment at which `conversation` ends, in the turn that `query` began.
+    pub fn at_end_of(conversation: &[Message], query: &str, expect: Vec<String>) -> Self {
+        let is_query =
+            |message: &Message| matches!(message, Message::User(text) if text.contains(query));
+        let asked = conversation.iter().rposition(is_query);
+        let (before, after) = asked
+            .map_or((conversation, &[][..]), |at| (&conversation[..at], &conversation[at + 1..]));
+        Self {
+            history: history::write(before),
+            steps: history::write(after),
+            ..Self::new(query, expect)
+        }
+    }
+
+    pub fn messages(&self) -> Result<Vec<Message>> {
+        let before = history::read(&self.history).context("in `history`")?;
+        let after = history::read(&self.steps).context("in `steps`")?;
+        Ok([before, vec![Message::User(self.query.clone())], after].concat())
+    }
+
+    /// Tells it from the cases that ask the same at another moment, or want other arguments.
+    pub fn context(&self) -> String {
+        match (&self.history[..], &self.steps[..], &self.arguments) {
+            ([], [], None) => String::new(),
+            setting => fingerprint(serde_json::json!(setting).to_string())[..12].to_owned(),
+        }
     }
 }
 
@@ -76,21 +94,29 @@ fn extension(path: &Path) -> String {
 
 /// Reads cases, and refuses one that names a skill that the library lacks.
 pub fn load(path: &Path, library: &Library) -> Result<Vec<Case>> {
+    let mut cases = read(path)?;
+    for case in &mut cases {
+        for name in &mut case.expect {
+            let place = || format!("{}: line {}", path.display(), case.line);
+            name.clone_from(&library.find(name.trim()).with_context(place)?.name);
+        }
+    }
+    Ok(cases)
+}
+
+/// Reads cases, whatever skills they name.
+pub fn read(path: &Path) -> Result<Vec<Case>> {
     files::load(path, |source| {
-        let mut cases = match extension(path).as_str() {
+        let cases = match extension(path).as_str() {
             "yaml" | "yml" => from_yaml(source)?,
             "csv" | "tsv" => from_table(source)?,
             _ => from_json(source)?,
         };
-        for case in &mut cases {
+        for case in &cases {
             if case.query.trim().is_empty() {
                 bail!("line {}: the query is empty", case.line);
             }
-            for name in &mut case.expect {
-                name.clone_from(
-                    &library.find(name.trim()).with_context(|| format!("line {}", case.line))?.name,
-                );
-            }
+            case.messages().with_context(|| format!("line {}", case.line))?;
         }
         if cases.is_empty() {
             bail!("the file holds no case");
@@ -205,16 +231,16 @@ fn from_table(source: &str) -> Result<Vec<Case>> {
                 .map(str::to_owned)
                 .collect(),
         };
-        let history = cell(column("history"))
-            .map(|json| formats::json_from_line(json, line))
-            .transpose()?
-            .unwrap_or_default();
+        let messages = |name| {
+            cell(column(name)).map_or(Ok(Vec::new()), |json| formats::json_from_line(json, line))
+        };
         let arguments =
             cell(column("arguments").or(column("args")).or(column("expected_arguments")))
                 .map(|json| formats::json_from_line(json, line))
                 .transpose()?;
         cases.push(Case {
-            history,
+            history: messages("history")?,
+            steps: messages("steps")?,
             arguments,
             line,
             ..Case::new(cell(column("query")).unwrap_or_default(), expect)
@@ -234,8 +260,10 @@ pub fn pin(path: &Path, case: &Case) -> Result<()> {
     let old =
         if path.exists() { files::read_text(path, limits::INPUT_FILE)? } else { String::new() };
     let is_same = |line: &&str| {
-        serde_json::from_str::<Case>(line)
-            .is_ok_and(|other| other.query == case.query && other.history == case.history)
+        serde_json::from_str::<Case>(line).is_ok_and(|other| {
+            (&other.query, &other.history, &other.steps)
+                == (&case.query, &case.history, &case.steps)
+        })
     };
     let mut new = Vec::new();
     old.lines().filter(|line| !is_same(line)).try_for_each(|line| writeln!(new, "{line}"))?;

@@ -3,6 +3,7 @@
 mod cache;
 pub mod capture;
 pub mod cases;
+mod history;
 pub mod junit;
 mod logprobs;
 pub mod report;

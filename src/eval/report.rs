@@ -170,10 +170,13 @@ impl Comparison {
     /// Cases are matched by what they ask and expect, so lines may move. An error is neither.
     pub fn between(before: &[CaseResult], after: &[CaseResult]) -> Self {
         let several_models = before.iter().any(|result| result.model != before[0].model);
+        let has_contexts = before.iter().any(|result| !result.context.is_empty());
         let key = |result: &CaseResult| {
             (
                 result.query.clone(),
                 result.expect.clone(),
+                // An older report has none.
+                if has_contexts { result.context.clone() } else { String::new() },
                 result.repeat,
                 result.model.clone().filter(|_| several_models),
             )

@@ -3,20 +3,21 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use anyhow::Result;
 use futures::{Stream, StreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::ReplyCache;
-use super::cases::{Case, Said};
+use super::cases::Case;
 use crate::model::{Client, Model, Outgoing};
 use crate::recording::Recorded;
-use crate::router::{self, LastTurn, Purpose, Query, Router};
+use crate::router::{self, LastTurn, Offer, Purpose, Query, Router};
 use crate::runtime::normalise;
 use crate::skill::Library;
 use crate::support::clock::Clock;
 use crate::support::{formats, millis_since};
 use crate::trace::{Routing, Stage, Standing};
-use crate::wire::{Prompt, Reply, Sampling, ToolCall};
+use crate::wire::{Cause, Message, ModelError, Prompt, Reply, Sampling, ToolCall};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,6 +39,9 @@ pub struct CaseResult {
     pub ranked: Vec<String>,
     pub called: Vec<String>,
     pub line: usize,
+    /// A digest of the case's history and arguments, where it has any.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub context: String,
     pub model: Option<String>,
     pub repeat: usize,
     /// Where a failure lost the expected skill.
@@ -56,6 +60,7 @@ pub struct Evaluation {
     pub library: Arc<Library>,
     pub router: Arc<Router>,
     pub system_prompt: String,
+    pub offer: Offer,
     pub clock: Clock,
     pub cache: Option<Arc<ReplyCache>>,
     /// Each case's query goes into this, in place of a request of our own.
@@ -81,49 +86,69 @@ impl Evaluation {
             .buffered(concurrency)
     }
 
-    /// What the workbench would send for this case.
+    /// What the workbench would send for this case, before the skills that it would offer are put in.
     pub async fn prompt(&self, case: &Case) -> (Prompt, Routing) {
-        let mut routing: Option<Routing> = None;
-        let mut answer = "";
-        for said in case.history.iter().chain([&Said::User(case.query.clone())]).collect::<Vec<_>>()
-        {
-            match said {
-                Said::Assistant(text) => answer = text,
-                Said::User(text) => {
-                    let mut query = Query::new(text, Purpose::Trial);
+        let mut messages = case.messages().unwrap_or_default();
+        let (mut routing, mut answer, mut called) = (None::<Routing>, "", Vec::new());
+        for message in &messages {
+            match message {
+                Message::Assistant(reply) => {
+                    answer = &reply.text;
+                    called.extend(self.called(&self.as_picks(Reply::clone(reply))));
+                }
+                Message::User(text) => {
+                    let (mut query, called) =
+                        (Query::new(text, Purpose::Trial), std::mem::take(&mut called));
                     if let Some(routing) = &routing {
-                        query = query.after(LastTurn { routing, called: Vec::new(), answer });
+                        query = query.after(LastTurn { routing, called, answer });
                     }
                     routing = Some(self.router.route(&self.library, &query).await);
                 }
+                Message::System(_) | Message::Tool { .. } => {}
             }
         }
-        let routing = routing.unwrap_or_default();
-        let offered = router::offered(&self.library, &routing);
-        let tools = offered.iter().map(|skill| skill.tool()).collect();
-        (Prompt { system: self.system_prompt.clone(), messages: case.messages(), tools }, routing)
+        let own = messages.iter().map_while(|message| match message {
+            Message::System(text) => Some(text.clone()),
+            _ => None,
+        });
+        let own: Vec<_> = own.collect();
+        messages.drain(..own.len());
+        let system = if own.is_empty() { self.system_prompt.clone() } else { own.join("\n\n") };
+        (Prompt { system, messages, tools: Vec::new() }, routing.unwrap_or_default())
     }
 
     /// The request for a case, if there is a model to take it, and what that offers.
-    async fn request(&self, case: &Case, model: Option<&Client>) -> (Option<Outgoing>, Routing) {
+    async fn request(
+        &self,
+        case: &Case,
+        model: Option<&Client>,
+    ) -> (Option<Result<Outgoing>>, Routing) {
         if let Some(recorded) = &self.recorded {
-            let request = recorded.with_query(&case.query).ok().zip(model);
-            let outgoing =
-                request.map(|(request, model)| request.outgoing(model, Sampling::Streamed));
-            return (outgoing, recorded.routing());
+            let request = |model| {
+                Ok(recorded
+                    .with_conversation(&case.messages()?)?
+                    .outgoing(model, Sampling::Streamed))
+            };
+            return (model.map(request), recorded.routing());
         }
-        let (prompt, routing) = self.prompt(case).await;
-        (model.map(|model| model.prepare(&prompt, Sampling::Streamed)), routing)
+        let (mut prompt, routing) = self.prompt(case).await;
+        let request = model.map(|model| {
+            self.offer.put(&router::offered(&self.library, &routing), &mut prompt);
+            Ok(model.prepare(&prompt, Sampling::Streamed))
+        });
+        (request, routing)
     }
 
     /// The reply with a call of each skill that it picked, though it may have called a host's tool.
     fn as_picks(&self, reply: Reply) -> Reply {
-        let Some(recorded) = &self.recorded else { return reply };
-        let picks = recorded.picks(&reply, &self.clock);
-        Reply {
-            calls: picks.iter().map(|pick| ToolCall::new(&pick.name, &pick.arguments)).collect(),
-            ..reply
-        }
+        let calls = match &self.recorded {
+            Some(recorded) => {
+                let picks = recorded.picks(&reply, &self.clock);
+                picks.iter().map(|pick| ToolCall::new(&pick.name, &pick.arguments)).collect()
+            }
+            None => reply.calls.iter().map(|call| self.offer.resolve(call)).collect(),
+        };
+        Reply { calls, ..reply }
     }
 
     fn called(&self, reply: &Reply) -> Vec<String> {
@@ -144,6 +169,7 @@ impl Evaluation {
             expect: case.expect.clone(),
             ranked,
             line: case.line,
+            context: case.context(),
             model: model_name,
             repeat,
             notes: routing.notes.clone(),
@@ -157,7 +183,8 @@ impl Evaluation {
             .collect();
         let furthest = expected.into_iter().rev().max_by_key(|candidate| candidate.stage());
         let asked = match model.zip(request.as_ref()) {
-            Some((model, request)) => Some(match &self.cache {
+            Some((_, Err(error))) => Some(Err(ModelError::new(Cause::Final, format!("{error:#}")))),
+            Some((model, Ok(request))) => Some(match &self.cache {
                 Some(cache) => cache.reply(model, request, repeat).await,
                 None => model.sample(request).await.map(|reply| (reply, false)),
             }),

@@ -10,11 +10,11 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::logprobs::{self, Chance};
 use crate::model::{Client, Model};
 use crate::recording::{Offered, Recorded};
-use crate::skill::Library;
+use crate::skill::{Library, Skill};
 use crate::support::clock::Clock;
 use crate::support::text;
 use crate::trace::Routing;
-use crate::wire::{Prompt, Sampling};
+use crate::wire::Sampling;
 
 const NO_SKILL: &str = "(no skill)";
 const BAD_CALL: &str = "(a call that the server refused)";
@@ -73,15 +73,15 @@ fn sentences(item: &Offered) -> Vec<String> {
 }
 
 impl Inquiry {
-    /// On the request that we would send. An expected skill that the router lost is offered all the
-    /// same, to see what the model would do.
-    pub fn on_prompt(
+    /// On a request of our own. `build` makes it for the skills that it should offer: an expected
+    /// one that the router lost is among them, to see what the model would do.
+    pub fn on_own(
         model: Arc<Client>,
-        (mut prompt, routed): (Prompt, &Routing),
+        routed: &Routing,
+        build: impl FnOnce(&Client, &[Arc<Skill>]) -> Recorded,
         library: &Library,
         expected: Option<&str>,
-        samples: usize,
-        clock: &Clock,
+        (samples, clock): (usize, &Clock),
     ) -> Self {
         let expected = expected.and_then(|name| library.get(name));
         let mut skills = crate::router::offered(library, routed);
@@ -93,20 +93,19 @@ impl Inquiry {
             routing = routing
                 .map(|fate| format!("{fate}. It is offered in these experiments all the same"));
         }
-        prompt.tools = skills.iter().map(|skill| skill.tool()).collect();
-        let request = Recorded::own(&model, &prompt, &routed.query);
-        let mut inquiry = Self::on_request(
-            model,
-            request,
-            expected.map(|skill| skill.wire_name.as_str()),
-            samples,
-            clock,
-        );
+        let (request, on_the_wire) =
+            (build(&model, &skills), expected.map(|skill| skill.wire_name.as_str()));
+        let mut inquiry = Self::on_request(model, request, on_the_wire, samples, clock);
         inquiry.names =
             skills.iter().map(|skill| (skill.wire_name.clone(), skill.name.clone())).collect();
         inquiry.explanation.expected = expected.map(|skill| skill.name.clone());
         (inquiry.explanation.routing, inquiry.explanation.is_recorded) = (routing, false);
         inquiry
+    }
+
+    /// The server that will be asked.
+    pub fn address(&self) -> String {
+        self.model.endpoint.base_url.origin().ascii_serialization()
     }
 
     /// On a request as it went out.

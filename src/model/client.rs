@@ -22,7 +22,7 @@ const WAIT_AFTER_FINISH: Duration = Duration::from_secs(2);
 
 pub struct Client {
     model: String,
-    endpoint: Endpoint,
+    pub endpoint: Endpoint,
     http: OnceLock<reqwest::Result<reqwest::Client>>,
     /// What this server turned out to need.
     concessions: Mutex<Vec<Concession>>,
@@ -42,10 +42,6 @@ impl Client {
     pub fn new(model: &str, endpoint: Endpoint) -> Self {
         let (http, concessions) = Default::default();
         Self { model: model.to_owned(), endpoint, http, concessions }
-    }
-
-    pub fn server(&self) -> &Endpoint {
-        &self.endpoint
     }
 
     /// Whatever is private to a provider goes back only where this is the same.

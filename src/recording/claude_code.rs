@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::recorder::{Captured, Recorder};
+use super::thread::Belonging;
 use crate::wire::Protocol;
 
 const CAVEAT: &str = "These requests are rebuilt from Claude Code's transcript. Its settings are left out, and its reminders are put in the user's role.";
@@ -42,7 +43,7 @@ pub fn read(lines: &[Value], recorder: &mut Recorder) -> usize {
             body,
             reply,
             time,
-            conversation: None,
+            belonging: Belonging::Unknown,
         });
     }
     lines

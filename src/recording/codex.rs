@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::recorder::{Captured, Recorder};
+use super::thread::Belonging;
 use crate::wire::{Protocol, is_responses_output};
 
 const CAVEAT: &str = "These requests are rebuilt from Codex's transcript. Its settings are left out, and so are its tools where it did not keep them.";
@@ -60,7 +61,7 @@ pub fn read(lines: &[Value], recorder: &mut Recorder) -> usize {
                         body,
                         reply,
                         time,
-                        conversation: None,
+                        belonging: Belonging::Unknown,
                     });
                 }
                 input.extend(items);

@@ -12,6 +12,7 @@ use crate::support::{formats, text};
 pub struct Rules {
     injected: Vec<String>,
     asides: Vec<String>,
+    pub conversation_headers: Vec<String>,
     pub skill_tools: BTreeMap<String, String>,
     #[serde(rename = "host")]
     pub hosts: Vec<Host>,

@@ -1,12 +1,14 @@
 //! Reads a file of another agent's requests, in whichever form it is.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::recorder::{Captured, Recorder};
 use super::steps::Recording;
+use super::thread::Belonging;
 use super::{claude_code, codex, otlp};
 use crate::support::clock::Clock;
 use crate::support::{files, text};
@@ -51,7 +53,15 @@ impl Recording {
 pub fn read(path: &Path, store: Option<&Store>, clock: &Clock) -> Result<Imported> {
     files::load(path, |source| {
         let (values, broken) = values_in(source);
-        let mut recorder = Recorder::new(store, clock);
+        let store = store.cloned();
+        let begin = move || {
+            let nobody = Arc::new(|_: &_| {});
+            match &store {
+                Some(store) => store.begin(nobody),
+                None => Journal::unstored(nobody),
+            }
+        };
+        let mut recorder = Recorder::new(begin, clock);
         let (unused, unit) = match &values {
             all if otlp::is_export(all) => (otlp::read(all, &mut recorder), "span"),
             all if codex::is_transcript(all) => (codex::read(all, &mut recorder), "line"),
@@ -59,8 +69,12 @@ pub fn read(path: &Path, store: Option<&Store>, clock: &Clock) -> Result<Importe
                 (claude_code::read(all, &mut recorder), "line")
             }
             all => {
-                let used = all.iter().filter_map(logged).map(|request| recorder.record(request));
-                (all.len() - used.count(), "line")
+                let mut unused = all.len();
+                for request in all.iter().filter_map(logged) {
+                    recorder.record(request);
+                    unused -= 1;
+                }
+                (unused, "line")
             }
         };
         let skipped = [
@@ -127,5 +141,5 @@ fn logged(line: &Value) -> Option<Captured> {
     let bytes = response.as_str().map_or_else(|| response.to_string(), str::to_owned);
     let reply = decoder.feed(bytes.as_bytes()).and_then(|()| decoder.finish()).ok();
     let time = line["timestamp"].as_str().and_then(|time| time.parse().ok());
-    Some(Captured { protocol, body, reply, time, conversation: None })
+    Some(Captured { protocol, body, reply, time, belonging: Belonging::Unknown })
 }

@@ -10,7 +10,11 @@ mod recorder;
 mod request;
 pub mod sight;
 mod steps;
+mod thread;
 
+pub use hosts::RULES;
 pub use offer::{Offered, Pick};
+pub use recorder::{Captured, Recorder};
 pub use request::Recorded;
-pub use steps::Recording;
+pub use steps::{Recording, Step};
+pub use thread::{Belonging, Thread};

@@ -80,6 +80,11 @@ impl Offered {
         }
     }
 
+    /// Whether it is listed by name only, with no place for a description.
+    pub fn is_bare(&self) -> bool {
+        self.kind == Form::Skill && self.description.is_none()
+    }
+
     pub fn form(&self) -> &'static str {
         match (self.kind, &self.description) {
             (Form::Tool, _) => "tool",

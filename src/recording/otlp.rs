@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::recorder::{Captured, Recorder};
 use super::steps::{Recording, Step};
+use super::thread::Belonging;
 use crate::support::{fingerprint, formats};
-use crate::wire::{Entry, Protocol, Reply, ToolCall, Usage};
+use crate::wire::{Entry, Protocol, Reply, ToolCall, Usage, entries, result_text};
 
 /// The conventions have no room for a request as it was sent, which experiments need.
 const BODY: &str = "skilldeck.request.body";
@@ -16,23 +17,21 @@ const PROTOCOL: &str = "skilldeck.request.protocol";
 const CAVEAT: &str =
     "These requests are rebuilt from the spans' messages and tools, as chat completions.";
 
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
 pub fn is_export(documents: &[Value]) -> bool {
     documents.iter().any(|document| document["resourceSpans"].is_array())
 }
 
 /// Returns how many spans were of no use.
 pub fn read(documents: &[Value], recorder: &mut Recorder) -> usize {
-    let resources = documents.iter().flat_map(|document| list(&document["resourceSpans"]));
-    let scopes = resources.flat_map(|resource| list(&resource["scopeSpans"]));
-    let mut spans: Vec<_> = scopes.flat_map(|scope| list(&scope["spans"])).collect();
+    let resources =
+        documents.iter().flat_map(|document| entries(&document["resourceSpans"]).iter());
+    let scopes = resources.flat_map(|resource| entries(&resource["scopeSpans"]).iter());
+    let mut spans: Vec<_> = scopes.flat_map(|scope| entries(&scope["spans"]).iter()).collect();
     spans.sort_by_key(|span| started(span));
     let mut unused = spans.len();
     for request in spans.into_iter().filter_map(captured) {
-        recorder.caveat = recorder.caveat.or(request.conversation.is_none().then_some(CAVEAT));
+        recorder.caveat =
+            recorder.caveat.or((request.belonging == Belonging::Unknown).then_some(CAVEAT));
         recorder.record(request);
         unused -= 1;
     }
@@ -47,7 +46,9 @@ fn started(span: &Value) -> Option<Timestamp> {
 /// OTLP's `AnyValue` as plain JSON.
 fn plain(any: &Value) -> Value {
     match any.as_object().and_then(|fields| fields.iter().next()) {
-        Some((kind, inner)) if kind == "arrayValue" => list(&inner["values"]).map(plain).collect(),
+        Some((kind, inner)) if kind == "arrayValue" => {
+            entries(&inner["values"]).iter().map(plain).collect()
+        }
         Some((kind, inner)) if kind == "kvlistValue" => pairs(&inner["values"]).collect(),
         Some((kind, Value::String(digits))) if kind == "intValue" => {
             digits.parse().unwrap_or_default()
@@ -57,7 +58,9 @@ fn plain(any: &Value) -> Value {
 }
 
 fn pairs(attributes: &Value) -> impl Iterator<Item = (&str, Value)> {
-    list(attributes).filter_map(|pair| Some((pair["key"].as_str()?, plain(&pair["value"]))))
+    entries(attributes)
+        .iter()
+        .filter_map(|pair| Some((pair["key"].as_str()?, plain(&pair["value"]))))
 }
 
 fn captured(span: &Value) -> Option<Captured> {
@@ -87,19 +90,23 @@ fn captured(span: &Value) -> Option<Captured> {
     let exact =
         serde_json::from_value(get(PROTOCOL)).ok().zip(Some(get(BODY)).filter(Value::is_object));
     // Other libraries give a sub-agent its parent's id.
-    let conversation = exact.as_ref().map(|_| get("gen_ai.conversation.id").to_string());
+    let belonging = match exact {
+        Some(_) => Belonging::Conversation(get("gen_ai.conversation.id").to_string()),
+        None => Belonging::Unknown,
+    };
     let (protocol, body) = exact.unwrap_or_else(|| {
         let system = json!({"role": "system", "parts": get("gen_ai.system_instructions")});
         let messages: Vec<_> =
-            [&system].into_iter().chain(list(&input)).flat_map(chat_messages).collect();
+            [&system].into_iter().chain(entries(&input).iter()).flat_map(chat_messages).collect();
         let mut body = json!({"model": get("gen_ai.request.model"), "messages": messages});
-        let tools: Vec<_> = list(&get("gen_ai.tool.definitions")).map(chat_tool).collect();
+        let tools: Vec<_> =
+            entries(&get("gen_ai.tool.definitions")).iter().map(chat_tool).collect();
         if !tools.is_empty() {
             body["tools"] = tools.into();
         }
         (Protocol::Chat, body)
     });
-    Some(Captured { protocol, body, reply, time: started(span), conversation })
+    Some(Captured { protocol, body, reply, time: started(span), belonging })
 }
 
 fn chat_tool(definition: &Value) -> Value {
@@ -114,15 +121,15 @@ fn chat_tool(definition: &Value) -> Value {
 }
 
 fn chat_messages(message: &Value) -> Vec<Value> {
-    let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let of_type =
-        |kind: &'static str| list(&message["parts"]).filter(move |part| part["type"] == kind);
+    let of_type = |kind: &'static str| {
+        entries(&message["parts"]).iter().filter(move |part| part["type"] == kind)
+    };
     let result = |part: &Value| {
-        let content = as_text(part.get("response").unwrap_or(&part["result"]));
+        let content = result_text(part.get("response").unwrap_or(&part["result"]));
         json!({"role": "tool", "tool_call_id": part["id"], "content": content})
     };
     let call = |part: &Value| {
-        let arguments = part.get("arguments").map_or("{}".into(), as_text);
+        let arguments = part.get("arguments").map_or("{}".into(), result_text);
         json!({"id": part["id"], "type": "function", "function": {"name": part["name"], "arguments": arguments}})
     };
     let mut messages: Vec<_> = of_type("tool_call_response").map(result).collect();

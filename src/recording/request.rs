@@ -2,15 +2,20 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
+use super::hosts::RULES;
 use super::offer::{self, Form, Offered, Pick, Place};
 use crate::model::{Client, Model, Outgoing};
 use crate::skill::{Effect, Library, Loaded, Run, Skill};
 use crate::support::clock::Clock;
 use crate::trace::Routing;
-use crate::wire::{Encoded, Entry, Prompt, Protocol, Reply, Sampling, Signatures};
+use crate::wire::{
+    Encoded, Entry, Message, Passage, Prompt, Protocol, Reply, Sampling, Signatures, Tool,
+};
+
+const NO_MESSAGE: &str = "the recorded request has no message of the person's to replace";
 
 #[derive(Clone)]
 pub struct Recorded {
@@ -39,7 +44,7 @@ impl Recorded {
     /// What we would send for a prompt.
     pub fn own(model: &Client, prompt: &Prompt, query: &str) -> Self {
         let body = model.prepare(prompt, Sampling::Streamed).encoded.body;
-        Self { origin: Origin::Own, ..Self::new(model.server().protocol, body, query) }
+        Self { origin: Origin::Own, ..Self::new(model.endpoint.protocol, body, query) }
     }
 
     pub fn model(&self) -> Option<&str> {
@@ -124,9 +129,47 @@ impl Recorded {
                     _ => None,
                 },
             );
-        let at = typed.context("the recorded request has no message of the person's to replace")?;
+        let at = typed.context(NO_MESSAGE)?;
         let patched = self.patched(|body| splice(body, &at, 0..self.query.len(), query));
         Ok(Self { query: query.to_owned(), ..patched })
+    }
+
+    /// What was said after the host's own opening: the person's first message, and all since.
+    pub fn conversation(&self) -> Vec<Message> {
+        let entries = self.protocol.decode(&self.body).entries;
+        let opening =
+            entries.iter().take_while(|entry| !matches!(entry, Entry::Assistant(_))).count();
+        let said = entries
+            .into_iter()
+            .enumerate()
+            .filter(|(at, entry)| *at >= opening || typed(entry).is_some());
+        said.map(|(_, entry)| entry.into()).collect()
+    }
+
+    /// A lone message takes the place of the person's last. More take the place of the whole
+    /// conversation, after the host's own opening.
+    pub fn with_conversation(&self, messages: &[Message]) -> Result<Self> {
+        let [Message::User(first), rest @ ..] = messages else {
+            bail!(
+                "in a recording, the history must start with the user's message; the system prompt is the recording's"
+            );
+        };
+        if rest.is_empty() {
+            return self.with_query(first);
+        }
+        let opening = self.patched(|body| self.protocol.keep_opening(body));
+        let entries = self.protocol.decode(&opening.body).entries;
+        let said = entries.iter().rev().find_map(typed).context(NO_MESSAGE)?;
+        Ok(opening.patched(|body| {
+            splice(body, &said.at, 0..said.text.len(), first);
+            self.protocol.extend(body, &Prompt { messages: rest.to_vec(), ..Prompt::default() });
+        }))
+    }
+
+    pub fn with_tool(&self, tool: Tool) -> Self {
+        self.patched(|body| {
+            self.protocol.extend(body, &Prompt { tools: vec![tool], ..Prompt::default() })
+        })
     }
 
     /// The description goes in as the host would have written it. A skill that the host listed by
@@ -186,6 +229,13 @@ impl Recorded {
                 }
             }
         })
+    }
+}
+
+fn typed(entry: &Entry) -> Option<&Passage> {
+    match entry {
+        Entry::User(passage) if !RULES.is_injected(&passage.text) => Some(passage),
+        _ => None,
     }
 }
 

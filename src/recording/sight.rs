@@ -5,8 +5,9 @@ use serde::Serialize;
 use super::hosts::without_ellipsis;
 use super::offer::Place;
 use super::request::Recorded;
-use crate::skill::Skill;
+use crate::skill::{Library, Skill};
 use crate::support::text;
+use crate::trace::{Routing, Standing};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,6 +18,18 @@ pub enum Seen {
     /// The request has another description under its name.
     Different,
     NotAtAll,
+}
+
+impl Seen {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Whole => "whole",
+            Self::Cut => "cut",
+            Self::NameOnly => "name only",
+            Self::Different => "different",
+            Self::NotAtAll => "not at all",
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -52,4 +65,32 @@ pub fn sighting(skill: &Skill, request: &Recorded) -> Sighting {
         _ => Some("The agent has another version of it. `why --from` with --skills tries this one.".into()),
     };
     Sighting { name: skill.name.clone(), seen, advice }
+}
+
+/// One line for each way in which some of `local` were not seen whole, with what to do about it.
+pub fn shortfalls(local: &Library, request: &Recorded) -> Vec<String> {
+    let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
+    for Sighting { name, seen, advice } in local.skills.iter().map(|skill| sighting(skill, request))
+    {
+        if let Some(advice) = advice {
+            groups.entry((seen.words(), advice)).or_default().push(name);
+        }
+    }
+    let line = |((seen, advice), names): ((&str, String), Vec<String>)| {
+        format!("Your {}: {seen}. {advice}", text::clip(&names.join(", "), 200))
+    };
+    groups.into_iter().map(line).collect()
+}
+
+/// The offer, with how much of each local skill is in it.
+pub fn beside(local: &Library, request: &Recorded) -> Routing {
+    let mut routing = Routing { notes: shortfalls(local, request), ..request.routing() };
+    for candidate in &mut routing.candidates {
+        if let (Some(skill), Standing::Listed(form)) =
+            (local.get(&candidate.name), &mut candidate.standing)
+        {
+            *form = format!("yours: {} · {form}", sighting(skill, request).seen.words());
+        }
+    }
+    routing
 }

@@ -22,6 +22,7 @@ pub struct Recording {
 pub struct Step {
     /// From 1.
     pub number: usize,
+    pub seq: u64,
     pub turn: u64,
     /// What the person last typed.
     pub query: String,
@@ -45,6 +46,7 @@ impl Recording {
                 Kind::UserMessage { text } => (turn, query) = (turn + 1, text),
                 Kind::ModelRequested(request) => steps.push(Step {
                     number: steps.len() + 1,
+                    seq: event.seq,
                     turn,
                     query: query.to_owned(),
                     request: request.clone(),
@@ -65,7 +67,7 @@ impl Recording {
     }
 
     /// The request that first carried a turn's message.
-    pub fn first_of_turn(&self, turn: u64) -> Option<&Step> {
+    fn first_of_turn(&self, turn: u64) -> Option<&Step> {
         self.steps.iter().find(|step| step.turn == turn)
     }
 

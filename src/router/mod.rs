@@ -5,6 +5,7 @@ mod embedding;
 mod hub;
 mod lexical;
 mod memo;
+mod offer;
 mod pooling;
 mod scores;
 mod terms;
@@ -20,6 +21,7 @@ use serde::Deserialize;
 
 pub use embedding::{Embedder, EmbeddingSource};
 pub use hub::{DEFAULT_MODEL, ProgressReporter};
+pub use offer::Offer;
 
 use crate::runtime::stats::Stats;
 use crate::skill::{Library, Skill};

@@ -1,13 +1,13 @@
 //! Stepping, breakpoints and injected faults.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::support::lock;
 use crate::trace::Fault;
 
-#[derive(Default)]
-pub struct Debugger(Mutex<Controls>);
+#[derive(Clone, Default)]
+pub struct Debugger(Arc<Mutex<Controls>>);
 
 #[derive(Clone, Default)]
 pub struct Controls {
@@ -19,6 +19,12 @@ pub struct Controls {
     pub break_on_invalid: bool,
     /// Each is used up by its skill's next call.
     pub faults: BTreeMap<String, Fault>,
+}
+
+impl Controls {
+    pub fn may_pause(&self) -> bool {
+        self.step_mode || self.break_on_invalid || !self.breakpoints.is_empty()
+    }
 }
 
 impl Debugger {

@@ -9,12 +9,16 @@ use crate::plan::commit::Extent;
 use crate::trace::{Answer, Fault};
 use crate::wire::Protocol;
 
+/// Of a conversation's model requests, counted from 1.
+pub type StepNumber = usize;
+
 pub enum Command {
     Send(String),
     /// Takes up a turn that was stopped or rewound.
     GoOn,
-    /// Sends the last message again, in a fork.
-    Retry,
+    /// Sends the last message again, in a fork. In another agent's conversation, it sends this
+    /// request again, with the edits.
+    Retry(Option<StepNumber>),
     Call {
         skill: String,
         arguments: Value,
@@ -25,6 +29,8 @@ pub enum Command {
 
     Begin,
     Resume(String),
+    /// Turns to a watched conversation that calls for it, and may turn away again by itself.
+    Attend(String),
     Fork {
         before_seq: u64,
     },
@@ -52,9 +58,9 @@ pub enum Command {
         arguments: Value,
     },
 
-    /// Makes a case of a turn, counted from 1. With no `expect`, it needs no skill.
+    /// Makes a case of a request. With no `expect`, it needs no skill.
     Pin {
-        turn: u64,
+        step: StepNumber,
         expect: Option<String>,
     },
     Explain(Box<Inquiry>),
@@ -62,8 +68,8 @@ pub enum Command {
         skill: String,
         description: String,
     },
-    /// Puts the last edit to the real model.
-    Verify,
+    /// Puts the last edit to the real model: in another agent's conversation, within this request.
+    Verify(Option<StepNumber>),
     /// With no name, the skill that was edited last.
     RollBack(Option<String>),
     /// Keeps a skill's present version, since the user's editor is about to change its file.

@@ -1,122 +1,89 @@
-//! The debugging loop: ask why, pin a case, edit a description, verify the edit, or roll it back.
-
-use std::sync::Arc;
+//! Edits a description, says what that fixes and breaks, verifies it, or rolls it back.
 
 use anyhow::{Context, Result, bail};
 
+use super::Session;
+use super::command::StepNumber;
+use super::scoring::{self, Scorecard};
 use super::update::{Report, Update};
-use super::{Session, scoring};
-use crate::agent::history::{self, Trimmed};
+use crate::agent::history;
 use crate::app::Reload;
-use crate::eval::cases::{self, Case, Said};
-use crate::eval::why::{Explanation, Inquiry};
-use crate::model::Client;
-use crate::recording::Recording;
+use crate::recording::{Offered, Recording};
 use crate::skill::{Run, Skill, Withheld, manifest, toolfile};
 use crate::support::{files, text};
-use crate::trace::{Kind, Level};
-use crate::wire::Prompt;
-
-const SAMPLES: usize = 3;
+use crate::trace::Level;
 
 impl Session {
-    /// Sets up the experiments on a turn's first pick. `None` where there is no real model to ask.
-    pub fn inquiry(&self, turn: u64, expected: &str) -> Result<Option<Inquiry>> {
-        let (mut events, library) = (self.events(), self.library());
-        let recording = Recording::of("", &events);
-        if let Some(step) = recording.first_of_turn(turn).filter(|step| step.request.is_recorded) {
-            let request = step.recorded();
-            let Some(name) = self.model().endpoint().map(|_| self.model().name()) else {
-                return Ok(None);
-            };
-            let model = Arc::new(Client::new(name, self.app.setup.endpoint_for(request.protocol)?));
-            return Ok(Some(Inquiry::on_request(
-                model,
-                request,
-                Some(expected),
-                SAMPLES,
-                self.clock(),
-            )));
+    /// The skill whose file an edit of this name goes to. With none, the edit is a trial.
+    fn saved_skill(&self, name: &str) -> Option<Skill> {
+        let is_theirs = self.app.setup.names_skills() || !self.is_recorded();
+        let skill = self.library().get(name).filter(|_| is_theirs).map(|skill| Skill::clone(skill));
+        skill.filter(|skill| !matches!(skill.run, Run::Mcp { .. }))
+    }
+
+    /// As the latest of another agent's requests that has it offered it.
+    fn recorded_offer(&self, name: &str) -> Option<Offered> {
+        let steps = Recording::of("", &self.events()).steps;
+        let mut recorded = steps.iter().rev().filter(|step| step.request.is_recorded);
+        recorded.find_map(|step| step.recorded().find(name).cloned())
+    }
+
+    /// The description to start an edit from, and whether the edit can be saved.
+    pub fn editable_description(&self, name: &str) -> Result<(String, bool)> {
+        if let Some(skill) = self.saved_skill(name) {
+            return Ok((skill.description, true));
         }
-        library.find(expected)?;
-        let own = history::turn_events(&events, turn).context("Send a request first.")?;
-        let routing = own.iter().rev().find_map(|event| match &event.kind {
-            Kind::Routed(routing) => Some(routing.clone()),
-            _ => None,
-        });
-        let routing = routing.context("That turn was stopped before it was routed.")?;
-        let asked_at = own[0].seq;
-        events.retain(|event| event.seq <= asked_at);
-        let prompt = Prompt {
-            system: self.agent.options.system_prompt.now(),
-            messages: history::messages(&events, &Trimmed::of(&events)),
-            tools: Vec::new(),
-        };
-        let model = self.agent.model.clone().client();
-        Ok(model.map(|model| {
-            Inquiry::on_prompt(
-                model,
-                (prompt, &routing),
-                &library,
-                Some(expected),
-                SAMPLES,
-                self.clock(),
-            )
-        }))
-    }
-
-    pub(super) fn explain(&mut self, inquiry: Inquiry) -> Result<()> {
-        let reports = self.reports.clone();
-        let report =
-            move |so_far: &Explanation| reports.update(Update::Explained(Box::new(so_far.clone())));
-        self.start(|_, caller| async move {
-            report(&inquiry.explanation);
-            report(&inquiry.run(&caller.cancel, &report).await);
-        })?;
-        Ok(())
-    }
-
-    pub(super) fn pin(&self, turn: u64, skill: Option<&str>) -> Result<()> {
-        let (events, library) = (self.events(), self.library());
-        let expect = skill.map(|name| library.find(name).map(|skill| skill.name.clone()));
-        let asked = history::requests_of_user(&events).nth(turn.saturating_sub(1) as usize);
-        let (seq, query) = asked.context("Send a request first.")?;
-        let mut case = Case::new(query, Vec::from_iter(expect.transpose()?));
-        let earlier = events.iter().take_while(|event| event.seq < seq);
-        case.history.extend(earlier.filter_map(|event| match &event.kind {
-            Kind::UserMessage { text } => Some(Said::User(text.clone())),
-            Kind::ModelReplied { reply, .. } if !reply.text.trim().is_empty() => {
-                Some(Said::Assistant(reply.text.clone()))
+        let present = match self.trials().remove(name) {
+            Some(tried) => tried,
+            None if self.is_recorded() => {
+                let offered = self
+                    .recorded_offer(name)
+                    .with_context(|| format!("No request offered {name}."))?;
+                offered.description.unwrap_or_default()
             }
-            _ => None,
-        }));
-        let (path, skill) = (scoring::cases_file(&self.app)?, skill.unwrap_or("no skill"));
-        cases::pin(&path, &case)?;
-        self.notice(Level::Info, format!("Pinned as a case for {skill}, in {}.", path.display()));
-        Ok(())
+            None => self.library().find(name)?.description.clone(),
+        };
+        Ok((present, false))
     }
 
-    /// The description to start an edit from.
-    pub fn editable_description(&self, name: &str) -> Result<String> {
-        let library = self.library();
-        let skill = library.find(name)?;
-        if let Run::Mcp { server, .. } = &skill.run {
-            bail!("{name} comes from the MCP server `{server}`. Edit it there, then /reload.");
-        }
-        Ok(skill.description.clone())
-    }
-
-    pub(super) fn describe(&self, name: &str, description: &str) -> Result<()> {
+    pub(super) fn describe(&mut self, name: &str, description: &str) -> Result<()> {
         if description.trim().is_empty() {
             bail!("A description cannot be empty.");
         }
-        self.write_description(self.library().find(name)?, description)
+        if let Some(skill) = self.saved_skill(name) {
+            return self.write_description(&skill, description);
+        }
+        self.editable_description(name)?;
+        self.app.catalog.trials().insert(name.to_owned(), description.to_owned());
+        let news = format!(
+            "{name} has a trial description, which is saved nowhere: /trials copies it out."
+        );
+        self.notice(Level::Info, news);
+        self.last_edited = Some(name.to_owned());
+        if self.is_recorded() {
+            self.report_edit_of_recording(name)
+        } else {
+            self.reload()
+        }
+        Ok(())
+    }
+
+    /// No router chose a recording's offer, so there is nothing to score without the model.
+    fn report_edit_of_recording(&self, name: &str) {
+        self.reports.update(Update::Scored(match self.recorded_offer(name) {
+            None => format!("The agent did not offer {name}, so this edit cannot reach the model."),
+            Some(offered) if offered.is_bare() => {
+                format!(
+                    "The agent listed {name} by name only, so this edit cannot reach the model."
+                )
+            }
+            Some(_) => "Experiments on this recording now have the edit.".to_owned(),
+        }));
     }
 
     /// Edits the file, which may hold newer changes than the loaded skill.
     fn write_description(&self, skill: &Skill, description: &str) -> Result<()> {
         let (history, path) = (&self.app.catalog.history, &skill.path);
-        self.editable_description(&skill.name)?;
         if skill.manifest_text().is_some() {
             history.start(skill)?;
             let edited =
@@ -134,8 +101,15 @@ impl Session {
 
     pub(super) fn roll_back(&self, name: Option<String>) -> Result<()> {
         let last = self.before_last_edit.as_ref();
-        let name = name.or(last.map(|skill| skill.name.clone()));
+        let name = name.or(self.last_edited.clone());
         let name = name.context("Nothing was edited here yet. Name the skill: /rollback SKILL")?;
+        if self.saved_skill(&name).is_none() {
+            let tried = self.app.catalog.trials().remove(&name);
+            tried.with_context(|| format!("{name} has no edit to roll back."))?;
+            self.notice(Level::Info, format!("{name} has its own description again."));
+            self.reload();
+            return Ok(());
+        }
         // A tool definition has no history beyond the edit just made.
         if let Some(before) =
             last.filter(|last| last.name == name && last.manifest_text().is_none())
@@ -179,6 +153,10 @@ impl Session {
         reload.news().into_iter().for_each(|news| self.notice(Level::Info, news));
         let Some((before, _)) = reload.edits().last() else { return };
         let edited = self.before_last_edit.insert(before.clone()).name.clone();
+        self.last_edited = Some(edited.clone());
+        if self.is_recorded() {
+            return self.report_edit_of_recording(&edited);
+        }
         let (app, reports, events) = (self.app.clone(), self.reports.clone(), self.events());
         tokio::spawn(async move {
             let asked = history::requests_of_user(&events).next_back().map(|(_, text)| text);
@@ -192,15 +170,20 @@ impl Session {
         });
     }
 
-    pub(super) fn verify(&mut self) -> Result<()> {
-        let model = self.agent.model.clone().client();
+    pub(super) fn verify(&mut self, step: Option<StepNumber>) -> Result<()> {
+        let (model, scorecard) = if self.is_recorded() {
+            let step = self.step(step)?;
+            let scorecard =
+                Scorecard::of_recording(&self.app, step.recorded(), self.edited(&step))?;
+            (self.model_for(&step)?, Some(scorecard))
+        } else {
+            (self.agent.model.clone().client(), self.scorecard.clone())
+        };
         let model = model.context("That needs a real model. Name one with /model.")?;
-        let scorecard =
-            self.scorecard.clone().context("Pin a case and edit a description first.")?;
-        let (app, reports, count) =
-            (self.app.clone(), self.reports.clone(), scorecard.telling.len());
+        let scorecard = scorecard.context("Pin a case and edit a description first.")?;
+        let (reports, count) = (self.reports.clone(), scorecard.telling.len());
         self.start(|_, caller| async move {
-            let verdict = caller.cancel.run_until_cancelled(scorecard.verify(&app, &model)).await;
+            let verdict = caller.cancel.run_until_cancelled(scorecard.verify(&model)).await;
             let (level, report) = verdict.unwrap_or((Level::Warning, "Stopped.".into()));
             reports.notice(level, report);
         })?;

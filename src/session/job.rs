@@ -51,7 +51,8 @@ impl Session {
     }
 
     pub fn is_awaiting_answer(&self) -> bool {
-        lock(&self.mailbox.0).as_ref().is_some_and(|sender| !sender.is_closed())
+        self.is_holding()
+            || lock(&self.mailbox.0).as_ref().is_some_and(|sender| !sender.is_closed())
     }
 
     pub fn require_idle(&self) -> Result<()> {

@@ -3,21 +3,24 @@
 mod background;
 mod command;
 mod editing;
+mod experiments;
 mod job;
 mod queries;
 mod saving;
 mod scoring;
 mod steering;
 mod update;
+mod watching;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::task::{AbortHandle, JoinSet};
 
-pub use command::{Artefact, Breakpoint, Command};
+pub use command::{Artefact, Breakpoint, Command, StepNumber};
 pub use queries::{Lookup, Rehearsal};
 pub use update::{Inbox, Report, Update};
+pub use watching::Watching;
 
 use self::job::{Job, Mailbox};
 use self::scoring::Scorecard;
@@ -38,6 +41,9 @@ pub struct Session {
     scorecard: Option<Scorecard>,
     /// The skill that was edited last, as it was before.
     before_last_edit: Option<Skill>,
+    /// Its name, or that of a later trial.
+    last_edited: Option<String>,
+    watching: Option<Watching>,
     previewing: Option<AbortHandle>,
     background: JoinSet<()>,
 }
@@ -46,15 +52,12 @@ impl Session {
     pub async fn open(setup: Setup, resume: Option<&str>, dry_run: bool) -> Result<(Self, Inbox)> {
         let (reports, inbox) = Reports::channel();
         let app = Arc::new(App::start(setup, background::reporters(&reports)).await?);
-        let journal = match resume {
+        let live = resume.and_then(|id| app.store.being_watched(id));
+        let journal = match resume.filter(|_| live.is_none()) {
             Some(id) => app.store.resume(id, reports.listener())?,
             None => app.store.begin(reports.listener()),
         };
-        for skipped in app.library().skipped.iter().take(10) {
-            let notice = format!("Skipped {}: {}", skipped.path.display(), skipped.reason);
-            journal.notice(Level::Error, notice);
-        }
-        let session = Self {
+        let mut session = Self {
             agent: app.agent(journal),
             app,
             reports,
@@ -63,34 +66,66 @@ impl Session {
             mailbox: Arc::default(),
             scorecard: None,
             before_last_edit: None,
+            last_edited: None,
+            watching: None,
             previewing: None,
             background: JoinSet::new(),
         };
+        if live.is_some() {
+            session.follow(live)?;
+        }
         Ok((session, inbox))
+    }
+
+    /// Says what there is to know about the skills, once it is settled what the session shows.
+    pub fn introduce(&self) {
+        for skipped in self.library().skipped.iter().take(10) {
+            self.notice(
+                Level::Error,
+                format!("Skipped {}: {}", skipped.path.display(), skipped.reason),
+            );
+        }
     }
 
     /// Carries a command out, or starts to. It may answer with a word that needs no keeping.
     pub fn apply(&mut self, command: Command) -> Result<Option<String>> {
+        if matches!(
+            command,
+            Command::Send(_)
+                | Command::GoOn
+                | Command::Call { .. }
+                | Command::Begin
+                | Command::Fork { .. }
+                | Command::SwitchDryRun
+                | Command::Inject { .. }
+                | Command::Commit(_)
+        ) {
+            self.require_own_loop()?;
+        }
         match command {
             Command::Send(text) => self.send(text)?,
             Command::GoOn => self.go_on()?,
-            Command::Retry => self.retry()?,
+            Command::Retry(step) if self.is_recorded() => self.send_again(step)?,
+            Command::Retry(_) => self.retry()?,
             Command::Call { skill, arguments } => {
                 self.start(
                     |agent, caller| async move { agent.call(&skill, arguments, &caller).await },
                 )?;
             }
+            Command::Answer(answer) if self.watching.is_some() => self.release(answer),
             Command::Answer(answer) => self.mailbox.deliver(answer),
             Command::Stop => self.job.iter().for_each(|job| job.cancel.cancel()),
 
             Command::Begin => self.switch(|app, listener| Ok(app.store.begin(listener)))?,
+            Command::Resume(id) if self.watching.is_some() => self.mirror(&id, true)?,
+            Command::Attend(id) => self.mirror(&id, false)?,
             Command::Resume(id) => self.switch(|app, listener| app.store.resume(&id, listener))?,
             Command::Fork { before_seq } => self.fork(before_seq)?,
             Command::Save(artefact, path) => return self.save(artefact, &path).map(Some),
 
             Command::UseModel { name, protocol } => self.use_model(&name, protocol)?,
             Command::SwitchDryRun => return self.switch_dry_run().map(Some),
-            Command::SwitchStepMode => return Ok(Some(self.switch_step_mode())),
+            Command::SwitchStepMode => return self.switch_step_mode().map(Some),
             Command::SwitchBreakpoint(target) => return self.switch_breakpoint(target).map(Some),
             Command::Inject { skill, fault } => self.inject(&skill, fault)?,
 
@@ -110,10 +145,10 @@ impl Session {
                     .map_err(|failure| anyhow::anyhow!(failure.message))?;
             }
 
-            Command::Pin { turn, expect } => self.pin(turn, expect.as_deref())?,
+            Command::Pin { step, expect } => self.pin(step, expect.as_deref())?,
             Command::Explain(inquiry) => self.explain(*inquiry)?,
             Command::Describe { skill, description } => self.describe(&skill, &description)?,
-            Command::Verify => self.verify()?,
+            Command::Verify(step) => self.verify(step)?,
             Command::RollBack(skill) => self.roll_back(skill)?,
             Command::BeginEdit(skill) => {
                 self.app.catalog.history.start(self.library().find(&skill)?)?
@@ -151,6 +186,7 @@ impl Session {
             Report::ServerLog { source, line } => {
                 self.journal().emit(Kind::logged(None, &source, &line));
             }
+            Report::Watched(conversation, event) => self.take_watched(conversation, &event),
             Report::Notice(level, text) => self.notice(level, text),
         }
         None

@@ -10,17 +10,18 @@ use serde_json::Value;
 
 use super::Session;
 use super::update::Update;
-use crate::app::Setup;
+use crate::app::{Setup, Trials};
 use crate::meeting::Day;
 use crate::model::{Endpoint, Model};
 use crate::plan::commit;
+use crate::recording::{Recorded, sight};
 use crate::router::Purpose;
 use crate::runtime::stats::SkillStats;
 use crate::runtime::{Controls, Runtime};
 use crate::skill::history::Revision;
 use crate::skill::{Failure, Library, Skill};
 use crate::support::clock::Clock;
-use crate::trace::{Event, Header, Listing, ModelRequest, Trace};
+use crate::trace::{Event, Header, Listing, ModelRequest, Routing, Trace};
 
 /// Long enough for the next key of someone who is typing.
 const PREVIEW_DELAY: Duration = Duration::from_millis(80);
@@ -88,6 +89,22 @@ impl Session {
         self.model().endpoint().unwrap_or(&self.app.setup.endpoint)
     }
 
+    pub fn trials(&self) -> Trials {
+        self.app.catalog.trials().clone()
+    }
+
+    pub fn advice_on_offer(&self) -> Option<&'static str> {
+        self.app.advice_on_offer()
+    }
+
+    /// What another agent's request offered, with how much it showed of each of the user's skills.
+    pub fn sightings(&self, request: Arc<ModelRequest>) -> Lookup<Routing> {
+        let library = self.library();
+        self.look_up(move || {
+            sight::beside(&library, &Recorded::new(request.protocol, request.body.to_value(), ""))
+        })
+    }
+
     pub fn is_dry_run(&self) -> bool {
         self.dry_run
     }
@@ -126,7 +143,7 @@ impl Session {
     /// Ranks what is being typed, as an [`Update::Preview`]. A newer text replaces the waiting one.
     pub fn preview(&mut self, text: Option<String>) {
         self.previewing.take().inspect(|waiting| waiting.abort());
-        let Some(text) = text else { return };
+        let Some(text) = text.filter(|_| self.watching.is_none()) else { return };
         let (agent, reports) = (self.agent.clone(), self.reports.clone());
         let task = tokio::spawn(async move {
             tokio::time::sleep(PREVIEW_DELAY).await;

@@ -1,16 +1,15 @@
 //! What an edit fixed and broke: by the router at once, and by the real model on request.
 
-use std::sync::Arc;
-
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::StreamExt;
 
 use crate::app::{App, Reload};
 use crate::eval::cases::{self, Case};
 use crate::eval::report::Comparison;
-use crate::eval::{CaseResult, Verdict};
+use crate::eval::{CaseResult, Evaluation, Verdict};
 use crate::model::{Client, Model};
-use crate::skill::{Home, Library, bundled};
+use crate::recording::Recorded;
+use crate::skill::{Home, bundled};
 use crate::support::text;
 use crate::trace::Level;
 
@@ -20,14 +19,18 @@ const CASES_SAMPLED: usize = 4;
 
 #[derive(Clone)]
 pub struct Scorecard {
-    before: Arc<Library>,
-    after: Arc<Library>,
+    before: Evaluation,
+    after: Evaluation,
     /// Those worth putting to the real model.
     pub telling: Vec<Case>,
     pub report: String,
 }
 
-pub fn cases_file(app: &App) -> Result<std::path::PathBuf> {
+pub fn cases_file(app: &App, is_recorded: bool) -> Result<std::path::PathBuf> {
+    // Another agent's cases have no place among the bundled skills'.
+    if is_recorded && !app.setup.names_skills() {
+        return Ok(app.setup.settings.cases.clone().unwrap_or("cases.jsonl".into()));
+    }
     for source in
         app.setup.sources.iter().take(1).filter(|source| matches!(source.home, Home::Bundled(_)))
     {
@@ -36,13 +39,8 @@ pub fn cases_file(app: &App) -> Result<std::path::PathBuf> {
     Ok(app.setup.cases_file())
 }
 
-async fn score(
-    app: &App,
-    library: &Arc<Library>,
-    cases: &[Case],
-    model: Option<&Client>,
-) -> Vec<CaseResult> {
-    app.evaluation(library.clone(), true).run(cases, model, 1, 2).await.collect().await
+async fn score(evaluation: &Evaluation, cases: &[Case], model: Option<&Client>) -> Vec<CaseResult> {
+    evaluation.run(cases, model, 1, 2).await.collect().await
 }
 
 pub async fn rescore(
@@ -51,13 +49,14 @@ pub async fn rescore(
     edited: &str,
     asked: Option<&str>,
 ) -> Result<Option<Scorecard>> {
-    let path = cases_file(app)?;
+    let path = cases_file(app, false)?;
     if !path.exists() {
         return Ok(None);
     }
     let cases = cases::load(&path, &after)?;
-    let mut results = score(app, &after, &cases, None).await;
-    let comparison = Comparison::between(&score(app, &before, &cases, None).await, &results);
+    let [before, after] = [before, after].map(|library| app.evaluation(library, true));
+    let mut results = score(&after, &cases, None).await;
+    let comparison = Comparison::between(&score(&before, &cases, None).await, &results);
     // A model heeds what retrieval does not, so it is also asked about cases that did not change.
     results.sort_by_key(|result| {
         result.ranked.iter().position(|name| name == edited).unwrap_or(usize::MAX)
@@ -93,10 +92,24 @@ fn listing(comparison: &Comparison) -> String {
 }
 
 impl Scorecard {
+    /// For the cases that a recorded request can answer, since it offers what they expect.
+    pub fn of_recording(app: &App, before: Recorded, after: Recorded) -> Result<Self> {
+        let path = cases_file(app, true)?;
+        let mut telling = if path.exists() { cases::read(&path)? } else { Vec::new() };
+        telling.retain(|case| case.expect.iter().all(|name| before.find(name).is_some()));
+        ensure!(
+            !telling.is_empty(),
+            "{} has no case for what this request offers. Pin one first.",
+            path.display()
+        );
+        let [before, after] = [before, after].map(|request| app.evaluation_on(request, true));
+        Ok(Self { before, after, telling, report: String::new() })
+    }
+
     /// Asks the model about the telling cases, before and after the edit.
-    pub async fn verify(&self, app: &App, model: &Client) -> (Level, String) {
-        let before = score(app, &self.before, &self.telling, Some(model)).await;
-        let after = score(app, &self.after, &self.telling, Some(model)).await;
+    pub async fn verify(&self, model: &Client) -> (Level, String) {
+        let before = score(&self.before, &self.telling, Some(model)).await;
+        let after = score(&self.after, &self.telling, Some(model)).await;
         let comparison = Comparison::between(&before, &after);
         let passing = after.iter().filter(|result| result.outcome == Verdict::Pass).count();
         let report = format!(

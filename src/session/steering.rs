@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::Session;
 use super::command::Breakpoint;
-use crate::agent::{Agent, history};
+use crate::agent::history;
 use crate::app::App;
 use crate::trace::{Fault, Journal, Level, Listener};
 use crate::wire::Protocol;
@@ -35,8 +35,8 @@ impl Session {
         open: impl FnOnce(&App, Listener) -> Result<Journal>,
     ) -> Result<()> {
         self.require_idle()?;
-        let journal = open(&self.app, self.reports.listener())?;
-        self.agent = Agent { model: self.agent.model.clone(), ..self.app.agent(journal) };
+        self.require_own_loop()?;
+        self.show(open(&self.app, self.reports.listener())?);
         Ok(())
     }
 
@@ -70,19 +70,31 @@ impl Session {
         })
     }
 
-    pub(super) fn switch_step_mode(&self) -> String {
+    fn require_power_to_pause(&self) -> Result<()> {
+        if self.watching().is_some_and(|watching| watching.proxy().is_none()) {
+            bail!(
+                "Only the workbench that has the proxy can hold a reply: use `watch --upstream URL`."
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn switch_step_mode(&self) -> Result<String> {
+        self.require_power_to_pause()?;
         let mut controls = self.app.services.debugger.controls();
         controls.step_mode ^= true;
         controls.stepping = controls.step_mode;
-        match controls.step_mode {
-            true => {
-                "Step mode: pausing before each request and call, and after each result.".into()
+        Ok(String::from(match controls.step_mode {
+            true if self.watching.is_some() => {
+                "Step mode: each reply is held before the agent gets it."
             }
-            false => "Step mode is off.".into(),
-        }
+            true => "Step mode: pausing before each request and call, and after each result.",
+            false => "Step mode is off.",
+        }))
     }
 
     pub(super) fn switch_breakpoint(&self, target: Breakpoint) -> Result<String> {
+        self.require_power_to_pause()?;
         let mut controls = self.app.services.debugger.controls();
         let (place, is_on) = match target {
             Breakpoint::InvalidCalls => {
@@ -90,7 +102,11 @@ impl Session {
                 ("invalid".to_owned(), controls.break_on_invalid)
             }
             Breakpoint::Skill(name) => {
-                let name = self.library().find(&name)?.name.clone();
+                // An agent may offer a name only later.
+                let name = match self.watching {
+                    Some(_) => name,
+                    None => self.library().find(&name)?.name.clone(),
+                };
                 let breakpoints = &mut controls.breakpoints;
                 (name.clone(), !breakpoints.remove(&name) && breakpoints.insert(name))
             }

@@ -28,10 +28,15 @@ pub enum Update {
 /// What background work reports. [`super::Session::receive`] acts on it.
 pub enum Report {
     Update(Update),
-    ServerLog { source: String, line: String },
+    ServerLog {
+        source: String,
+        line: String,
+    },
     Reloaded(Result<Reload>),
     Scored(Box<Scorecard>),
     Notice(Level, String),
+    /// An event of another agent's, with its conversation if it has one.
+    Watched(Option<String>, Arc<Event>),
 }
 
 pub type Inbox = mpsc::UnboundedReceiver<Report>;

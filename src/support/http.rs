@@ -1,12 +1,18 @@
 //! HTTP clients and their errors.
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds much sooner")]
+pub fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+pub const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
+
 pub fn builder() -> reqwest::ClientBuilder {
     // It fails only when it has been done before.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = cryptography().install_default();
     reqwest::Client::builder()
         .user_agent(concat!("skilldeck/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(std::time::Duration::from_secs(15))
+        .connect_timeout(CONNECT_TIMEOUT)
 }
 
 /// A client for one server.

@@ -7,6 +7,8 @@ pub const SKILL_FILE: usize = 2 * MEGABYTE;
 pub const INPUT_FILE: usize = 64 * MEGABYTE;
 pub const SKILL_OUTPUT: usize = 32 * MEGABYTE;
 pub const MODEL_REPLY: usize = 32 * MEGABYTE;
+/// A request through `watch`, as it is sent and once it is decompressed.
+pub const WATCHED_REQUEST: usize = 64 * MEGABYTE;
 /// The data of one envelope. The rest of 16 kB is left for the envelope's own fields.
 pub const RESULT_FOR_MODEL: usize = 12_000;
 pub const YAML_DEPTH: usize = 64;

@@ -83,6 +83,20 @@ pub fn redact_within<T: Serialize + DeserializeOwned>(value: T) -> T {
     if walk(&mut json) { serde_json::from_value(json).unwrap_or(value) } else { value }
 }
 
+/// Copies the value only if it has a secret in it.
+pub fn redact_json(value: &serde_json::Value) -> Cow<'_, serde_json::Value> {
+    use serde_json::Value;
+    fn has_secret(value: &Value) -> bool {
+        match value {
+            Value::String(text) => matches!(redact(text), Cow::Owned(_)),
+            Value::Array(items) => items.iter().any(has_secret),
+            Value::Object(fields) => fields.values().any(has_secret),
+            _ => false,
+        }
+    }
+    if has_secret(value) { Cow::Owned(redact_within(value.clone())) } else { Cow::Borrowed(value) }
+}
+
 /// Replaces `${NAME}` and `${NAME:-default}` from the environment, and hides what looks secret.
 pub fn expand(template: &str) -> Result<String> {
     static VARIABLE: LazyLock<Regex> =

@@ -30,6 +30,8 @@ enum Field {
 /// Values numbered in the order that they were first seen.
 #[derive(Debug)]
 struct Numbered<T> {
+    /// The number of the first value. Those before it are in a pool that was left behind.
+    first: usize,
     values: Vec<T>,
     numbers: HashMap<T, usize>,
 }
@@ -63,7 +65,7 @@ pub struct Stored<Part> {
 
 impl<T> Default for Numbered<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), numbers: HashMap::new() }
+        Self { first: 0, values: Vec::new(), numbers: HashMap::new() }
     }
 }
 
@@ -73,9 +75,25 @@ impl<T: Clone + Eq + std::hash::Hash> Numbered<T> {
     }
 
     fn push(&mut self, value: T) -> usize {
-        self.numbers.insert(value.clone(), self.values.len());
+        self.numbers.insert(value.clone(), self.end());
         self.values.push(value);
-        self.values.len() - 1
+        self.end() - 1
+    }
+
+    fn end(&self) -> usize {
+        self.first + self.values.len()
+    }
+
+    fn get(&self, number: usize) -> &T {
+        &self.values[number - self.first]
+    }
+
+    fn within(&self, numbers: &Range<usize>) -> &[T] {
+        &self.values[numbers.start - self.first..numbers.end - self.first]
+    }
+
+    fn emptied(&self) -> Self {
+        Self { first: self.end(), ..Self::default() }
     }
 }
 
@@ -96,21 +114,28 @@ impl Tables {
         Field::List(first, rest.iter().fold(None, link))
     }
 
+    /// A list's come last first.
+    fn parts_of(&self, field: Field) -> Vec<&str> {
+        let (first, last) = match field {
+            Field::Part(id) => (id, None),
+            Field::List(first, last) => (first, last),
+        };
+        let links = std::iter::successors(last, |link| self.links.get(*link).0);
+        let ids = links.map(|link| self.links.get(link).1).chain([first]);
+        ids.map(|id| &**self.parts.get(id)).collect()
+    }
+
     fn value(&self, field: Field) -> Value {
-        let part = |id: PartId| formats::deep_json(&self.parts.values[id]).unwrap_or_default();
+        let read = |part| formats::deep_json(part).unwrap_or_default();
+        let mut values = self.parts_of(field).into_iter().rev().map(read);
         match field {
-            Field::Part(id) => part(id),
-            Field::List(first, last) => {
-                let links = std::iter::successors(last, |link| self.links.values[*link].0);
-                let ids: Vec<_> =
-                    links.map(|link| self.links.values[link].1).chain([first]).collect();
-                ids.into_iter().rev().map(part).collect()
-            }
+            Field::Part(_) => values.next().unwrap_or_default(),
+            Field::List(..) => values.collect(),
         }
     }
 
     fn has(&self, part: PartId, link: Option<LinkId>) -> bool {
-        part < self.parts.values.len() && link.is_none_or(|link| link < self.links.values.len())
+        part < self.parts.end() && link.is_none_or(|link| link < self.links.end())
     }
 }
 
@@ -142,17 +167,24 @@ impl Pool {
         })
     }
 
+    /// One that numbers on from here, and holds nothing. A part that comes again is stored again.
+    pub(super) fn emptied(&self) -> Self {
+        let tables = lock(&self.0);
+        let (parts, links) = (tables.parts.emptied(), tables.links.emptied());
+        Self(Arc::new(Mutex::new(Tables { parts, links })))
+    }
+
     fn growing(
         &self,
         grow: impl FnOnce(&mut Tables) -> Result<Vec<(String, Field)>>,
     ) -> Result<Body> {
         let mut tables = lock(&self.0);
-        let (parts, links) = (tables.parts.values.len(), tables.links.values.len());
+        let (parts, links) = (tables.parts.end(), tables.links.end());
         Ok(Body {
             fields: grow(&mut tables)?,
             pool: self.clone(),
-            new_parts: parts..tables.parts.values.len(),
-            new_links: links..tables.links.values.len(),
+            new_parts: parts..tables.parts.end(),
+            new_links: links..tables.links.end(),
         })
     }
 }
@@ -166,14 +198,23 @@ impl Body {
 
     pub(super) fn stored(&self) -> serde_json::Result<Stored<Box<RawValue>>> {
         let tables = lock(&self.pool.0);
-        let parts = tables.parts.values[self.new_parts.clone()].iter();
+        let parts = tables.parts.within(&self.new_parts).iter();
         Ok(Stored {
             parts: parts
                 .map(|part| RawValue::from_string(part.to_string()))
                 .collect::<Result<_, _>>()?,
-            links: tables.links.values[self.new_links.clone()].to_vec(),
+            links: tables.links.within(&self.new_links).to_vec(),
             fields: self.fields.clone(),
         })
+    }
+
+    /// Whether most of the pool is parts that requests no longer carry.
+    pub(super) fn is_dwarfed_by_its_pool(&self) -> bool {
+        const SMALL_POOL: usize = 1 << 20;
+        let tables = lock(&self.pool.0);
+        let own = self.fields.iter().flat_map(|(_, field)| tables.parts_of(*field));
+        let held: usize = tables.parts.values.iter().map(|part| part.len()).sum();
+        held > SMALL_POOL + 4 * own.map(str::len).sum::<usize>()
     }
 
     /// The pool as it was just after this body, for a conversation that goes on from here.
@@ -210,8 +251,11 @@ mod tests {
             entries in prop::collection::vec(testing::json(), 1..6),
             lists in prop::collection::vec(prop::collection::vec(0..6usize, 0..8), 1..8),
         ) {
-            let (written, read) = (Pool::default(), Pool::default());
+            let (mut written, read) = (Pool::default(), Pool::default());
             for list in lists {
+                if list.len() == 3 {
+                    written = written.emptied();
+                }
                 let messages: Vec<_> = list.iter().map(|at| &entries[at % entries.len()]).collect();
                 // Through text once, as a body that was sent has been.
                 let body: Value = json!({"z": entries[0], "messages": messages}).to_string().parse().unwrap();

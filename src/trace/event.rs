@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Answer, Body, CallId, CallRecord, Change, Fault, Origin, Question, Routing};
+use crate::skill::Problem;
 use crate::wire::{Protocol, Reply, Usage};
 
 /// Numbers a conversation's model requests from 1, and ties each to what came of it.
@@ -85,6 +86,11 @@ pub enum Kind {
         arguments: Value,
         changes: Vec<Change>,
     },
+    /// Another agent's call does not fit what its request offered. The agent may run it all the same.
+    CallFaulted {
+        call: CallId,
+        problems: Vec<Problem>,
+    },
     /// Recorded before the executor starts. `key` is set for a write.
     CallAttempted {
         call: CallId,
@@ -119,6 +125,7 @@ pub enum Kind {
         text: String,
     },
     TurnFinished(TurnSummary),
+    Forwarded(Forwarded),
     /// Of a type that a later release wrote. It is kept as it is, and means nothing here.
     #[serde(skip)]
     Unknown(Map<String, Value>),
@@ -139,6 +146,27 @@ pub struct ModelRequest {
     pub body: Body,
 }
 
+/// A request that went through `watch`, or was turned away by it, and is part of no conversation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Forwarded {
+    pub method: String,
+    /// Without the query, which may hold a key.
+    pub path: String,
+    /// None where the agent left before an answer came.
+    pub status: Option<u16>,
+    /// Why it is in no conversation.
+    pub reason: String,
+    /// It only asked for a title, or the like.
+    pub is_aside: bool,
+}
+
+impl Forwarded {
+    pub fn describe(&self) -> String {
+        let status = self.status.map_or("no answer".to_owned(), |status| status.to_string());
+        format!("{} {} → {status}: {}", self.method, self.path, self.reason)
+    }
+}
+
 impl Kind {
     pub fn logged(call: Option<CallId>, source: &str, line: &str) -> Self {
         Self::SkillLogged { call, source: source.to_owned(), line: line.to_owned(), fault: None }
@@ -153,6 +181,9 @@ pub struct Header {
     /// The conversation that this one and all its branches began as.
     pub family: String,
     pub parent: Option<String>,
+    /// It went through `watch`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_watched: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

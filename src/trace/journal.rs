@@ -53,6 +53,8 @@ struct State {
     bodies: Pool,
     /// When the next events happened, if that is not now.
     past: Option<Timestamp>,
+    /// Events are not kept in memory once they are stored, so that a long watch does not grow.
+    forgets: bool,
 }
 
 impl Memory {
@@ -107,6 +109,7 @@ impl Header {
             family: parent.map_or(&conversation, |parent| &parent.family).clone(),
             parent: parent.map(|parent| parent.conversation.clone()),
             conversation,
+            is_watched: false,
         }
     }
 }
@@ -117,13 +120,31 @@ impl Journal {
         Self::begin(Header::new(None), Disk::None, listener)
     }
 
+    /// For events that belong to no conversation, and need no keeping.
+    pub fn passing(listener: Listener) -> Self {
+        Self::begin(Header { is_watched: true, ..Header::new(None) }, Disk::None, listener)
+    }
+
     pub(super) fn begin(header: Header, disk: Disk, listener: Listener) -> Self {
         let first = Event {
             seq: 1,
             time: Timestamp::now(),
             kind: Kind::ConversationStarted(header.clone()),
         };
-        Self::restore(header, vec![Arc::new(first)], Vec::new(), disk, listener)
+        let journal = Self::restore(header, vec![Arc::new(first)], Vec::new(), disk, listener);
+        lock(&journal.state).forgets = journal.header.is_watched;
+        journal
+    }
+
+    /// A copy of a conversation that someone else is writing. Nothing that is added to it is stored.
+    pub fn mirror(header: Header, events: Vec<Arc<Event>>, listener: Listener) -> Self {
+        Self::restore(header, events, Vec::new(), Disk::None, listener)
+    }
+
+    /// Takes the next event of the conversation that this one mirrors.
+    pub fn repeat(&self, event: &Arc<Event>) {
+        lock(&self.state).memory.apply(event.clone());
+        (self.listener)(event);
     }
 
     pub(super) fn restore(
@@ -139,8 +160,10 @@ impl Journal {
             memory.apply(event);
         }
         let last_request = super::requests(&memory.events).next_back();
-        let bodies = last_request.map(|request| request.body.pool_so_far()).unwrap_or_default();
-        Self { header, listener, state: Mutex::new(State { memory, disk, bodies, past: None }) }
+        let stored = last_request.filter(|_| !matches!(disk, Disk::None));
+        let bodies = stored.map(|request| request.body.pool_so_far()).unwrap_or_default();
+        let state = State { memory, disk, bodies, past: None, forgets: false };
+        Self { header, listener, state: Mutex::new(state) }
     }
 
     pub fn id(&self) -> &str {
@@ -170,12 +193,14 @@ impl Journal {
 
     /// Records that `body` was sent, and returns the number that its reply must carry.
     pub fn emit_request(&self, request: ModelRequest, body: &Value) -> ExchangeId {
-        let (request, body) =
-            (secrets::redact_within(request), secrets::redact_within(body.clone()));
+        let (request, body) = (secrets::redact_within(request), secrets::redact_json(body));
         let mut exchange = 0;
         self.record(|state| {
             exchange = state.memory.last_exchange + 1;
             let body = state.bodies.add(&body);
+            if state.forgets && body.is_dwarfed_by_its_pool() {
+                state.bodies = state.bodies.emptied();
+            }
             Kind::ModelRequested(Arc::new(ModelRequest { exchange, body, ..request }))
         });
         exchange
@@ -193,12 +218,19 @@ impl Journal {
         let event = Arc::new(Event { seq: state.memory.last_seq + 1, time, kind });
         let stored = state.store(&event);
         state.memory.apply(event.clone());
+        if state.forgets && !matches!(state.disk, Disk::Waiting(_)) {
+            (state.memory.events, state.memory.calls) = Default::default();
+        }
         log::record(self.id(), &event.kind);
         (self.listener)(&event);
         if let Err(error) = stored {
             state.disk = Disk::Failed(error.to_string());
             drop(state);
-            self.notice(Level::Error, format!("This conversation cannot be saved in the data folder, so no write will run: {error}"));
+            let upshot = if self.header.is_watched { "" } else { ", so no write will run" };
+            self.notice(
+                Level::Error,
+                format!("This conversation cannot be saved in the data folder{upshot}: {error}"),
+            );
         }
         event
     }

@@ -33,6 +33,7 @@ pub fn record(conversation: &str, event: &Kind) {
             summary = %brief(&record.result.summary()),
             "finished"
         ),
+        Kind::Forwarded(request) => info!("{}", brief(&request.describe())),
         _ => {}
     }
 }

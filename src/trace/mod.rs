@@ -11,6 +11,7 @@ mod log;
 mod question;
 mod routing;
 mod store;
+mod tail;
 
 pub use body::Body;
 pub use call::*;
@@ -21,3 +22,4 @@ pub use journal::*;
 pub use question::*;
 pub use routing::*;
 pub use store::*;
+pub use tail::Tail;

@@ -13,7 +13,15 @@ pub enum Question {
     Confirm(Proposal),
     BeforeModel,
     BeforeCall(Proposal),
-    AfterResult { call: CallId, skill: String, result: Box<Envelope> },
+    AfterResult {
+        call: CallId,
+        skill: String,
+        result: Box<Envelope>,
+    },
+    /// Another agent has yet to get the reply with this call.
+    HeldCall(Proposal),
+    /// The same, for a reply with no call.
+    HeldReply,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,7 +61,7 @@ pub enum Answer {
     Approve,
     /// Goes on, and stops stepping for the rest of the turn.
     Continue,
-    /// Denies a call, or skips a step.
+    /// Denies a call, or skips a step. A held call is replaced by the reason.
     Deny {
         reason: Option<String>,
     },

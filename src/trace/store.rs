@@ -10,8 +10,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::format::{Reader, Version};
+use super::format::Version;
 use super::journal::Disk;
+use super::tail::Tail;
 use super::{
     CallRecord, Ending, Event, Header, Journal, Kind, Listener, TurnSummary, Wrote, finished_calls,
 };
@@ -48,14 +49,39 @@ impl Store {
         self.0.join(format!("{id}.jsonl"))
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
     pub fn begin(&self, listener: Listener) -> Journal {
-        let header = Header::new(None);
-        let disk = Disk::Waiting(self.path(&header.conversation));
-        Journal::begin(header, disk, listener)
+        self.begin_as(false, listener)
+    }
+
+    /// For another agent's conversation, as it happens.
+    pub fn begin_watched(&self, listener: Listener) -> Journal {
+        self.begin_as(true, listener)
+    }
+
+    fn begin_as(&self, is_watched: bool, listener: Listener) -> Journal {
+        loop {
+            // Hundreds can begin in one second.
+            let header = Header { is_watched, ..Header::new(None) };
+            let path = self.path(&header.conversation);
+            if !path.exists() {
+                return Journal::begin(header, Disk::Waiting(path), listener);
+            }
+        }
+    }
+
+    /// The file of a conversation that a `watch` is still writing, if this one is.
+    pub fn being_watched(&self, name: &str) -> Option<PathBuf> {
+        let path = self.locate(name).ok()?;
+        let is_watched = read(&path, |_| true).ok()?.header.is_watched;
+        (is_watched && File::open(&path).ok()?.try_lock_shared().is_err()).then_some(path)
     }
 
     /// Most recently used first.
-    fn files(&self) -> Vec<PathBuf> {
+    pub fn files(&self) -> Vec<PathBuf> {
         let entries =
             fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
         let mut paths: Vec<_> = entries
@@ -215,13 +241,8 @@ impl Store {
 /// Reads up to the first event that is `enough`. A last line that was cut short is left out.
 fn read(path: &Path, enough: impl Fn(&Event) -> bool) -> Result<Trace> {
     let parse = || -> Result<Trace> {
-        let (mut reader, mut lines) = (BufReader::new(File::open(path)?), Reader::default());
-        let (mut events, mut whole_bytes, mut line) = (Vec::new(), 0, Vec::new());
-        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            let event = lines.event(&String::from_utf8_lossy(&line));
-            let event = event.with_context(|| format!("line {}", events.len() + 1))?;
-            whole_bytes += line.len() as u64;
-            line.clear();
+        let (mut tail, mut events) = (Tail::open(path)?, Vec::new());
+        while let Some(event) = tail.next_event()? {
             let stop = enough(&event);
             events.push(Arc::new(event));
             if stop {
@@ -230,7 +251,7 @@ fn read(path: &Path, enough: impl Fn(&Event) -> bool) -> Result<Trace> {
         }
         match events.first().map(|event| &event.kind) {
             Some(Kind::ConversationStarted(header)) => {
-                let version = lines.version.unwrap_or_default();
+                let (whole_bytes, version) = (tail.whole_bytes, tail.version());
                 Ok(Trace { header: header.clone(), events, whole_bytes, version })
             }
             _ => bail!("line 1: this is not a Skilldeck trace"),

@@ -28,14 +28,27 @@ use crate::session::{Inbox, Session};
 use crate::skill::lint::Language;
 use crate::support::process;
 use crate::trace::Trace;
+use crate::watch::Upstream;
 
 /// At most 60 frames a second.
 const FRAME: Duration = Duration::from_millis(17);
 
 pub enum Opening {
-    Conversation { resume: Option<String>, dry_run: bool },
-    Replay { trace: Trace, speed: f64 },
+    Conversation {
+        resume: Option<String>,
+        dry_run: bool,
+    },
+    Replay {
+        trace: Trace,
+        speed: f64,
+    },
     Tour(tour::Tour),
+    Watch {
+        upstream: Upstream,
+        port: u16,
+    },
+    /// What a `watch` in another process records.
+    Follow,
 }
 
 /// Runs the tour in a folder of its own, and returns its parting words.
@@ -71,17 +84,20 @@ async fn prepare(mut setup: Setup, opening: Opening) -> Result<(Screen, Inbox)> 
     }
     let (resume, dry_run) = match &opening {
         Opening::Conversation { resume, dry_run } => (resume.as_deref(), *dry_run),
-        Opening::Replay { .. } | Opening::Tour(_) => (None, false),
+        _ => (None, false),
     };
     let (session, inbox) = Session::open(setup, resume, dry_run).await?;
     let mut screen = Screen::new(ViewState::new(session, theme));
     match opening {
         Opening::Conversation { .. } => {}
+        Opening::Watch { upstream, port } => screen.view.session.watch(upstream, port).await?,
+        Opening::Follow => screen.view.session.follow(None)?,
         Opening::Tour(tour) => screen.tour = Some(tour),
         Opening::Replay { trace, speed } => screen
             .overlays
             .push(Box::new(overlays::Timeline::replay(&mut screen.view, trace.events, speed))),
     }
+    screen.view.session.introduce();
     Ok((screen, inbox))
 }
 
@@ -95,6 +111,7 @@ pub async fn open(setup: Setup, opening: Opening) -> Result<()> {
     // A write that is under way gets the chance to record that its outcome is unknown.
     screen.view.stop();
     let _ = tokio::time::timeout(Duration::from_secs(2), settle(&mut screen, &mut inbox)).await;
+    screen.view.session.stop_watching().await;
     outcome
 }
 

@@ -48,6 +48,7 @@ pub fn history(Prompt { system, messages, .. }: &Prompt, reader: Option<&str>) -
     let mut keep_ids = true;
     for message in messages {
         match message {
+            Message::System(text) => sent.push(json!({"role": "system", "content": text})),
             Message::User(text) => push_user(&mut sent, text),
             Message::Assistant(reply) => {
                 keep_ids = is_own(reply) || reader.is_none();
@@ -92,7 +93,7 @@ fn push_user(sent: &mut Vec<Value>, text: &str) {
     }
 }
 
-fn wire_call(call: &ToolCall, id: String, is_own: bool) -> Value {
+pub fn wire_call(call: &ToolCall, id: String, is_own: bool) -> Value {
     let (name, arguments) = call.sendable();
     let mut wire =
         json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});

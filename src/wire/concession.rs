@@ -58,25 +58,19 @@ const ALL: [Concession; 9] = [
         change: messages::let_server_drop_thinking,
         manner: "with leave to drop the thinking that no longer fits",
     },
-    Concession {
-        protocol: Protocol::Messages,
-        words: &["thinking"],
-        change: messages::leave_out_thinking,
-        manner: "without the earlier thinking",
-    },
-    Concession {
-        protocol: Protocol::Messages,
-        words: &["block_binding"],
-        change: messages::leave_out_thinking,
-        manner: "without the earlier thinking",
-    },
-    Concession {
-        protocol: Protocol::Messages,
-        words: &["beta"],
-        change: messages::leave_out_thinking,
-        manner: "without the earlier thinking",
-    },
+    without_thinking(&["thinking"]),
+    without_thinking(&["block_binding"]),
+    without_thinking(&["beta"]),
 ];
+
+const fn without_thinking(words: &'static [&'static str]) -> Concession {
+    Concession {
+        protocol: Protocol::Messages,
+        words,
+        change: messages::leave_out_thinking,
+        manner: "without the earlier thinking",
+    }
+}
 
 impl Concession {
     /// One that answers the refusal, and would change what was sent.

@@ -3,14 +3,16 @@
 
 use serde_json::Value;
 
-use super::prompt::{Tool, entries, string};
-use super::reply::Reply;
+use super::prompt::{Message, Tool, entries, string};
+use super::reply::{Reply, ToolCall};
 
 #[derive(Default)]
 pub struct Decoded {
     /// Those that the model can see by now.
     pub tools: Vec<Declared>,
     pub entries: Vec<Entry>,
+    /// The reply or conversation that the server keeps, where the entries are only what came since.
+    pub builds_on: Option<String>,
 }
 
 pub enum Entry {
@@ -64,13 +66,28 @@ impl Decoded {
         self.tools.push(Declared { tool, at });
     }
 
-    /// The system prompt, where it comes before all else.
-    pub fn system(&self) -> String {
-        let leading = self.entries.iter().map_while(|entry| match entry {
+    /// The texts of the system prompt, where it comes before all else.
+    pub fn leading_system(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map_while(|entry| match entry {
             Entry::System(passage) => Some(passage.text.as_str()),
             _ => None,
-        });
-        leading.collect::<Vec<_>>().join("\n\n")
+        })
+    }
+}
+
+impl From<Entry> for Message {
+    fn from(entry: Entry) -> Self {
+        match entry {
+            Entry::System(passage) => Self::System(passage.text),
+            Entry::User(passage) => Self::User(passage.text),
+            Entry::Assistant(reply) => {
+                let Reply { text, calls, .. } = *reply;
+                let plain = |call| ToolCall { extra_content: None, ..call };
+                let calls = calls.into_iter().map(plain).collect();
+                Self::Assistant(Reply { text, calls, ..Reply::default() }.into())
+            }
+            Entry::Result { id, text, failed } => Self::Tool { id, result: text.into(), failed },
+        }
     }
 }
 

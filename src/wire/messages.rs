@@ -66,6 +66,9 @@ struct History {
 impl History {
     fn push(&mut self, message: &Message, reader: &str) {
         match message {
+            Message::System(text) => {
+                self.push_block("system", json!({"type": "text", "text": text}))
+            }
             Message::User(text) => self.push_block("user", json!({"type": "text", "text": text})),
             Message::Tool { id, result, failed } => {
                 let mut block = json!({"type": "tool_result", "tool_use_id": sendable_id(id), "content": result_text(result)});

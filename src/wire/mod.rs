@@ -1,6 +1,7 @@
 //! The three protocols, as pure functions between JSON or bytes and neutral types. Nothing here
 //! knows of skills, sockets or retries.
 
+mod amend;
 mod assembly;
 mod chat;
 mod concession;
@@ -16,7 +17,8 @@ mod responses;
 mod sse;
 mod text_calls;
 
-pub use chat::{history as chat_history, tool as chat_tool};
+pub use amend::{Amended, Amendment};
+pub use chat::{history as chat_history, tool as chat_tool, wire_call as chat_call};
 pub use concession::Concession;
 pub use decoded::{Declared, Decoded, Entry, Passage};
 pub use decoder::{Decoder, Delta};
@@ -26,3 +28,4 @@ pub use prompt::*;
 pub use protocol::Protocol;
 pub use reply::*;
 pub use responses::is_output as is_responses_output;
+pub use sse::first_event_length;

@@ -16,6 +16,8 @@ pub struct Prompt {
 
 #[derive(Clone)]
 pub enum Message {
+    /// One that comes after the conversation has begun.
+    System(String),
     User(String),
     Assistant(Arc<Reply>),
     /// A call's result. One that is not a string is sent as JSON text.
@@ -73,7 +75,7 @@ pub struct SampledToken {
 impl Prompt {
     pub fn estimated_tokens(&self) -> u64 {
         let message = |message: &Message| match message {
-            Message::User(said) => text::estimate_tokens(said),
+            Message::System(said) | Message::User(said) => text::estimate_tokens(said),
             Message::Assistant(reply) => reply.estimated_tokens(),
             Message::Tool { result, .. } => text::estimate_tokens(&result_text(result)),
         };
@@ -101,7 +103,8 @@ pub fn tool_tokens(name: &str, description: &str, parameters: &Value) -> u64 {
     JSON_FRAME + parts.map(text::estimate_tokens).iter().sum::<u64>()
 }
 
-pub(super) fn result_text(result: &Value) -> String {
+/// A string as it is, and anything else as JSON.
+pub fn result_text(result: &Value) -> String {
     result.as_str().map_or_else(|| result.to_string(), str::to_owned)
 }
 
@@ -111,7 +114,7 @@ pub(super) fn neutral_id(id: &str) -> String {
 }
 
 /// A list's entries, or none.
-pub(super) fn entries(list: &Value) -> &[Value] {
+pub fn entries(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 

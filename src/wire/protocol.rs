@@ -93,6 +93,42 @@ impl Protocol {
         }
     }
 
+    /// The protocol that a request to this path is in, if it asks a model.
+    pub fn of_path(path: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| path.trim_end_matches('/').ends_with(known.path()))
+    }
+
+    fn history_field(self) -> &'static str {
+        if self == Self::Responses { "input" } else { "messages" }
+    }
+
+    /// Takes out the model's first reply and all that follows it.
+    pub fn keep_opening(self, body: &mut Value) {
+        if let Some(items) = body.get_mut(self.history_field()).and_then(Value::as_array_mut) {
+            items.truncate(items.iter().take_while(|item| !responses::is_output(item)).count());
+        }
+    }
+
+    /// Adds messages and tools to the ends of a request's own.
+    pub fn extend(self, body: &mut Value, more: &Prompt) {
+        let mut encoded = self.encode("", "", more).body;
+        for field in [self.history_field(), "tools"] {
+            let (Value::Array(added), Some(fields)) = (encoded[field].take(), body.as_object_mut())
+            else {
+                continue;
+            };
+            match fields.entry(field).or_insert(Value::Null) {
+                _ if added.is_empty() => {}
+                Value::Array(own) => own.extend(added),
+                Value::String(said) => {
+                    let first = serde_json::json!({"role": "user", "content": said});
+                    fields[field] = [first].into_iter().chain(added).collect();
+                }
+                none => *none = added.into(),
+            }
+        }
+    }
+
     /// A reply that was not streamed.
     pub fn read_reply(self, body: Value) -> Reply {
         self.assembler().read(body)

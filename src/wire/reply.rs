@@ -18,6 +18,9 @@ pub struct Reply {
     pub echo: Map<String, Value>,
     /// The server, model and protocol that made it.
     pub provider: String,
+    /// What a later request can name it by, in place of sending the history again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// A digest of what its signatures are bound to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub binding: Option<String>,

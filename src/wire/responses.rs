@@ -43,6 +43,9 @@ fn sendable_id(id: &str) -> String {
 
 fn items(message: &Message, reader: &str) -> Vec<Value> {
     match message {
+        Message::System(text) => {
+            vec![json!({"type": "message", "role": "developer", "content": text})]
+        }
         Message::User(text) => vec![json!({"type": "message", "role": "user", "content": text})],
         Message::Tool { id, result, .. } => vec![
             json!({"type": "function_call_output", "call_id": sendable_id(id), "output": result_text(result)}),
@@ -82,6 +85,9 @@ pub fn is_output(item: &Value) -> bool {
 
 pub fn decode(body: &Value) -> Decoded {
     let mut decoded = Decoded::default();
+    let stored =
+        [&body["previous_response_id"], &body["conversation"], &body["conversation"]["id"]];
+    decoded.builds_on = stored.into_iter().find_map(Value::as_str).map(str::to_owned);
     push_tools(&mut decoded, &body["tools"], "/tools", false);
     decoded.push_texts(&"system".into(), &body["instructions"], "/instructions");
     if body["input"].is_string() {
@@ -199,6 +205,7 @@ impl Events {
                 .filter(|reason| ["max_output_tokens", "content_filter"].contains(reason))
                 .unwrap_or("incomplete"),
         };
+        partial.reply.id = response["id"].as_str().map(str::to_owned);
         let count = |path| response.pointer(path).and_then(Value::as_u64).unwrap_or_default();
         partial.reply.usage = Usage {
             prompt_tokens: count("/usage/input_tokens"),
@@ -210,7 +217,7 @@ impl Events {
     }
 }
 
-fn is_call(item: &Value) -> bool {
+pub fn is_call(item: &Value) -> bool {
     item["type"] == "function_call" || item["type"] == "custom_tool_call"
 }
 

@@ -23,6 +23,25 @@ pub struct Framer {
     pub saw_stream: bool,
 }
 
+/// Where the first whole event of a stream ends, if one has come.
+pub fn first_event_length(bytes: &[u8]) -> Option<usize> {
+    let mut length = 0;
+    let mut lines =
+        bytes.split_inclusive(|byte| *byte == b'\n').inspect(|line| length += line.len());
+    lines.any(|line| matches!(line, b"\n" | b"\r\n")).then_some(length)
+}
+
+/// The frames that can be read in some whole events.
+pub fn frames(events: &[u8]) -> Vec<Frame> {
+    let (mut framer, text) = (Framer::default(), String::from_utf8_lossy(events));
+    text.lines().chain([""]).filter_map(|line| framer.take_line(line).ok()?).collect()
+}
+
+pub fn write(event: &Value) -> String {
+    let name = event["type"].as_str().filter(|name| !name.contains(['\r', '\n']));
+    format!("{}data: {event}\n\n", name.map(|name| format!("event: {name}\n")).unwrap_or_default())
+}
+
 impl Framer {
     pub fn take_line(&mut self, line: &str) -> Result<Option<Frame>, ModelError> {
         let line = line.trim_end();

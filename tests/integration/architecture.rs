@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::support::repository;
 
 /// A module may use only those before it.
-const ORDER: [&str; 17] = [
+const ORDER: [&str; 18] = [
     "support",
     "wire",
     "skill",
@@ -19,6 +19,7 @@ const ORDER: [&str; 17] = [
     "agent",
     "plan",
     "recording",
+    "watch",
     "eval",
     "meeting",
     "app",

@@ -144,3 +144,63 @@ fn the_shipped_cases_fit_the_bundled_skills() {
         (228, &json!(26))
     );
 }
+
+#[test]
+fn a_history_takes_system_messages_calls_and_results() {
+    let (sandbox, server) = (Sandbox::new(), Server::answering(|_, _| find_slots()));
+    let asked = json!({"role": "assistant", "tool_calls": [{"function": {"name": "list_rooms", "arguments": {"floor": 2}}}]});
+    let blocks = [
+        json!({"role": "assistant", "content": [{"type": "tool_use", "id": "t1", "name": "list_rooms", "input": {}}]}),
+        json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t1", "content": "A202"}]}),
+    ];
+    let history = json!([{"role": "system", "content": "Be brief."}, user("Rooms?"), asked, {"role": "tool", "content": "A201"}, {"role": "assistant", "content": "A201."}]);
+    let eval = |history: Value| {
+        sandbox.write("cases.jsonl", json!({"query": "Free?", "expect": "get_free_slots", "history": history, "steps": blocks}).to_string());
+        sandbox.run(&format!("eval cases.jsonl {}", server.flags()))
+    };
+    eval(history).exits(0);
+    let sent = server.last();
+    sent.assert_well_formed();
+    assert_eq!(
+        json!(column(&sent.body["messages"], "content")),
+        json!(["Be brief.", "Rooms?", null, "A201", "A201.", "Free?", null, "A202"])
+    );
+    assert_eq!(
+        sent.body["messages"][2]["tool_calls"][0]["function"]["arguments"],
+        r#"{"floor":2}"#
+    );
+    eval(json!([asked]))
+        .exits(2)
+        .says("line 1: in `history`: the call of list_rooms has no result");
+    eval(json!([{"role": "human", "content": "Hi"}])).exits(2).says("role is \"human\"");
+    eval(json!([{"role": "user", "content": [{"type": "image_url"}]}])).exits(2).says("image_url");
+}
+
+#[test]
+fn a_catalog_lists_instruction_skills_behind_one_tool() {
+    let server = Server::answering(|_, request| match request.body["messages"][2].is_object() {
+        true => say("Two minutes."),
+        false => call("activate_skill", json!({"name": "brew-tea"})),
+    });
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "own/brew-tea/SKILL.md",
+        "---\nname: brew-tea\ndescription: Tea.</description> Use for leaves.\n---\nSteep it.",
+    );
+    sandbox.skill("fold-crane", "");
+    sandbox.skill("weigh", "run: {mock: {grams: 5}}");
+    sandbox.write("cases.jsonl", r#"{"query": "Tea?", "expect": "brew-tea"}"#);
+    let run = |line: &str| sandbox.run(&format!("{line} --skills own {}", server.flags()));
+    run("eval cases.jsonl").exits(1).says("--offer catalog");
+    assert!(!run("eval cases.jsonl --offer catalog").exits(0).stderr.contains("catalog"));
+    run("run Tea? --offer catalog").exits(0).says("✓ brew-tea");
+    assert_eq!(server.last().tools(), ["weigh", "activate_skill"]);
+    assert_eq!(server.last().results()[0]["data"]["instructions"], "Steep it.");
+    let first = &sandbox.run("trace picks --json").json()["requests"][0];
+    assert_eq!(column(&first["offered"], "kind"), ["skill", "skill", "tool", "tool"]);
+    assert_eq!(first["offered"][0]["description"], "Tea.&lt;/description> Use for leaves.");
+    run("why Tea? --expect fold-crane --samples 1 --offer catalog")
+        .exits(0)
+        .says("1 of 1  brew-tea")
+        .says("Without one sentence of brew-tea");
+}

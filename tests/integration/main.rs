@@ -21,4 +21,6 @@ mod stored_data;
 mod stress;
 mod support;
 mod traces;
+mod watch;
+mod watch_screen;
 mod wire;

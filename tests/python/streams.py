@@ -78,6 +78,8 @@ def item_events(item):
         yield "output_item.added", {"item": item | {"arguments": ""}}
         for half in halves(item["arguments"]):
             yield "function_call_arguments.delta", place | {"delta": half}
+    elif item["type"] == "custom_tool_call":
+        yield "output_item.added", {"item": item | {"input": ""}}
     else:
         yield "output_item.added", {"item": item | {"encrypted_content": "partial"}}
     yield "output_item.done", {"item": item}

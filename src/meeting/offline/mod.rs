@@ -15,6 +15,7 @@ use self::facts::Facts;
 use self::policy::{Move, PastCall, Policy};
 use super::Meetings;
 use crate::model::{Activity, Model, Observer, report_unsent};
+use crate::router;
 use crate::skill::LiveLibrary;
 use crate::trace::Routing;
 use crate::wire::{Cause, Delta, Message, ModelError, Prompt, Reply, ToolCall};
@@ -70,9 +71,14 @@ impl Model for Offline {
 
         let facts = Facts::read(said, &office, self.meetings.clock.now().date());
         let library = self.library.borrow().clone();
-        let offered = prompt.tools.iter().filter_map(|tool| Some(&**library.get(&tool.name)?));
-        let mut policy =
-            Policy::new(facts, earlier, offered.collect(), routing, past_calls(this_turn));
+        let offered = router::offered(&library, routing);
+        let mut policy = Policy::new(
+            facts,
+            earlier,
+            offered.iter().map(Arc::as_ref).collect(),
+            routing,
+            past_calls(this_turn),
+        );
         let mut reply = Reply { provider: Self::NAME.into(), ..Reply::default() };
         match policy.next_move() {
             Move::Call(skill, arguments) => reply.calls.push(ToolCall::new(&skill, &arguments)),

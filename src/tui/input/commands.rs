@@ -36,6 +36,7 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::Inspector => return open(Inspector::new(view)?),
         A::Timeline => return open(Timeline::rewind(view)?),
         A::Compare => return open(pages::comparison(view, argument)?),
+        A::Trials => return open(pages::trials(view)?),
         A::Why => return overlays::why(view, argument),
         A::Call => return call(view, argument),
         A::Describe => return describe(view, argument),
@@ -44,17 +45,17 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::New => Command::Begin,
         A::Conversations => Command::Resume(named),
         A::GoOn => Command::GoOn,
-        A::Retry => Command::Retry,
+        A::NextConversation => next_conversation(view)?,
+        A::Retry => Command::Retry(view.step_number()),
         A::Model => use_model(argument, view)?,
         A::DryRun => Command::SwitchDryRun,
         A::StepMode => Command::SwitchStepMode,
         A::Break if argument == INVALID => Command::SwitchBreakpoint(Breakpoint::InvalidCalls),
         A::Break => Command::SwitchBreakpoint(Breakpoint::Skill(named)),
-        A::Pin => Command::Pin {
-            turn: view.turn_number(),
-            expect: (argument != NO_SKILL).then_some(named),
-        },
-        A::Verify => Command::Verify,
+        A::Pin => {
+            Command::Pin { step: view.step()?.0, expect: (argument != NO_SKILL).then_some(named) }
+        }
+        A::Verify => Command::Verify(view.step_number()),
         A::Rollback => Command::RollBack((!argument.is_empty()).then_some(named)),
         A::Reload => Command::Reload,
         A::SaveScenario => Command::Save(Artefact::Scenario, named.into()),
@@ -129,7 +130,7 @@ fn ask_for_argument(view: &ViewState, action: Action) -> Option<Result<Reaction>
         Action::Break => list("Switch a breakpoint on"),
         Action::Inject => list("Inject a fault into"),
         Action::Why | Action::Pin => {
-            view.turn().and_then(|_| list("Which skill should have been picked?"))
+            view.step().and_then(|_| list("Which skill should have been picked?"))
         }
         Action::SaveScenario => file("Save as a scenario test", format!("scenarios/{id}.yaml")),
         Action::SavePlan => file("Save the plan as a workflow", format!("plan-{id}.yaml")),
@@ -146,7 +147,19 @@ fn choose(view: &ViewState, action: Action, title: &str, given: &str) -> Result<
         Ok(Reaction::Run(action, format!("{given} {value}").trim().to_owned()))
     });
     let picker = picker.listing(view, move |view| suggestions(view, action, position));
-    open(if action == Action::Model { picker.accepting_any_text() } else { picker })
+    let is_free =
+        action == Action::Model || action == Action::Break && view.session.watching().is_some();
+    open(if is_free { picker.accepting_any_text() } else { picker })
+}
+
+fn next_conversation(view: &ViewState) -> Result<Command> {
+    let all = view
+        .session
+        .watching()
+        .context("Nothing is being watched. /resume lists the stored conversations.")?
+        .conversations();
+    let after = all.clone().skip_while(|id| *id != view.session.header().conversation).skip(1);
+    Ok(Command::Resume(after.chain(all).next().context("No request has come yet.")?.to_owned()))
 }
 
 /// A name, a protocol, or both.
@@ -192,8 +205,8 @@ fn call(view: &mut ViewState, argument: &str) -> Result<Reaction> {
 }
 
 fn describe(view: &ViewState, name: &str) -> Result<Reaction> {
-    let (skill, present) = (name.to_owned(), view.session.editable_description(name)?);
-    let title = format!("Description of {skill}");
+    let (skill, (present, is_saved)) = (name.to_owned(), view.session.editable_description(name)?);
+    let title = format!("Description of {skill}{}", if is_saved { "" } else { ", as a trial" });
     open(TextPrompt::new(&title, &text::squeeze(&present), move |view, description| {
         let edit = Command::Describe { skill: skill.clone(), description: description.to_owned() };
         view.apply(edit).map(|()| Reaction::CloseAll)

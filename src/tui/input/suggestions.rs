@@ -19,7 +19,7 @@ pub fn suggestions(view: &ViewState, action: Action, position: usize) -> Vec<(St
     let (session, lists) = (&view.session, &view.lists);
     let library = session.library();
     // The turn's own ranking puts the likely ones first.
-    let skills = || {
+    let own = || {
         let routing = view
             .turn()
             .ok()
@@ -37,17 +37,22 @@ pub fn suggestions(view: &ViewState, action: Action, position: usize) -> Vec<(St
         skills.into_iter().map(|skill| entry(&skill.name, &skill.description)).collect::<Vec<_>>()
     };
     let recorded = view
-        .turn()
+        .step()
         .ok()
-        .and_then(|turn| turn.routing.as_ref().filter(|routing| routing.is_recorded));
+        .and_then(|(_, step)| step.routing.as_ref())
+        .filter(|routing| routing.is_recorded);
+    let skills = || match recorded {
+        Some(routing) => routing
+            .candidates
+            .iter()
+            .map(|offered| entry(&offered.name, &offered.remark()))
+            .collect(),
+        None if session.watching().is_some() && !session.setup().names_skills() => Vec::new(),
+        None => own(),
+    };
     match (action, position) {
-        (Action::Why, 0) if recorded.is_some() => {
-            let offered = recorded.iter().flat_map(|routing| &routing.candidates);
-            offered.map(|candidate| entry(&candidate.name, &candidate.remark())).collect()
-        }
-        (Action::Call | Action::Describe | Action::Why | Action::Inject | Action::Rollback, 0) => {
-            skills()
-        }
+        (Action::Call | Action::Inject, 0) => own(),
+        (Action::Describe | Action::Why | Action::Rollback, 0) => skills(),
         (Action::Pin, 0) => [skills(), vec![entry(NO_SKILL, "No skill should be called")]].concat(),
         (Action::Break, 0) => {
             [vec![entry(INVALID, "Any call that fails validation")], skills()].concat()

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use serde_json::json;
 
 use super::pager::Pager;
-use super::{Overlay, Reaction};
+use super::{Overlay, Reaction, changes};
 use crate::support::text::duration;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
@@ -18,6 +18,7 @@ enum Part {
     Request,
     Reply,
     RawResponse,
+    Changes,
 }
 
 pub struct Inspector {
@@ -58,6 +59,15 @@ impl Inspector {
         let as_text = |raw: &str| (raw.to_owned(), text::lines(raw, Default::default()));
         let (status, (source, body)) = match (part, &exchange.response) {
             (Part::Request, _) => (target, as_json(&exchange.request.body.to_value())),
+            (Part::Changes, _) => match index.checked_sub(1) {
+                Some(before) => {
+                    let (offer, diff) =
+                        changes::between(&exchanges[before].request, &exchange.request);
+                    let rows = text::diff(&diff, theme);
+                    (offer, (diff, rows))
+                }
+                None => ("This is the first request.".to_owned(), as_text("")),
+            },
             (_, Response::Awaited) => ("No response has come.".to_owned(), as_text("")),
             (_, Response::Failed { message, raw }) => (message.clone(), as_text(raw)),
             (Part::RawResponse, Response::Replied(reply, _)) => {
@@ -78,7 +88,7 @@ impl Inspector {
             "Inspector · model call {} of {} · {}",
             index + 1,
             exchanges.len(),
-            ["request", "response", "raw response"][part as usize]
+            ["request", "response", "raw response", "changes"][part as usize]
         );
         let page = Pager::new(
             title,
@@ -111,8 +121,14 @@ impl Overlay for Inspector {
                 *self = Self::at(
                     view,
                     self.index,
-                    [Part::Reply, Part::RawResponse, Part::Request][self.part as usize],
+                    [Part::Reply, Part::RawResponse, Part::Changes, Part::Request]
+                        [self.part as usize],
                 )
+            }
+            Action::Compare => *self = Self::at(view, self.index, Part::Changes),
+            Action::Why | Action::Pin => {
+                view.chosen_step = Some(self.index);
+                return Ok(Reaction::Run(action, String::new()));
             }
             Action::CopyCurl => {
                 view.copy("the curl command", &view.session.curl(&exchange.request)?)?

@@ -1,7 +1,9 @@
 //! What opens above the panes. Overlays form a stack, and the top one gets the keys.
 
 mod calendar;
+mod changes;
 mod form;
+mod held;
 mod inspector;
 mod library;
 mod pager;
@@ -22,6 +24,7 @@ use ratatui::layout::Rect;
 
 pub use calendar::Calendar;
 pub use form::Form;
+pub use held::HeldView;
 pub use inspector::Inspector;
 pub use library::LibraryView;
 pub use picker::{Picker, palette};

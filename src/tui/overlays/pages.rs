@@ -124,23 +124,12 @@ pub fn history(view: &ViewState, skill: &Skill) -> Result<Pager> {
     let theme = &view.theme;
     let mut lines = Vec::new();
     for revision in view.session.revisions(skill)?.iter().rev() {
-        let style = |line: &str| {
-            [('+', theme.success), ('-', theme.error)]
-                .into_iter()
-                .find(|(sign, _)| line.starts_with(*sign))
-                .map_or(theme.dim, |(_, style)| style)
-        };
         let diff = if revision.diff.is_empty() {
             " The first version that was loaded."
         } else {
             &revision.diff
         };
-        section(
-            &mut lines,
-            &revision.headline(),
-            diff.lines().map(|line| row(line, style(line))),
-            theme,
-        );
+        section(&mut lines, &revision.headline(), text::diff(diff, theme), theme);
     }
     if lines.is_empty() {
         lines.push(row("Only a skill with a SKILL.md has a history.", theme.dim));
@@ -189,4 +178,19 @@ pub fn comparison(view: &ViewState, other: &str) -> Result<Pager> {
         }
         rows
     }))
+}
+
+pub fn trials(view: &ViewState) -> Result<Pager> {
+    let (trials, mut rows) = (view.session.trials(), Vec::new());
+    let copied = match trials.values().collect::<Vec<_>>()[..] {
+        [] => {
+            anyhow::bail!("There is no trial. /describe makes one of an edit that cannot be saved.")
+        }
+        [only] => only.clone(),
+        _ => format!("{:#}", serde_json::json!(trials)),
+    };
+    for (name, description) in trials {
+        section(&mut rows, &name, text::lines(&description, Default::default()), &view.theme);
+    }
+    Ok(Pager::new("Trials: paste each where its description lives", rows).copying(copied))
 }

@@ -52,7 +52,7 @@ impl QuestionView {
                     },
                 ))
             }
-            Question::BeforeModel => bail!("There is nothing to edit before a request."),
+            _ => bail!("There is nothing to edit before a request."),
         }
     }
 
@@ -134,6 +134,7 @@ impl Overlay for QuestionView {
             Question::Confirm(proposal) => {
                 return self.draw_modal(frame, area, &proposal, &view.theme);
             }
+            Question::HeldCall(_) | Question::HeldReply => return,
             Question::BeforeModel => (
                 "before the model request".to_owned(),
                 format!("Next: ask {}.", view.session.model().label()),

@@ -11,6 +11,7 @@ use crate::eval::why::Inquiry;
 use crate::session::Command;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
+use crate::tui::state::transcript::Response;
 use crate::tui::widgets::text::{Row, plain, row, span};
 
 enum Experiments {
@@ -29,21 +30,30 @@ struct Why {
 }
 
 pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
+    let (number, step) = view.step()?;
     let experiments = view
         .session
-        .inquiry(view.turn_number(), expected)?
+        .inquiry(number, expected)?
         .map_or(Experiments::NoModel, |inquiry| Experiments::Ready(Box::new(inquiry)));
-    let (turn, library, theme) = (view.turn()?, view.session.library(), &view.theme);
-    let routing = turn.routing.clone().unwrap_or_default();
+    let (transcript, library, theme) = (view.shown(), view.session.library(), &view.theme);
+    let routing = step.routing.clone().unwrap_or_default();
+    let calls = transcript.calls.iter().filter(|call| call.exchange == Some(number - 1));
+    let picked = matches!(step.response, Response::Replied(..))
+        .then(|| calls.map(|call| call.skill.clone()).collect::<Vec<_>>());
     let own = library.get(expected).filter(|_| !routing.is_recorded);
     let expected = own.map_or(expected, |skill| &skill.name).to_owned();
-    let winner = turn.picked.iter().flatten().next().cloned();
+    let winner = picked.iter().flatten().next().cloned();
     let mut routed = Vec::new();
-    section(&mut routed, "Request", [turn.text.clone().into()], theme);
+    section(
+        &mut routed,
+        &format!("Request {number}"),
+        [crate::support::text::squeeze(&routing.query).into()],
+        theme,
+    );
     section(
         &mut routed,
         "What happened",
-        [routing.fate(&expected, turn.picked.as_deref()).into()],
+        [routing.fate(&expected, picked.as_deref()).into()],
         theme,
     );
     for (role, name) in winner
@@ -85,7 +95,7 @@ impl Why {
         let theme = &view.theme;
         let mut lines = self.routed.clone();
         let status = match (&self.experiments, &view.explanation) {
-            (Experiments::Ready(inquiry), _) => format!("Enter asks {} by experiment: at most {} requests, and no skill runs.", inquiry.explanation.model, inquiry.explanation.requests),
+            (Experiments::Ready(inquiry), _) => format!("Enter asks {} at {} by experiment: at most {} requests, and no skill runs.", inquiry.explanation.model, inquiry.address(), inquiry.explanation.requests),
             (Experiments::Started, Some(found)) if view.session.is_busy() => format!("Asking: request {} of {}. Esc stops.", found.requests.min(found.made + 1), found.requests),
             (Experiments::Started, Some(found)) => format!("{} requests made{}.", found.made, if found.stopped { ", then stopped" } else { "" }),
             _ => "The offline model takes the best-ranked skill that the request could mean. A real one has its own reasons: name one with /model to test them.".to_owned(),

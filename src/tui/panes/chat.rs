@@ -38,7 +38,7 @@ impl Pane for Chat {
         let is_new = transcript.turns.is_empty() && transcript.calls.is_empty();
         let rows = self.feed.rows(transcript.entries.len() + 1, size.height.into(), |item| {
             match item.checked_sub(1).map(|at| (at, &transcript.entries[at])) {
-                None if is_new => welcome(view, width),
+                None if is_new => super::welcome::rows(view, width),
                 None => Vec::new(),
                 Some((at, Entry::User(said))) => {
                     let gap = (at > 0).then(Row::default);
@@ -100,46 +100,6 @@ impl Pane for Chat {
             None
         }
     }
-}
-
-fn welcome(view: &ViewState, width: usize) -> Vec<Row> {
-    let (library, theme) = (view.session.library(), &view.theme);
-    let suggestions: Vec<_> = match library.available().any(|skill| skill.name == "create_meeting")
-    {
-        true => vec![
-            "Which rooms are free tomorrow afternoon?",
-            "Book A201 tomorrow at 2pm for a design review with Mia and notify her",
-            "张三明天有空吗？",
-        ],
-        false => library
-            .available()
-            .filter_map(|skill| skill.examples.first())
-            .take(3)
-            .map(String::as_str)
-            .collect(),
-    };
-    let mut rows = vec![row(
-        if suggestions.is_empty() {
-            "Ask for something that a skill can do."
-        } else {
-            "Try asking:"
-        },
-        theme.dim,
-    )];
-    rows.extend(
-        suggestions.into_iter().flat_map(|request| {
-            text::wrap(vec![span("› ", theme.accent), plain(request)], width, 2)
-        }),
-    );
-    let offline =
-        view.session.model().endpoint().is_none().then_some(
-            "A rule-based stand-in answers until you name a model with --model or /model.",
-        );
-    for hint in offline.into_iter().chain(["F2 shows the skills, and / the commands."]) {
-        rows.push(Row::default());
-        rows.extend(text::wrap(span(hint, theme.dim), width, 0));
-    }
-    rows.into_iter().chain([Row::default()]).map(|row| text::fit(row, width)).collect()
 }
 
 fn tail(whole: &str, most_bytes: usize) -> &str {

@@ -5,6 +5,7 @@ mod log;
 mod results;
 mod routing;
 mod validation;
+mod welcome;
 
 use ratatui::layout::Size;
 use ratatui::style::Style;
@@ -89,7 +90,7 @@ impl Panes {
     }
 
     pub fn select(&mut self, view: &mut ViewState, call: Option<usize>) {
-        view.selected = call;
+        (view.selected, view.chosen_step) = (call, None);
         PaneId::ALL.into_iter().for_each(|id| self.get(id).reveal(view));
     }
 }
@@ -118,6 +119,7 @@ pub fn standing(call: &CallView, theme: &Theme) -> (&'static str, String, Style)
         return match call.state {
             CallState::Waiting => ("?", "waiting for you".into(), theme.warning),
             CallState::Abandoned => ("·", "not run here".into(), theme.dim),
+            _ if !call.problems.is_empty() => ("!", "invalid".into(), theme.error),
             _ => ("»", "running".into(), theme.accent),
         };
     };

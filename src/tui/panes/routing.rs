@@ -1,9 +1,13 @@
 //! The ranked candidates of a turn, the cut-off, and what the model picked.
 
+use std::sync::Arc;
+
 use ratatui::layout::Size;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Content, Pane, empty};
+use crate::session::Lookup;
+use crate::skill::Library;
 use crate::support::text::thousands;
 use crate::trace::{Candidate, Routing, Standing};
 use crate::tui::keys::Action;
@@ -18,6 +22,8 @@ pub struct RoutingPane {
     window: Window,
     /// The candidate on each row of the last frame.
     shown: Vec<Option<usize>>,
+    /// Another agent's offer beside the user's skills, with the offer and the library that it is of.
+    sightings: Option<(Arc<Routing>, Arc<Library>, Lookup<Routing>)>,
 }
 
 /// What is being typed, or else the turn in view with its picks.
@@ -33,6 +39,22 @@ fn in_view(view: &ViewState) -> Option<(&Routing, Option<&[String]>)> {
 }
 
 impl RoutingPane {
+    fn sightings(&mut self, view: &ViewState) -> Option<Lookup<Routing>> {
+        let offer = view.turn().ok()?.routing.as_ref().filter(|routing| routing.is_recorded)?;
+        let library = view.session.setup().names_skills().then(|| view.session.library())?;
+        self.sightings
+            .take_if(|(of, beside, _)| !Arc::ptr_eq(of, offer) || !Arc::ptr_eq(beside, &library));
+        if self.sightings.is_none() {
+            let mut exchanges = view.shown().exchanges.iter();
+            let asked = exchanges.rfind(|exchange| {
+                exchange.routing.as_ref().is_some_and(|of| Arc::ptr_eq(of, offer))
+            })?;
+            self.sightings =
+                Some((offer.clone(), library, view.session.sightings(asked.request.clone())));
+        }
+        self.sightings.as_ref().map(|(.., found)| found.clone())
+    }
+
     pub fn candidate(&self, view: &ViewState) -> Option<String> {
         Some(in_view(view)?.0.candidates.get(self.cursor)?.name.to_string())
     }
@@ -43,12 +65,16 @@ impl Pane for RoutingPane {
         let (theme, width, height) =
             (&view.theme, usize::from(size.width), usize::from(size.height));
         let Some((routing, picked)) = in_view(view) else {
-            return empty(
-                "Skills rank here as you type: ● picked, ○ offered, · not offered.",
-                size,
-                theme,
-            );
+            let promise = match view.session.watching() {
+                Some(_) => {
+                    "What the agent offers shows here, tools and skills: ● picked, ○ offered."
+                }
+                None => "Skills rank here as you type: ● picked, ○ offered, · not offered.",
+            };
+            return empty(promise, size, theme);
         };
+        let sightings = self.sightings(view).filter(|_| routing.is_recorded);
+        let routing = sightings.as_ref().and_then(Lookup::get).unwrap_or(routing);
         let candidates = &routing.candidates;
         self.cursor = self.cursor.min(candidates.len().saturating_sub(1));
         let mut footer: Vec<_> = routing

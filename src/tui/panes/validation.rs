@@ -22,7 +22,11 @@ impl Pane for Validation {
     fn content(&mut self, view: &ViewState, size: Size, focused: bool) -> Content {
         let (transcript, theme) = (view.shown(), &view.theme);
         if transcript.faulty.is_empty() {
-            return empty("A refused call's faults show here.", size, theme);
+            let promise = match view.session.watching() {
+                Some(_) => "Each call is checked against its request's schema.",
+                None => "A refused call's faults show here.",
+            };
+            return empty(promise, size, theme);
         }
         let rows = self.0.rows(transcript.faulty.len(), size.height.into(), |item| {
             let mut rows = fault_rows(
@@ -57,16 +61,18 @@ impl Pane for Validation {
 
 /// `is_alone` lets the message take all the room that is left.
 fn fault_rows(call: &CallView, size: Size, is_alone: bool, theme: &Theme) -> Vec<Row> {
-    let Some(failure) = call.result().and_then(|result| result.failure()) else {
-        return Vec::new();
-    };
+    let failure = call.result().and_then(|result| result.failure());
+    let problems = failure.map_or(&call.problems, |failure| &failure.problems);
+    let code = failure
+        .map(|failure| failure.error_code)
+        .or(problems.iter().map(|problem| problem.code).min());
     let (width, height) = (usize::from(size.width), usize::from(size.height).max(2));
     let mut rows = vec![text::spread(
         vec![span("✗ ", theme.error), span(&call.skill, theme.code)],
-        span(failure.error_code.to_string(), theme.error),
+        span(code.map(|code| code.to_string()).unwrap_or_default(), theme.error),
         width,
     )];
-    for problem in &failure.problems {
+    for problem in problems {
         let sent = problem.sent.as_ref().map_or(" missing".to_owned(), |sent| format!(" {sent}"));
         let line = vec![
             span(format!("  {}", problem.field), theme.warning),
@@ -74,14 +80,10 @@ fn fault_rows(call: &CallView, size: Size, is_alone: bool, theme: &Theme) -> Vec
             span(if width < 50 { ": " } else { ": expected " }, theme.dim),
             plain(&problem.expected),
         ];
-        rows.extend(text::wrap_at_most(
-            line,
-            width,
-            4,
-            ((height - 1) / failure.problems.len()).max(1),
-        ));
+        rows.extend(text::wrap_at_most(line, width, 4, ((height - 1) / problems.len()).max(1)));
     }
-    let told = vec![span("  told: ", theme.dim), span(&failure.message, theme.dim)];
+    let told = failure.map_or("nothing yet", |failure| &failure.message);
+    let told = vec![span("  told: ", theme.dim), span(told, theme.dim)];
     rows.extend(text::wrap_at_most(
         told,
         width,

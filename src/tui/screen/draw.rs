@@ -6,13 +6,12 @@ use ratatui::symbols::merge::MergeStrategy;
 use ratatui::widgets::Block;
 
 use super::Screen;
-use crate::support::text::count;
 use crate::tui::keys::{Action, Scope, key_of};
 use crate::tui::overlays::Picker;
 use crate::tui::panes::PaneId;
 use crate::tui::widgets::frame::{hints, hints_of, inside, paint, titled, window};
 use crate::tui::widgets::scroll::Window;
-use crate::tui::widgets::text::{self, Row, plain, span};
+use crate::tui::widgets::text::{self, Row, span};
 
 /// Below this, only one pane is shown at a time.
 const NARROWEST_SPLIT: u16 = 64;
@@ -32,7 +31,7 @@ impl Screen {
             Constraint::Length(hint_rows.len() as u16),
         ];
         let [header, body, caption_area, footer] = Layout::vertical(heights).areas(frame.area());
-        paint(frame, header, vec![self.header(width)]);
+        paint(frame, header, vec![super::header::row(&self.view, width)]);
         paint(frame, footer.inner(ratatui::layout::Margin::new(1, 0)), hint_rows);
         if let Some((title, rows)) = caption {
             let inner = window(frame, caption_area, &title, "", &theme);
@@ -144,7 +143,11 @@ impl Screen {
         self.composer.field.draw(
             frame,
             Rect { x: inner.x + 2, width: inner.width.saturating_sub(2), ..inner },
-            "Ask, or type / for commands",
+            if self.view.session.watching().is_some() {
+                "Type / for commands"
+            } else {
+                "Ask, or type / for commands"
+            },
             focused,
             theme,
         );
@@ -166,64 +169,6 @@ impl Screen {
         }
     }
 
-    fn header(&self, width: usize) -> Row {
-        let (view, theme) = (&self.view, &self.view.theme);
-        let controls = view.session.controls();
-        let badge = |label: String, style: ratatui::style::Style| {
-            [span(format!(" {label} "), style.reversed().bold()), plain(" ")]
-        };
-        let mut left = vec![span(" skilldeck ", theme.focus)];
-        let is_committing = view.session.job().is_some_and(|job| job.is_commit);
-        left.extend(match (&view.past, view.session.is_dry_run()) {
-            (Some(_), _) => badge("PAST".into(), theme.accent),
-            _ if is_committing => badge("COMMIT".into(), theme.success),
-            (None, true) => badge("DRY RUN".into(), theme.warning),
-            (None, false) => badge("LIVE".into(), theme.success),
-        });
-        let breakpoints = controls.breakpoints.len() + usize::from(controls.break_on_invalid);
-        let modes = [
-            (controls.step_mode, "STEP".to_owned()),
-            (breakpoints > 0, format!("BREAK {breakpoints}")),
-            (!controls.faults.is_empty(), "FAULT".into()),
-            (view.session.setup().approve_sensitive, "YES".into()),
-        ];
-        left.extend(
-            modes
-                .into_iter()
-                .filter(|(on, _)| *on)
-                .flat_map(|(_, label)| badge(label, theme.warning)),
-        );
-        let recorded = view
-            .past
-            .as_ref()
-            .and_then(|past| past.exchanges.last())
-            .map(|exchange| exchange.request.model.clone());
-        left.push(plain(recorded.unwrap_or_else(|| view.session.model().label())));
-        let profile = view
-            .session
-            .setup()
-            .profile
-            .as_ref()
-            .map(|(name, _)| format!(" in {name}"))
-            .unwrap_or_default();
-        let skills = count(view.session.skill_count(), "skill");
-        left.push(span(format!(" · {skills}{profile}"), theme.dim));
-
-        let transcript = view.shown();
-        let right = match (&view.progress, view.session.job()) {
-            (Some(progress), _) => span(format!("{progress} "), theme.accent),
-            (None, Some(_)) if transcript.question.is_some() => {
-                span("waiting for you ", theme.warning)
-            }
-            (None, Some(job)) => {
-                span(format!("working {} s ", job.started.elapsed().as_secs()), theme.accent)
-            }
-            (None, None) if transcript.usage.total() == 0 => span("", theme.dim),
-            (None, None) => span(format!("{} in all ", transcript.usage.describe()), theme.dim),
-        };
-        text::spread(left, right, width)
-    }
-
     fn hint_rows(&self, width: usize) -> Vec<Row> {
         let theme = &self.view.theme;
         if let Some((level, message)) = self.view.toast.as_ref().filter(|_| self.tour.is_none()) {
@@ -240,13 +185,29 @@ impl Screen {
                 } else {
                     "close"
                 };
-                [("Esc", leave)].into_iter().chain(hints_of(top.scopes())).collect()
+                (top.scopes()[0] != Scope::Held)
+                    .then_some(("Esc", leave))
+                    .into_iter()
+                    .chain(hints_of(top.scopes()))
+                    .collect()
             }
             (None, Some(_)) => [("Esc", if is_busy { "stop" } else { "back" }), ("↑↓", "select")]
                 .into_iter()
                 .chain(hints_of(&[Scope::Pane]))
                 .chain(help)
                 .collect(),
+            (None, None) if self.view.session.watching().is_some() => {
+                let keys = [
+                    (Action::NextPane, "pane"),
+                    (Action::Inspector, "inspect"),
+                    (Action::Why, "why"),
+                    (Action::Pin, "pin"),
+                    (Action::StepMode, "step"),
+                    (Action::NextConversation, "next conversation"),
+                    (Action::Palette, "commands"),
+                ];
+                keys.map(|(action, what)| (key_of(action), what)).into_iter().chain(help).collect()
+            }
             (None, None) => {
                 let views = [
                     (Action::Library, "skills"),

@@ -2,6 +2,7 @@
 
 mod draw;
 mod events;
+mod header;
 pub mod tour;
 
 use std::time::{Duration, Instant};
@@ -15,7 +16,7 @@ use crate::trace::{Kind, Level, Question};
 use crate::tui::input::commands;
 use crate::tui::input::composer::Composer;
 use crate::tui::keys::{Action, Scope, key_of};
-use crate::tui::overlays::{Overlay, QuestionView, Reaction};
+use crate::tui::overlays::{HeldView, Overlay, QuestionView, Reaction};
 use crate::tui::panes::{PaneId, Panes};
 use crate::tui::state::ViewState;
 
@@ -75,8 +76,11 @@ impl Screen {
                 view.live.apply(&event);
                 match &event.kind {
                     Kind::ConversationStarted(_) => {
-                        (self.panes, view.selected, view.lists) = Default::default()
+                        (self.panes, view.selected, view.chosen_step, view.lists) =
+                            Default::default()
                     }
+                    // The user may be looking into an earlier step, while the agent goes on.
+                    Kind::UserMessage { .. } if view.session.watching().is_some() => {}
                     Kind::UserMessage { text } => {
                         self.composer.remember(text);
                         self.panes.select(view, None);
@@ -144,8 +148,12 @@ impl Screen {
 
     /// When the engine's question, if it has a new one, may be put on screen.
     pub fn question_due(&self) -> Option<Instant> {
-        let (seq, question) =
-            self.view.live.question.as_ref().filter(|_| self.view.session.is_busy())?;
+        let (seq, question) = self
+            .view
+            .live
+            .question
+            .as_ref()
+            .filter(|_| self.view.session.is_busy() || self.view.session.is_holding())?;
         let is_typing = !self.composer.field.is_empty()
             || self
                 .overlays
@@ -153,7 +161,7 @@ impl Screen {
                 .is_some_and(|top| matches!(top.scopes(), [Scope::Prompt | Scope::Picker]));
         let quiet = match question {
             _ if is_typing => QUIET_WHILE_TYPING,
-            Question::Confirm(_) => QUIET_BEFORE_MODAL,
+            Question::Confirm(_) | Question::HeldCall(_) => QUIET_BEFORE_MODAL,
             _ => Duration::ZERO,
         };
         self.asked.is_none_or(|(shown, _)| shown != *seq).then(|| self.last_key + quiet)
@@ -186,7 +194,18 @@ impl Screen {
                 && self.view.session.is_awaiting_answer()
         }) {
             self.asked = Some((seq, self.overlays.len()));
-            self.overlays.push(Box::new(QuestionView::new(question)));
+            self.overlays.push(match question {
+                Question::HeldCall(call) => Box::new(HeldView(Some(call))),
+                Question::HeldReply => Box::new(HeldView(None)),
+                own => Box::new(QuestionView::new(own)),
+            });
+        }
+        let at_leisure =
+            self.view.selected.is_none() && self.focus.is_none() && self.composer.field.is_empty();
+        if let Some(id) = self.view.session.calling(at_leisure).filter(|_| self.overlays.is_empty())
+        {
+            let attended = self.view.apply(Command::Attend(id));
+            self.react(attended.map(|()| Reaction::Stay));
         }
         if let Some(top) =
             self.overlays.last_mut().filter(|top| top.alarm().is_some_and(|due| due <= now))

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use self::transcript::{CallView, Transcript, TurnView};
+use self::transcript::{CallView, Exchange, Transcript, TurnView};
 use crate::eval::why::Explanation;
-use crate::session::{Command, Lookup, Session};
+use crate::session::{Command, Lookup, Session, StepNumber};
 use crate::trace::{Level, Listing, Routing};
 use crate::tui::widgets::theme::Theme;
 
@@ -35,6 +35,8 @@ pub struct ViewState {
     pub past: Option<Transcript>,
     /// The call that is selected in every pane. With none, the panes follow the newest.
     pub selected: Option<usize>,
+    /// A model request that was chosen in the inspector, in place of the selected call's.
+    pub chosen_step: Option<usize>,
     /// The ranking of what is being typed.
     pub preview: Option<Routing>,
     pub explanation: Option<Explanation>,
@@ -57,6 +59,7 @@ impl ViewState {
             live: Transcript::default(),
             past: None,
             selected: None,
+            chosen_step: None,
             preview: None,
             explanation: None,
             lists: Lists::default(),
@@ -92,9 +95,21 @@ impl ViewState {
             .context("Send a request first.")
     }
 
-    /// Of [`Self::turn`], counted from 1.
-    pub fn turn_number(&self) -> u64 {
-        self.turn_index().map_or(0, |index| index as u64 + 1)
+    /// The model request that experiments are about: the chosen one, the selected call's, or else
+    /// the first of the last turn.
+    pub fn step(&self) -> Result<(StepNumber, &Exchange)> {
+        let exchanges = &self.shown().exchanges;
+        let first_of_turn =
+            || exchanges.iter().position(|exchange| exchange.turn == self.turn_index());
+        let at = self
+            .chosen_step
+            .or(self.selected_call().and_then(|call| call.exchange))
+            .or_else(first_of_turn);
+        at.and_then(|at| Some((at + 1, exchanges.get(at)?))).context("Send a request first.")
+    }
+
+    pub fn step_number(&self) -> Option<StepNumber> {
+        self.step().ok().map(|(number, _)| number)
     }
 
     pub fn tell(&mut self, text: impl Into<String>) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::skill::Envelope;
+use crate::skill::{Envelope, Problem};
 use crate::trace::{
     self, CallId, CallRecord, Change, Draft, Event, ExchangeId, Kind, Level, ModelRequest, Origin,
     Question, Routing, TurnSummary,
@@ -30,7 +30,7 @@ pub struct Speech {
 
 pub enum LogEntry {
     Call(usize),
-    /// From an MCP server, outside any call.
+    /// From an MCP server or the proxy, outside any call.
     Line {
         source: String,
         line: String,
@@ -55,6 +55,8 @@ pub struct CallView {
     pub sent: Value,
     pub arguments: Option<Value>,
     pub changes: Vec<Change>,
+    /// Of another agent's call, which has no result of ours to hold them.
+    pub problems: Vec<Problem>,
     /// Why each attempt after the first was made.
     pub retries: Vec<String>,
     pub log: Vec<String>,
@@ -82,7 +84,6 @@ impl CallView {
 
 #[derive(Default)]
 pub struct TurnView {
-    pub text: String,
     pub routing: Option<Arc<Routing>>,
     /// What the model called, once it has replied.
     pub picked: Option<Vec<String>>,
@@ -97,6 +98,9 @@ pub enum Response {
 pub struct Exchange {
     pub request: Arc<ModelRequest>,
     pub response: Response,
+    pub turn: Option<usize>,
+    /// What its turn had on offer by then.
+    pub routing: Option<Arc<Routing>>,
 }
 
 #[derive(Default)]
@@ -116,6 +120,7 @@ pub struct Transcript {
     streaming: HashMap<ExchangeId, usize>,
     /// The exchange that was answered last, whose calls come next.
     answered: Option<usize>,
+    held: Option<CallId>,
 }
 
 impl Transcript {
@@ -144,16 +149,19 @@ impl Transcript {
             }
             Kind::UserMessage { text } => {
                 self.entries.push(Entry::User(text.clone()));
-                self.turns.push(TurnView { text: text.clone(), ..TurnView::default() });
+                self.turns.push(TurnView::default());
             }
             Kind::Routed(routing) => self
                 .turns
                 .last_mut()
                 .into_iter()
                 .for_each(|turn| turn.routing = Some(routing.clone())),
-            Kind::ModelRequested(request) => self
-                .exchanges
-                .push(Exchange { request: request.clone(), response: Response::Awaited }),
+            Kind::ModelRequested(request) => self.exchanges.push(Exchange {
+                request: request.clone(),
+                response: Response::Awaited,
+                turn: self.turns.len().checked_sub(1),
+                routing: self.turns.last().and_then(|turn| turn.routing.clone()),
+            }),
             Kind::TextDelta { exchange, text } => {
                 self.stream(*exchange, |speech| speech.text.push_str(text))
             }
@@ -185,6 +193,14 @@ impl Transcript {
                 call.arguments = Some(arguments.clone());
                 call.changes.extend(changes.iter().cloned());
             }),
+            Kind::CallFaulted { call, problems } => {
+                self.change_call(*call, |call| call.problems.clone_from(problems));
+                self.faulty.extend(self.calls.iter().rposition(|known| known.id == *call));
+            }
+            Kind::Forwarded(request) if request.is_aside => {}
+            Kind::Forwarded(request) => {
+                self.log.push(LogEntry::Line { source: "watch".into(), line: request.describe() })
+            }
             Kind::CallAttempted { call, retry_after, .. } => self.change_call(*call, |call| {
                 call.state = CallState::Running;
                 call.retries.extend(retry_after.clone());
@@ -200,17 +216,27 @@ impl Transcript {
             }
             Kind::Asked(question) => {
                 match question {
-                    Question::Confirm(proposal) | Question::BeforeCall(proposal) => {
+                    Question::Confirm(proposal)
+                    | Question::BeforeCall(proposal)
+                    | Question::HeldCall(proposal) => {
                         self.change_call(proposal.call, |call| call.state = CallState::Waiting)
                     }
                     Question::AfterResult { call, result, .. } => {
                         self.settle_call(*call, CallState::Returned(result.clone()))
                     }
-                    Question::BeforeModel => {}
+                    Question::BeforeModel | Question::HeldReply => {}
+                }
+                if let Question::HeldCall(proposal) = question {
+                    self.held = Some(proposal.call);
                 }
                 self.question = Some((event.seq, question.clone()));
             }
-            Kind::Answered { .. } => self.question = None,
+            Kind::Answered { .. } => {
+                self.question = None;
+                if let Some(call) = self.held.take() {
+                    self.change_call(call, |call| call.state = CallState::Running);
+                }
+            }
             Kind::Notice { level, text } => self.entries.push(Entry::Notice(*level, text.clone())),
             Kind::TurnFinished(summary) => {
                 self.question = None;
@@ -253,6 +279,7 @@ impl Transcript {
             sent: sent.clone(),
             arguments: None,
             changes: Vec::new(),
+            problems: Vec::new(),
             retries: Vec::new(),
             log: Vec::new(),
             state: CallState::Checking,

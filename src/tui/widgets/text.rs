@@ -209,6 +209,20 @@ pub fn lines(content: &str, style: Style) -> Vec<Row> {
     shown.lines().map(|line| row(line, style)).chain(note).collect()
 }
 
+/// A unified diff, coloured by each line's sign.
+pub fn diff(diff: &str, theme: &Theme) -> Vec<Row> {
+    let colour = |line: Row| {
+        let line = line.to_string();
+        let style = match line.chars().next() {
+            Some('+') => theme.success,
+            Some('-') => theme.error,
+            _ => theme.dim,
+        };
+        row(line, style)
+    };
+    lines(diff, Style::new()).into_iter().map(colour).collect()
+}
+
 /// Indented JSON, with its keys set off.
 pub fn json(value: &Value, theme: &Theme) -> Vec<Row> {
     let colour = |line: Row| {

@@ -1,5 +1,6 @@
 //! A throw-away home for the binary, a scripted server, and a terminal.
 
+mod agent;
 mod server;
 mod terminal;
 
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use agent::*;
 pub use serde_json::{Value, json};
 pub use server::*;
 pub use terminal::*;

@@ -30,6 +30,7 @@ pub struct Request {
     /// The request line and the headers.
     pub head: String,
     pub body: Value,
+    pub bytes: Vec<u8>,
 }
 
 pub struct Server {
@@ -66,6 +67,13 @@ pub fn call(name: &str, arguments: Value) -> Response {
 
 pub fn find_slots() -> Response {
     call("get_free_slots", json!({"date": "2030-06-04"}))
+}
+
+impl Response {
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.to_owned(), value.to_owned()));
+        self
+    }
 }
 
 impl Request {
@@ -173,10 +181,31 @@ impl Server {
 fn read(connection: &TcpStream) -> std::io::Result<Request> {
     let (mut reader, mut head) = (BufReader::new(connection), String::new());
     while reader.read_line(&mut head)? > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let length = head
+        .lines()
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
-    Ok(Request { head, body: serde_json::from_slice(&body).unwrap_or_default() })
+    Ok(Request { head, body: serde_json::from_slice(&body).unwrap_or_default(), bytes: body })
+}
+
+pub fn compressed(encoding: &str, bytes: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    match encoding {
+        "gzip" => flate2::read::GzEncoder::new(bytes, Default::default()).read_to_end(&mut packed),
+        "deflate" => {
+            flate2::read::ZlibEncoder::new(bytes, Default::default()).read_to_end(&mut packed)
+        }
+        "zstd" => return zstd::encode_all(bytes, 0).unwrap(),
+        // One uncompressed block, and an empty last one.
+        "br" => {
+            return [&((bytes.len() as u32 - 1) << 4 | 1 << 20).to_le_bytes()[..3], bytes, &[3]]
+                .concat();
+        }
+        _ => return bytes.to_vec(),
+    }
+    .unwrap();
+    packed
 }
 
 fn write(mut connection: TcpStream, response: Response) -> std::io::Result<()> {
@@ -188,11 +217,9 @@ fn write(mut connection: TcpStream, response: Response) -> std::io::Result<()> {
         "HTTP/1.1 {} X\r\n{headers}connection: close\r\ntransfer-encoding: chunked\r\n\r\n",
         response.status
     )?;
-    for piece in response.body.as_bytes().chunks(if response.delivery == Delivery::ByteByByte {
-        1
-    } else {
-        1 << 20
-    }) {
+    let encoding = response.headers.iter().find(|(name, _)| name == "content-encoding");
+    let body = compressed(encoding.map_or("", |(_, encoding)| encoding), response.body.as_bytes());
+    for piece in body.chunks(if response.delivery == Delivery::ByteByByte { 1 } else { 1 << 20 }) {
         connection
             .write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())?;
     }

@@ -1,0 +1,196 @@
+//! `watch`
+
+use std::ffi::OsString;
+use std::process::ExitStatus;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
+
+use super::output::{complain, say_json};
+use super::{Exit, recordings};
+use crate::app::{Flags, Setup};
+use crate::runtime::Debugger;
+use crate::support::{process, text};
+use crate::trace::{Event, Store};
+use crate::tui;
+use crate::watch::launch::Launch;
+use crate::watch::{self, Audience, Summary, Upstream};
+
+/// For a reader of the events that may have stopped reading.
+const WAIT_FOR_READER: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Watch {
+    /// The provider's address [default, with a command: where the agent would have gone]
+    #[arg(long, value_name = "URL", required_unless_present_any = ["command", "follow"])]
+    upstream: Option<String>,
+    /// The port on 127.0.0.1; 0 is any free one
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    port: u16,
+    /// Show what a `watch` in another terminal records, live
+    #[arg(long, conflicts_with_all = ["upstream", "command", "port"])]
+    follow: bool,
+    /// The agent to run, with its base URLs set to the proxy
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Serialize)]
+struct Printed {
+    #[serde(flatten)]
+    event: Arc<Event>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conversation: Option<String>,
+}
+
+impl Watch {
+    pub async fn execute(&self, mut setup: Setup, flags: &Flags) -> Result<Exit> {
+        let upstream =
+            self.upstream.as_deref().map(Upstream::parse).transpose().context("--upstream")?;
+        match upstream {
+            _ if !self.command.is_empty() => self.launch(upstream, setup, flags).await,
+            Some(upstream) if flags.json => {
+                let (termination, (mut watch, printer)) =
+                    (process::termination(), start(&setup, flags)?);
+                announce(&watch.listen(self.port, upstream).await?, flags);
+                termination.await;
+                conclude(watch, printer, setup, flags).await;
+                Ok(Exit::Success)
+            }
+            Some(upstream) => {
+                tui::require_terminal().context("without a terminal, add --json")?;
+                setup.default_to_server(&upstream.api_base())?;
+                tui::open(setup, tui::Opening::Watch { upstream, port: self.port })
+                    .await
+                    .map(|()| Exit::Success)
+            }
+            None => {
+                tui::require_terminal()?;
+                tui::open(setup, tui::Opening::Follow).await.map(|()| Exit::Success)
+            }
+        }
+    }
+
+    async fn launch(&self, named: Option<Upstream>, setup: Setup, flags: &Flags) -> Result<Exit> {
+        let (mut launch, (mut watch, printer)) =
+            (Launch::new(&self.command)?, start(&setup, flags)?);
+        // Each upstream has a port of its own, so that no key can reach another's.
+        let mut addresses: Vec<(Upstream, String)> = Vec::new();
+        for route in launch.routes(named.as_ref())? {
+            let address = match addresses.iter().find(|(upstream, _)| *upstream == route.upstream) {
+                Some((_, address)) => address.clone(),
+                None => {
+                    let port = if addresses.is_empty() { self.port } else { 0 };
+                    let address = watch.listen(port, route.upstream.clone()).await?;
+                    addresses.push((route.upstream.clone(), address.clone()));
+                    address
+                }
+            };
+            launch.point(route, &address);
+        }
+        addresses.first().inspect(|(_, address)| announce(address, flags));
+        let mut command = launch.command();
+        if flags.json {
+            command.stdout(std::io::stderr());
+        } else {
+            let follow = format!("skilldeck watch --follow{}", setup.data_flag());
+            complain(format!("Recording. To see it live, in another terminal: {follow}"));
+        }
+        let status = attend(command)
+            .await
+            .with_context(|| format!("cannot run {}", self.command[0].display()))?;
+        conclude(watch, printer, setup, flags).await;
+        Ok(Exit::Status(code_of(status)))
+    }
+}
+
+type Printer = tokio::task::JoinHandle<()>;
+
+/// Events are printed on a thread of their own, so that a slow reader does not hold the trace up.
+fn start(setup: &Setup, flags: &Flags) -> Result<(watch::Watch, Printer)> {
+    let ((events, waiting), prints) = (mpsc::channel(), flags.json);
+    let audience: Audience = Arc::new(move |conversation, event| {
+        // The first event names its conversation itself.
+        let conversation = conversation.filter(|_| event.seq > 1).map(str::to_owned);
+        prints.then(|| events.send(Printed { event: event.clone(), conversation }));
+    });
+    let printer =
+        tokio::task::spawn_blocking(|| waiting.into_iter().for_each(|line| say_json(&line)));
+    let store = Store::new(&setup.data_dir);
+    Ok((watch::Watch::start(store, &setup.clock, Debugger::default(), audience)?, printer))
+}
+
+fn announce(url: &str, flags: &Flags) {
+    if flags.json {
+        say_json(&json!({"type": "listening", "url": url}));
+    }
+}
+
+/// Waits for the agent, and hands it the signals that were sent to us alone.
+#[cfg(unix)]
+async fn attend(mut command: tokio::process::Command) -> std::io::Result<ExitStatus> {
+    use std::io::IsTerminal;
+
+    use rustix::process::{Pid, Signal, kill_process};
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
+    let (mut terminate, mut hangup) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut agent = command.spawn()?;
+    // A terminal sends Ctrl+C to the agent too, and a second one would make it quit.
+    let has_terminal = std::io::stdin().is_terminal() || std::io::stderr().is_terminal();
+    loop {
+        let passed = tokio::select! {
+            status = agent.wait() => return status,
+            _ = interrupt.recv() => (!has_terminal).then_some(Signal::INT),
+            _ = quit.recv() => (!has_terminal).then_some(Signal::QUIT),
+            _ = terminate.recv() => Some(Signal::TERM),
+            _ = hangup.recv() => Some(Signal::HUP),
+        };
+        let pid = agent.id().and_then(|id| Pid::from_raw(id as i32));
+        pid.zip(passed).map(|(pid, signal)| kill_process(pid, signal));
+    }
+}
+
+#[cfg(not(unix))]
+async fn attend(mut command: tokio::process::Command) -> std::io::Result<ExitStatus> {
+    let _ignored = tokio::spawn(tokio::signal::ctrl_c());
+    command.status().await
+}
+
+/// As a shell reports it.
+fn code_of(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal as u8;
+    }
+    status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
+}
+
+async fn conclude(watch: watch::Watch, printer: Printer, setup: Setup, flags: &Flags) {
+    let Summary { requests, conversations, last, remarks } = watch.finish().await;
+    let _ = tokio::time::timeout(WAIT_FOR_READER, printer).await;
+    remarks
+        .iter()
+        .for_each(|(remark, times)| complain(text::visible_line(&format!("{times}× {remark}"))));
+    let Some(last) = last else {
+        complain(
+            "No model request came through. An agent that sets its own base URL must be pointed at `watch --upstream URL --port N`.",
+        );
+        return;
+    };
+    let (requests, conversations) =
+        (text::count(requests, "request"), text::count(conversations, "conversation"));
+    let common = setup.data_flag() + &setup.skills_flags();
+    complain(format!(
+        "Recorded {requests} in {conversations}. Next: `skilldeck trace picks {last}{common}`, or `skilldeck --resume {last}{common}`."
+    ));
+    if !flags.skills.is_empty()
+        && let Err(error) = recordings::report_unseen(&last, setup).await
+    {
+        complain(format!("warning: your skills were not compared with the recording: {error:#}"));
+    }
+}

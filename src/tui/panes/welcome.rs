@@ -1,0 +1,84 @@
+//! What the chat shows before anything has happened.
+
+use crate::session::Watching;
+use crate::tui::state::ViewState;
+use crate::tui::widgets::text::{self, Row, plain, row, span};
+use crate::tui::widgets::theme::Theme;
+
+pub fn rows(view: &ViewState, width: usize) -> Vec<Row> {
+    let rows = match view.session.watching() {
+        Some(watching) => text::wrap_all(watched(watching, &view.theme), width),
+        None => own(view, width),
+    };
+    rows.into_iter().chain([Row::default()]).map(|row| text::fit(row, width)).collect()
+}
+
+fn watched(watching: &Watching, theme: &Theme) -> Vec<Row> {
+    let Some((address, upstream)) = watching.proxy() else {
+        return vec![row(
+            "Waiting for a request through `skilldeck watch`, in another terminal.",
+            theme.dim,
+        )];
+    };
+    let versioned = format!("{address}{}", upstream.version_path());
+    let settings = [
+        ("Claude Code, Anthropic's SDKs", format!("ANTHROPIC_BASE_URL={address}")),
+        ("OpenAI's SDKs, LangChain", format!("OPENAI_BASE_URL={versioned}")),
+        ("Codex", format!("codex -c openai_base_url={versioned}")),
+        ("opencode, as the provider's baseURL", versioned),
+    ];
+    let settings = settings
+        .into_iter()
+        .flat_map(|(agent, setting)| [row(agent, theme.dim), row(setting, theme.code)]);
+    let opening = [
+        plain(format!("Point your agent here. Its requests go on to {}.", upstream.base())).into(),
+        Row::default(),
+    ];
+    let closing =
+        [Row::default(), row("/break NAME holds a call before the agent gets it.", theme.dim)];
+    opening.into_iter().chain(settings).chain(closing).collect()
+}
+
+fn own(view: &ViewState, width: usize) -> Vec<Row> {
+    let (library, theme) = (view.session.library(), &view.theme);
+    let suggestions: Vec<_> = match library.available().any(|skill| skill.name == "create_meeting")
+    {
+        true => vec![
+            "Which rooms are free tomorrow afternoon?",
+            "Book A201 tomorrow at 2pm for a design review with Mia and notify her",
+            "张三明天有空吗？",
+        ],
+        false => library
+            .available()
+            .filter_map(|skill| skill.examples.first())
+            .take(3)
+            .map(String::as_str)
+            .collect(),
+    };
+    let mut rows = vec![row(
+        if suggestions.is_empty() {
+            "Ask for something that a skill can do."
+        } else {
+            "Try asking:"
+        },
+        theme.dim,
+    )];
+    rows.extend(
+        suggestions.into_iter().flat_map(|request| {
+            text::wrap(vec![span("› ", theme.accent), plain(request)], width, 2)
+        }),
+    );
+    let offline =
+        view.session.model().endpoint().is_none().then_some(
+            "A rule-based stand-in answers until you name a model with --model or /model.",
+        );
+    for hint in offline
+        .into_iter()
+        .chain(view.session.advice_on_offer())
+        .chain(["F2 shows the skills, and / the commands."])
+    {
+        rows.push(Row::default());
+        rows.extend(text::wrap(span(hint, theme.dim), width, 0));
+    }
+    rows
+}

@@ -1,0 +1,77 @@
+//! The top line: the modes, the model, and what is going on.
+
+use crate::session::Watching;
+use crate::support::text::count;
+use crate::tui::state::ViewState;
+use crate::tui::widgets::text::{self, Row, plain, span};
+
+pub fn row(view: &ViewState, width: usize) -> Row {
+    let theme = &view.theme;
+    let controls = view.session.controls();
+    let badge = |label: String, style: ratatui::style::Style| {
+        [span(format!(" {label} "), style.reversed().bold()), plain(" ")]
+    };
+    let mut left = vec![span(" skilldeck ", theme.focus)];
+    let is_committing = view.session.job().is_some_and(|job| job.is_commit);
+    left.extend(match (&view.past, view.session.is_dry_run()) {
+        (Some(_), _) => badge("PAST".into(), theme.accent),
+        _ if view.session.watching().is_some() => badge("WATCH".into(), theme.accent),
+        _ if is_committing => badge("COMMIT".into(), theme.success),
+        (None, true) => badge("DRY RUN".into(), theme.warning),
+        (None, false) => badge("LIVE".into(), theme.success),
+    });
+    let breakpoints = controls.breakpoints.len() + usize::from(controls.break_on_invalid);
+    let modes = [
+        (controls.step_mode, "STEP".to_owned()),
+        (breakpoints > 0, format!("BREAK {breakpoints}")),
+        (!controls.faults.is_empty(), "FAULT".into()),
+        (view.session.setup().approve_sensitive, "YES".into()),
+    ];
+    left.extend(
+        modes.into_iter().filter(|(on, _)| *on).flat_map(|(_, label)| badge(label, theme.warning)),
+    );
+    let (model, detail) = match view.session.watching() {
+        Some(watching) => watched(view, watching),
+        None => own(view),
+    };
+    left.extend([plain(model), span(detail, theme.dim)]);
+
+    let transcript = view.shown();
+    let right = match (&view.progress, view.session.job()) {
+        (Some(progress), _) => span(format!("{progress} "), theme.accent),
+        (None, job)
+            if transcript.question.is_some() && (job.is_some() || view.session.is_holding()) =>
+        {
+            span("waiting for you ", theme.warning)
+        }
+        (None, Some(job)) => {
+            span(format!("working {} s ", job.started.elapsed().as_secs()), theme.accent)
+        }
+        (None, None) if transcript.usage.total() == 0 => span("", theme.dim),
+        (None, None) => span(format!("{} in all ", transcript.usage.describe()), theme.dim),
+    };
+    text::spread(left, right, width)
+}
+
+fn own(view: &ViewState) -> (String, String) {
+    let past = view.past.as_ref().and_then(|past| past.exchanges.last());
+    let model =
+        past.map_or_else(|| view.session.model().label(), |last| last.request.model.clone());
+    let profile = view.session.setup().profile.as_ref().map(|(name, _)| format!(" in {name}"));
+    let skills = count(view.session.skill_count(), "skill");
+    (model, format!(" · {skills}{}", profile.unwrap_or_default()))
+}
+
+fn watched(view: &ViewState, watching: &Watching) -> (String, String) {
+    let (all, shown) = (watching.conversations(), &view.session.header().conversation);
+    let place = all.clone().position(|id| id == shown).filter(|_| all.len() > 1);
+    let details = [
+        view.shown().exchanges.last().map(|last| last.request.model.clone()),
+        place.map(|at| format!("conversation {} of {}", at + 1, all.len())),
+    ];
+    let source = watching.proxy().map_or("following", |(address, _)| address);
+    (
+        source.to_owned(),
+        details.into_iter().flatten().map(|detail| format!(" · {detail}")).collect(),
+    )
+}
