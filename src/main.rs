@@ -5,6 +5,7 @@ mod app;
 mod cli;
 mod eval;
 mod executor;
+mod fix;
 mod meeting;
 mod model;
 mod plan;

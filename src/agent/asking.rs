@@ -8,10 +8,10 @@ use std::time::Instant;
 use super::history::{self, Trimmed};
 use super::{Agent, context};
 use crate::model::Activity;
-use crate::router;
+use crate::router::{self, Offer};
 use crate::support::{millis_since, random_id, text};
 use crate::trace::{ExchangeId, Journal, Kind, Level, ModelRequest, Routing};
-use crate::wire::{Cause, Delta, ModelError, Prompt, Reply, Usage};
+use crate::wire::{Cause, Delta, ModelError, Prompt, Reply, Usage, describe_written_call};
 
 pub struct Asking<'a> {
     agent: &'a Agent,
@@ -36,7 +36,12 @@ impl<'a> Asking<'a> {
             reply: reply.clone(),
             duration_ms: millis_since(started),
         });
-        warnings(&reply).into_iter().for_each(|text| self.journal.notice(Level::Warning, text));
+        let library = self.agent.runtime.library();
+        let offered = router::offered(&library, self.routing);
+        let names = offered.iter().map(|skill| skill.wire_name.as_str()).chain([Offer::ACTIVATE]);
+        warnings(&reply, reply.written_call(names))
+            .into_iter()
+            .for_each(|text| self.journal.notice(Level::Warning, text));
         Ok(reply)
     }
 
@@ -148,7 +153,7 @@ impl<'a> Asking<'a> {
 }
 
 /// What the user should know about a reply that is used all the same.
-fn warnings(reply: &Reply) -> Vec<String> {
+fn warnings(reply: &Reply, written_call: Option<&str>) -> Vec<String> {
     if let Some(refusal) = &reply.bad_call {
         return vec![format!("{refusal}\nThe model wrote: {}", text::clip(&reply.text, 2000))];
     }
@@ -158,5 +163,6 @@ fn warnings(reply: &Reply) -> Vec<String> {
     let unread = reply.has_call_as_text().then(|| {
         "The reply has a call written as text that is broken or names no offered tool. It did not run.".to_owned()
     });
+    let unread = unread.or(written_call.map(describe_written_call));
     reply.cut_short().into_iter().chain(recovered).chain(unread).collect()
 }

@@ -1,6 +1,6 @@
 //! Loads the library from its sources, and loads it again when they change.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,10 +11,12 @@ use tokio::sync::{Mutex, watch};
 use super::Setup;
 use super::setup::{SkillSource, override_keys};
 use crate::executor::mcp::Servers;
+use crate::skill::examples::Examples;
 use crate::skill::history::{self, History};
 use crate::skill::toolfile::{self, ToolFile};
 use crate::skill::{
-    Home, Library, LiveLibrary, Loaded, Run, Skill, Skipped, Withheld, bundled, discover,
+    Descriptions, Home, Library, LiveLibrary, Loaded, Run, Skill, Skipped, Withheld, bundled,
+    discover,
 };
 use crate::support::{lock, text};
 
@@ -25,11 +27,9 @@ pub struct Catalog {
     library: watch::Sender<Arc<Library>>,
     /// What the sources last gave, before names were qualified and overrides applied.
     loaded: Mutex<Loaded>,
-    trials: std::sync::Mutex<Trials>,
+    /// Descriptions that cannot be saved where they live. They last as long as the process.
+    trials: std::sync::Mutex<Descriptions>,
 }
-
-/// Descriptions that cannot be saved where they live, by name. They last as long as the process.
-pub type Trials = BTreeMap<String, String>;
 
 /// What one reload changed.
 pub struct Reload {
@@ -74,7 +74,7 @@ impl Catalog {
     }
 
     /// An MCP server's tool has its trial from the next reload on.
-    pub fn trials(&self) -> std::sync::MutexGuard<'_, Trials> {
+    pub fn trials(&self) -> std::sync::MutexGuard<'_, Descriptions> {
         lock(&self.trials)
     }
 
@@ -170,6 +170,7 @@ impl Catalog {
             let tried = override_keys(skill).iter().find_map(|name| trials.get(name));
             tried.inspect(|description| skill.description.clone_from(description));
         }
+        Examples::read(&self.setup.data_dir)?.give_to(&mut loaded.skills);
         let disabled = self.setup.choices.read()?.disabled;
         Ok(Library::new(loaded, |skill| {
             let outside = self.setup.profile.as_ref().filter(|(_, profile)| {
@@ -196,6 +197,7 @@ impl Catalog {
                 (skill.effect, skill.sensitive, skill.retries) =
                     (effect, defaults.sensitive, defaults.retries);
             }
+            skill.order = change.order.unwrap_or(skill.order);
             skill.sensitive = change.sensitive.unwrap_or(skill.sensitive);
             skill.timeout = change
                 .timeout_seconds

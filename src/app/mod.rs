@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use catalog::{Catalog, Reload, Trials};
+pub use catalog::{Catalog, Reload};
 pub use flags::Flags;
 pub use setup::{Setup, SkillSource};
 
@@ -20,6 +20,7 @@ use crate::agent::{self, Agent, SystemPrompt};
 use crate::eval::{Evaluation, ReplyCache};
 use crate::executor::Executors;
 use crate::executor::mcp::{ServerLog, Servers};
+use crate::fix::Writer;
 use crate::meeting::reminders::{self, Reminders};
 use crate::meeting::{self, Meetings, Offline};
 use crate::model::{Client, Endpoint, Model};
@@ -160,6 +161,12 @@ impl App {
     pub fn evaluation_on(&self, request: Recorded, cached: bool) -> Evaluation {
         let own = self.evaluation(Arc::new(request.library()), cached);
         Evaluation { recorded: Some(Arc::new(request)), ..own }
+    }
+
+    /// On the model's own endpoint. With no name, it is that model.
+    pub fn writer(&self, name: Option<&str>, model: &Client) -> Writer {
+        let client = Client::new(name.unwrap_or(model.name()), model.endpoint.clone());
+        Writer::new(Arc::new(client), ReplyCache::new(&self.setup.cache_dir))
     }
 
     /// For a library whose own hosts would not offer it as we are about to.

@@ -79,6 +79,7 @@ pub struct Settings {
 pub struct Override {
     pub effect: Option<Effect>,
     pub sensitive: Option<bool>,
+    pub order: Option<i64>,
     pub timeout_seconds: Option<std::num::NonZeroU16>,
 }
 

@@ -12,8 +12,8 @@ use serde_json::json;
 use super::output::{self, complain, say, say_json, table};
 use super::{Exit, recordings};
 use crate::app::{App, Flags};
-use crate::eval::report::{Comparison, Summary};
-use crate::eval::{CaseResult, Evaluation, Verdict, cases, junit};
+use crate::eval::report::Summary;
+use crate::eval::{CaseResult, Comparison, Evaluation, Verdict, cases, junit};
 use crate::model::{Client, Model};
 use crate::support::{files, formats, millis_since, text};
 
@@ -50,6 +50,22 @@ pub struct Eval {
     /// An earlier --json report: list what was fixed and what broke since
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
+    /// What makes it exit 1, beside a request that failed
+    #[arg(
+        long,
+        value_name = "WHAT",
+        default_value = "failure",
+        requires_if("regression", "baseline")
+    )]
+    fail_on: FailOn,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FailOn {
+    /// A case that fails, or an accuracy below --threshold
+    Failure,
+    /// A case that passed in the baseline, and fails now
+    Regression,
 }
 
 fn shard(text: &str) -> Result<(usize, usize), &'static str> {
@@ -154,10 +170,17 @@ impl Eval {
             print_report(&results, &summaries, comparison.as_ref());
         }
         let is_enough = |summary: &Summary| {
+            let reaches = |least| {
+                summary.accuracy.map_or(self.threshold.is_none(), |accuracy| accuracy >= least)
+            };
             summary.errors == 0
-                && summary.accuracy.map_or(self.threshold.is_none(), |accuracy| {
-                    accuracy >= self.threshold.unwrap_or(1.0)
-                })
+                && match self.fail_on {
+                    FailOn::Failure => reaches(self.threshold.unwrap_or(1.0)),
+                    FailOn::Regression => {
+                        comparison.iter().all(|since| since.broken.is_empty())
+                            && self.threshold.is_none_or(reaches)
+                    }
+                }
         };
         Ok(Exit::success_if(summaries.iter().all(is_enough)))
     }
@@ -201,6 +224,9 @@ fn print_report(results: &[CaseResult], summaries: &[Summary], comparison: Optio
             describe(result),
             result.detail.as_deref().unwrap_or_default()
         ));
+        Some(result.reply())
+            .filter(|reply| !reply.is_empty())
+            .inspect(|reply| say(format!("    reply: {reply}")));
     }
     if failures.len() > FAILURES_LISTED {
         say(format!("… and {} more; --json lists them all", failures.len() - FAILURES_LISTED));
@@ -226,5 +252,8 @@ fn print_report(results: &[CaseResult], summaries: &[Summary], comparison: Optio
         say(format!("\nAgainst the baseline: {}", comparison.headline()));
         comparison.fixed.iter().for_each(|result| say(format!("  fixed   {}", describe(result))));
         comparison.broken.iter().for_each(|result| say(format!("  broken  {}", describe(result))));
+        comparison.changed.iter().for_each(|change| {
+            say(format!("  changed line {}: {}", change.line, change.describe()))
+        });
     }
 }

@@ -13,6 +13,7 @@ mod serve;
 mod skills;
 mod traces;
 mod watch;
+mod writing;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -85,6 +86,14 @@ enum Command {
         after_help = "Example:\n  skilldeck eval cases.jsonl --no-model --json > before.json\n  skilldeck eval cases.jsonl --no-model --baseline before.json"
     )]
     Eval(evaluate::Eval),
+    /// Have a model draft a regression set, or take one from a conversation
+    #[command(subcommand)]
+    Cases(writing::Cases),
+    /// Propose better descriptions, and prove them on cases that their writer never saw
+    #[command(
+        after_help = "Example:\n  skilldeck cases write --out cases.jsonl --skills tools.json --model NAME\n  skilldeck fix --cases cases.jsonl --skills tools.json --model NAME --write"
+    )]
+    Fix(writing::Fix),
     /// Run scenario tests and the skills' own tests
     #[command(after_help = "Example:\n  skilldeck test skills --junit report.xml")]
     Test(scenarios::Test),
@@ -191,6 +200,9 @@ async fn dispatch(Cli { resume, flags, command }: Cli) -> Result<Exit> {
             .await?;
         return Ok(Exit::Success);
     };
+    if resume.is_some() && !matches!(command, Command::Run(_) | Command::Why(_)) {
+        complain("warning: --resume does nothing here: it is for the workbench, `run` and `why`");
+    }
     match command {
         Command::Run(run) => {
             with_app(logged(setup()?), async |app| {
@@ -210,10 +222,16 @@ async fn dispatch(Cli { resume, flags, command }: Cli) -> Result<Exit> {
         Command::Route(route) => {
             with_app(setup()?, async |app| route.execute(app, &flags).await).await
         }
-        Command::Why(why) => with_app(setup()?, async |app| why.execute(app, &flags).await).await,
+        Command::Why(why) => {
+            with_app(setup()?, async |app| why.execute(app, &flags, resume.as_deref()).await).await
+        }
         Command::Eval(eval) => {
             with_app(setup()?, async |app| eval.execute(app, &flags).await).await
         }
+        Command::Cases(cases) => {
+            with_app(setup()?, async |app| cases.execute(app, &flags).await).await
+        }
+        Command::Fix(fix) => with_app(setup()?, async |app| fix.execute(app, &flags).await).await,
         Command::Test(test) => test.execute(setup()?, &flags).await,
         Command::Trace(command) => command.execute(setup()?, &flags).await,
         Command::Calendar(command) => command.execute(&setup()?, &flags),

@@ -99,6 +99,9 @@ pub fn activity(event: &Event) -> Option<String> {
                 export::call_line(call)
             ),
         }),
+        Kind::ModelReplied { reply, .. } => {
+            reply.describe_batch().map(|batch| format!("· {batch}"))
+        }
         Kind::SkillLogged { source, line, .. } => Some(format!("  [{source}] {line}")),
         Kind::Notice { text, .. } => Some(format!("! {text}")),
         Kind::Routed(routing) if !routing.notes.is_empty() => {

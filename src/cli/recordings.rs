@@ -13,6 +13,7 @@ use crate::recording::sight::{self, Sighting};
 use crate::recording::{Offered, Pick, Recorded, Recording, import};
 use crate::support::text;
 use crate::trace::Store;
+use crate::wire::describe_written_call;
 
 pub fn open(reference: &str, setup: &Setup) -> Result<Recording> {
     let recording = Recording::open(reference, &Store::new(&setup.data_dir), &setup.clock)?;
@@ -94,6 +95,8 @@ pub async fn picks(reference: &str, setup: Setup, flags: &Flags) -> Result<()> {
             Some([]) => say("  picked nothing"),
             Some(picks) => picks.iter().for_each(print_pick),
         }
+        let written = step.reply.as_ref().and_then(|reply| request.written_call(reply));
+        written.inspect(|name| say(format!("  ! {}", describe_written_call(name))));
         say("");
     }
     if flags.json {

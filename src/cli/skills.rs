@@ -23,6 +23,8 @@ pub enum Command {
     Show { name: String },
     /// Check names, descriptions and schemas
     Lint(Lint),
+    /// Have a model write example requests, for the router alone
+    Examples(super::writing::WriteExamples),
     /// Write a working skill to start from
     New {
         /// NAME or DOMAIN/NAME
@@ -79,6 +81,7 @@ impl Command {
             Self::New { .. } => {}
             Self::List => list(&app, &library, flags),
             Self::Show { name } => show(&library, library.find(name)?, flags),
+            Self::Examples(examples) => return examples.execute(&app, flags).await,
             Self::Lint(lint) => return lint.execute(&app, flags),
             Self::Stats { name } => stats(&app, name.as_deref(), flags)?,
             Self::History { name } => history(&app, &*versioned(&app, name)?, flags)?,
@@ -274,8 +277,8 @@ fn versioned(app: &App, name: &str) -> Result<Arc<Skill>> {
         .find(name)
         .cloned()
         .or_else(|missing| broken.find(|skill| skill.name == name).map(Arc::new).ok_or(missing))?;
-    if skill.manifest_text().is_none() {
-        bail!("{name} has no SKILL.md, so it has no history");
+    if !skill.can_be_edited() {
+        bail!("{name} comes from an MCP server, so it has no history");
     }
     Ok(skill)
 }

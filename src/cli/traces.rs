@@ -161,7 +161,10 @@ fn print(event: &Event, flags: &Flags) {
     match &event.kind {
         _ if flags.json => say_json(event),
         Kind::UserMessage { text } => say(format!("\n> {text}")),
-        Kind::ModelReplied { reply, .. } if !reply.text.trim().is_empty() => say(reply.text.trim()),
+        Kind::ModelReplied { reply, .. } if !reply.text.trim().is_empty() => {
+            say(reply.text.trim());
+            output::activity(event).into_iter().for_each(say)
+        }
         _ => output::activity(event).into_iter().for_each(say),
     }
 }

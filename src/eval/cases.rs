@@ -1,6 +1,5 @@
 //! Routing cases, from JSON Lines, JSON, YAML or CSV.
 
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -11,15 +10,28 @@ use serde_saphyr::Spanned;
 use super::history;
 use crate::skill::Library;
 use crate::support::formats::{self, OneOrMany};
-use crate::support::{files, fingerprint, limits, text};
+use crate::support::{files, fingerprint, text};
 use crate::wire::Message;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Case {
     pub query: String,
-    /// Empty when no skill should be called.
-    #[serde(deserialize_with = "names", alias = "expected")]
-    pub expect: Vec<String>,
+    /// Empty when no skill should be called. Absent when any will do but those of `expect_not`.
+    #[serde(
+        default,
+        deserialize_with = "some_names",
+        skip_serializing_if = "Option::is_none",
+        alias = "expected"
+    )]
+    pub expect: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    pub expect_not: Vec<String>,
+    /// The model that chose `expect`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labelled_by: Option<String>,
+    /// A person has seen the model's label, and kept it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reviewed: bool,
     /// Earlier turns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Value>,
@@ -42,10 +54,28 @@ fn names<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String
     Ok(Option::<OneOrMany>::deserialize(deserializer)?.unwrap_or_default().into_vec())
 }
 
+fn some_names<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    names(deserializer).map(Some)
+}
+
 impl Case {
     pub fn new(query: &str, expect: Vec<String>) -> Self {
-        let (history, steps, arguments, line) = Default::default();
-        Self { query: query.to_owned(), expect, history, steps, arguments, line }
+        Self { query: query.to_owned(), expect: Some(expect), ..Self::default() }
+    }
+
+    pub fn expected(&self) -> &[String] {
+        self.expect.as_deref().unwrap_or_default()
+    }
+
+    pub fn named(&self) -> impl Iterator<Item = &String> {
+        self.expected().iter().chain(&self.expect_not)
+    }
+
+    /// Whether both ask the same, at the same moment.
+    pub fn repeats(&self, other: &Self) -> bool {
+        (&self.query, &self.history, &self.steps) == (&other.query, &other.history, &other.steps)
     }
 
     /// The moment at which `conversation` ends, in the turn that `query` began.
@@ -70,8 +100,8 @@ impl Case {
 
     /// Tells it from the cases that ask the same at another moment, or want other arguments.
     pub fn context(&self) -> String {
-        match (&self.history[..], &self.steps[..], &self.arguments) {
-            ([], [], None) => String::new(),
+        match (&self.history[..], &self.steps[..], &self.arguments, &self.expect_not[..]) {
+            ([], [], None, []) => String::new(),
             setting => fingerprint(serde_json::json!(setting).to_string())[..12].to_owned(),
         }
     }
@@ -79,7 +109,8 @@ impl Case {
 
 /// A case may carry keys of its own, but a misspelt one of ours would drop a check unseen.
 fn refuse_slips<'a>(keys: impl IntoIterator<Item = &'a String>, line: usize) -> Result<()> {
-    const OPTIONAL: [&str; 4] = ["history", "arguments", "args", "expected_arguments"];
+    const OPTIONAL: [&str; 5] =
+        ["history", "expect_not", "arguments", "args", "expected_arguments"];
     match keys.into_iter().find_map(|key| Some((key, text::slip_for(key, &OPTIONAL)?))) {
         Some((slip, meant)) => {
             bail!("line {line}: {}", formats::unknown_key(slip, meant))
@@ -88,7 +119,7 @@ fn refuse_slips<'a>(keys: impl IntoIterator<Item = &'a String>, line: usize) -> 
     }
 }
 
-fn extension(path: &Path) -> String {
+pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
@@ -96,7 +127,7 @@ fn extension(path: &Path) -> String {
 pub fn load(path: &Path, library: &Library) -> Result<Vec<Case>> {
     let mut cases = read(path)?;
     for case in &mut cases {
-        for name in &mut case.expect {
+        for name in case.expect.iter_mut().flatten().chain(&mut case.expect_not) {
             let place = || format!("{}: line {}", path.display(), case.line);
             name.clone_from(&library.find(name.trim()).with_context(place)?.name);
         }
@@ -115,6 +146,12 @@ pub fn read(path: &Path) -> Result<Vec<Case>> {
         for case in &cases {
             if case.query.trim().is_empty() {
                 bail!("line {}: the query is empty", case.line);
+            }
+            if case.expect.is_none() && case.expect_not.is_empty() {
+                bail!(
+                    "line {}: missing field `expect`; give [] where no skill should be called",
+                    case.line
+                );
             }
             case.messages().with_context(|| format!("line {}", case.line))?;
         }
@@ -196,8 +233,10 @@ fn from_table(source: &str) -> Result<Vec<Case>> {
     let header: Vec<_> = reader.headers()?.iter().map(str::to_lowercase).collect();
     refuse_slips(&header, skipped + 1)?;
     let column = |name: &str| header.iter().position(|title| title == name);
-    let expect_column = column("expect")
-        .or(column("expected"))
+    let (expect_column, not_column) =
+        (column("expect").or(column("expected")), column("expect_not"));
+    let label_column = expect_column
+        .or(not_column)
         .with_context(|| format!("line {}: there is no `expect` column", skipped + 1))?;
     let mut cases = Vec::new();
     for row in reader.records() {
@@ -214,23 +253,23 @@ fn from_table(source: &str) -> Result<Vec<Case>> {
         if row.iter().all(str::is_empty) {
             continue;
         }
-        if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) || row.len() <= expect_column
-        {
+        if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) || row.len() <= label_column {
             bail!(
                 "line {line}: the row has {} cells and the header {}; quote a cell that holds `{separator}`",
                 row.len(),
                 header.len()
             );
         }
-        let expect = match cell(Some(expect_column)).unwrap_or_default() {
-            list if list.starts_with('[') => formats::json_from_line(list, line)?,
-            names => names
+        let names = |column| match cell(column).unwrap_or_default() {
+            list if list.starts_with('[') => formats::json_from_line(list, line),
+            names => Ok(names
                 .split(['|', ';', ','])
                 .map(str::trim)
                 .filter(|name| !name.is_empty())
                 .map(str::to_owned)
-                .collect(),
+                .collect()),
         };
+        let (expect, expect_not): (Vec<_>, Vec<_>) = (names(expect_column)?, names(not_column)?);
         let messages = |name| {
             cell(column(name)).map_or(Ok(Vec::new()), |json| formats::json_from_line(json, line))
         };
@@ -243,30 +282,12 @@ fn from_table(source: &str) -> Result<Vec<Case>> {
             steps: messages("steps")?,
             arguments,
             line,
-            ..Case::new(cell(column("query")).unwrap_or_default(), expect)
+            query: cell(column("query")).unwrap_or_default().to_owned(),
+            expect: Some(expect).filter(|expect| !expect.is_empty() || expect_not.is_empty()),
+            expect_not,
+            labelled_by: cell(column("labelled_by")).map(str::to_owned),
+            reviewed: false,
         });
     }
     Ok(cases)
-}
-
-/// Adds a case to a JSON Lines file, in place of any for the same request.
-pub fn pin(path: &Path, case: &Case) -> Result<()> {
-    if ["yaml", "yml", "csv", "tsv", "json"].contains(&extension(path).as_str()) {
-        bail!(
-            "{} is not JSON Lines, and pinning would rewrite it; point `cases` at a .jsonl file",
-            path.display()
-        );
-    }
-    let old =
-        if path.exists() { files::read_text(path, limits::INPUT_FILE)? } else { String::new() };
-    let is_same = |line: &&str| {
-        serde_json::from_str::<Case>(line).is_ok_and(|other| {
-            (&other.query, &other.history, &other.steps)
-                == (&case.query, &case.history, &case.steps)
-        })
-    };
-    let mut new = Vec::new();
-    old.lines().filter(|line| !is_same(line)).try_for_each(|line| writeln!(new, "{line}"))?;
-    writeln!(new, "{}", serde_json::to_string(case)?)?;
-    files::replace(path, new)
 }

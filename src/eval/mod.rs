@@ -2,7 +2,9 @@
 
 mod cache;
 pub mod capture;
+pub mod casebook;
 pub mod cases;
+mod comparison;
 mod history;
 pub mod junit;
 mod logprobs;
@@ -12,4 +14,5 @@ pub mod scenario;
 pub mod why;
 
 pub use cache::ReplyCache;
+pub use comparison::{Changed, Comparison};
 pub use run::{CaseResult, Evaluation, Verdict};

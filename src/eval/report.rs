@@ -1,6 +1,6 @@
-//! Sums up case results, and compares them with an earlier run.
+//! Sums up case results.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
@@ -157,47 +157,6 @@ impl Summary {
             ("tokens", format!("{}, with {} replies from the cache", self.tokens, self.cached)),
             ("time", text::duration(self.duration_ms)),
         ]
-    }
-}
-
-#[derive(Clone, Default, Serialize)]
-pub struct Comparison {
-    pub fixed: Vec<CaseResult>,
-    pub broken: Vec<CaseResult>,
-}
-
-impl Comparison {
-    /// Cases are matched by what they ask and expect, so lines may move. An error is neither.
-    pub fn between(before: &[CaseResult], after: &[CaseResult]) -> Self {
-        let several_models = before.iter().any(|result| result.model != before[0].model);
-        let has_contexts = before.iter().any(|result| !result.context.is_empty());
-        let key = |result: &CaseResult| {
-            (
-                result.query.clone(),
-                result.expect.clone(),
-                // An older report has none.
-                if has_contexts { result.context.clone() } else { String::new() },
-                result.repeat,
-                result.model.clone().filter(|_| several_models),
-            )
-        };
-        let earlier: HashMap<_, _> =
-            before.iter().map(|result| (key(result), result.outcome)).collect();
-        let went = |from, to| {
-            after
-                .iter()
-                .filter(|result| result.outcome == to && earlier.get(&key(result)) == Some(&from))
-                .cloned()
-                .collect()
-        };
-        Self {
-            fixed: went(Verdict::Fail, Verdict::Pass),
-            broken: went(Verdict::Pass, Verdict::Fail),
-        }
-    }
-
-    pub fn headline(&self) -> String {
-        format!("{} fixed, {} broken", self.fixed.len(), self.broken.len())
     }
 }
 

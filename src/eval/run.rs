@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use futures::{Stream, StreamExt};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::ReplyCache;
 use super::cases::Case;
@@ -13,11 +14,11 @@ use crate::model::{Client, Model, Outgoing};
 use crate::recording::Recorded;
 use crate::router::{self, LastTurn, Offer, Purpose, Query, Router};
 use crate::runtime::normalise;
-use crate::skill::Library;
+use crate::skill::{Descriptions, Library};
 use crate::support::clock::Clock;
-use crate::support::{formats, millis_since};
-use crate::trace::{Routing, Stage, Standing};
-use crate::wire::{Cause, Message, ModelError, Prompt, Reply, Sampling, ToolCall};
+use crate::support::{formats, millis_since, text};
+use crate::trace::{Candidate, Routing, Stage, Standing};
+use crate::wire::{Message, Prompt, Reply, Sampling, ToolCall, describe_written_call};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,6 +39,10 @@ pub struct CaseResult {
     /// The top ten.
     pub ranked: Vec<String>,
     pub called: Vec<String>,
+    /// The same, with their arguments.
+    pub calls: Vec<Called>,
+    /// What the model said.
+    pub text: String,
     pub line: usize,
     /// A digest of the case's history and arguments, where it has any.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -55,6 +60,30 @@ pub struct CaseResult {
     pub duration_ms: u64,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Called {
+    pub name: String,
+    pub arguments: Value,
+}
+
+impl Called {
+    pub fn describe(calls: &[Self]) -> String {
+        let each: Vec<_> =
+            calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect();
+        text::clip(&each.join("; "), 400)
+    }
+}
+
+impl CaseResult {
+    /// The model's reply on one line.
+    pub fn reply(&self) -> String {
+        let said = (!self.text.trim().is_empty())
+            .then(|| format!("{:?}", text::clip(&text::squeeze(&self.text), 400)));
+        let called = (!self.calls.is_empty()).then(|| Called::describe(&self.calls));
+        said.into_iter().chain(called).collect::<Vec<_>>().join(" and ")
+    }
+}
+
 #[derive(Clone)]
 pub struct Evaluation {
     pub library: Arc<Library>,
@@ -68,6 +97,18 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
+    pub fn with_descriptions(&self, descriptions: &Descriptions) -> Self {
+        let edit = |request: &Arc<Recorded>| {
+            request.with_descriptions(|item| descriptions.get(&item.name).map(String::as_str))
+        };
+        let recorded = self.recorded.as_ref().map(edit).map(Arc::new);
+        Self {
+            library: Arc::new(self.library.with_descriptions(descriptions)),
+            recorded,
+            ..self.clone()
+        }
+    }
+
     /// Results come in the order of the cases. With no `model`, the router alone is scored.
     pub async fn run<'a>(
         &'a self,
@@ -158,90 +199,107 @@ impl Evaluation {
         reply.calls.iter().map(name).collect()
     }
 
-    async fn score(&self, case: &Case, model: Option<&Client>, repeat: usize) -> CaseResult {
+    pub async fn score(&self, case: &Case, model: Option<&Client>, repeat: usize) -> CaseResult {
         let started = Instant::now();
         let (request, routing) = &self.request(case, model).await;
         let ranked = routing.ranked().take(if routing.is_recorded { 0 } else { 10 });
-        let ranked = ranked.map(|candidate| candidate.name.to_string()).collect();
-        let model_name = model.map(|model| model.name().to_owned());
         let mut result = CaseResult {
             query: case.query.clone(),
-            expect: case.expect.clone(),
-            ranked,
+            expect: case.expected().to_vec(),
+            ranked: ranked.map(|candidate| candidate.name.to_string()).collect(),
             line: case.line,
             context: case.context(),
-            model: model_name,
+            model: model.map(|model| model.name().to_owned()),
             repeat,
             notes: routing.notes.clone(),
             ..CaseResult::default()
         };
-        let expected: Vec<_> = routing
-            .candidates
-            .iter()
-            .filter(|candidate| case.expect.iter().any(|name| *name == candidate.name))
-            .take(case.expect.len())
-            .collect();
+        let is_expected =
+            |candidate: &&Candidate| case.expected().iter().any(|name| *name == candidate.name);
+        let expected: Vec<_> =
+            routing.candidates.iter().filter(is_expected).take(case.expected().len()).collect();
         let furthest = expected.into_iter().rev().max_by_key(|candidate| candidate.stage());
-        let asked = match model.zip(request.as_ref()) {
-            Some((_, Err(error))) => Some(Err(ModelError::new(Cause::Final, format!("{error:#}")))),
-            Some((model, Ok(request))) => Some(match &self.cache {
-                Some(cache) => cache.reply(model, request, repeat).await,
-                None => model.sample(request).await.map(|reply| (reply, false)),
-            }),
-            None => None,
-        };
-        let fault = match (asked, furthest) {
+        let fault = match (model.zip(request.as_ref()), furthest) {
             (None, None) => return CaseResult { duration_ms: millis_since(started), ..result },
-            (Some(Err(error)), _) => {
-                return CaseResult {
-                    outcome: Verdict::Error,
-                    detail: Some(error.message),
-                    duration_ms: millis_since(started),
-                    ..result
-                };
-            }
             (None, Some(best)) if !best.offered => {
                 Some((best.stage(), routing.fate(&best.name, None)))
             }
             (None, Some(best)) => {
                 not_first(routing, &best.name).map(|detail| (Stage::Recall, detail))
             }
-            (Some(Ok((reply, cached))), best) => {
-                result.notes.extend(
-                    reply.cut_short().map(|cut| format!("{cut} It counts as calling nothing.")),
-                );
-                let reply = self.as_picks(reply);
-                (result.called, result.cached, result.tokens) =
-                    (self.called(&reply), cached, reply.usage.total());
-                match best {
-                    _ if reply.bad_call.is_some() => reply.bad_call.as_ref().map(|refusal| {
-                        (Stage::Model, format!("{refusal} The model wrote: {}", reply.text))
-                    }),
-                    None => (!reply.calls.is_empty()).then(|| {
-                        (
-                            Stage::Model,
-                            format!(
-                                "no skill was expected, but it called {}",
-                                result.called.join(", ")
-                            ),
-                        )
-                    }),
-                    Some(best) if !result.called.iter().any(|name| case.expect.contains(name)) => {
-                        Some((best.stage(), routing.fate(&best.name, Some(&result.called))))
-                    }
-                    Some(_) => {
-                        self.wrong_arguments(case, &reply).map(|detail| (Stage::Model, detail))
+            (Some((model, request)), best) => {
+                match self.ask(model, request, repeat, &mut result).await {
+                    Ok(reply) => self.fault_in(&reply, case, &result.called, best, routing),
+                    Err(error) => {
+                        let (outcome, detail) = (Verdict::Error, Some(format!("{error:#}")));
+                        return CaseResult {
+                            outcome,
+                            detail,
+                            duration_ms: millis_since(started),
+                            ..result
+                        };
                     }
                 }
             }
         };
         let (stage, detail) = fault.unzip();
-        CaseResult {
-            outcome: if stage.is_some() { Verdict::Fail } else { Verdict::Pass },
-            stage,
-            detail,
-            duration_ms: millis_since(started),
-            ..result
+        let outcome = if stage.is_some() { Verdict::Fail } else { Verdict::Pass };
+        CaseResult { outcome, stage, detail, duration_ms: millis_since(started), ..result }
+    }
+
+    /// Gives the reply as picks, and puts all of it in `result`.
+    async fn ask(
+        &self,
+        model: &Client,
+        request: &Result<Outgoing>,
+        repeat: usize,
+        result: &mut CaseResult,
+    ) -> Result<Reply> {
+        let request = request.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let (reply, cached) = match &self.cache {
+            Some(cache) => cache.reply(model, request, repeat).await?,
+            None => (model.sample(request).await?, false),
+        };
+        let written = reply.written_call(request.tools.iter().map(|tool| tool.name.as_str()));
+        result.notes.extend(written.map(describe_written_call));
+        result
+            .notes
+            .extend(reply.cut_short().map(|cut| format!("{cut} It counts as calling nothing.")));
+        let reply = self.as_picks(reply);
+        (result.called, result.cached, result.tokens) =
+            (self.called(&reply), cached, reply.usage.total());
+        let called = |(name, call): (&String, &ToolCall)| Called {
+            name: name.clone(),
+            arguments: call.arguments_value(),
+        };
+        result.calls = result.called.iter().zip(&reply.calls).map(called).collect();
+        result.text.clone_from(&reply.text);
+        Ok(reply)
+    }
+
+    /// `best` is the expected skill that got furthest.
+    fn fault_in(
+        &self,
+        reply: &Reply,
+        case: &Case,
+        called: &[String],
+        best: Option<&Candidate>,
+        routing: &Routing,
+    ) -> Option<(Stage, String)> {
+        let at_model = |detail: String| Some((Stage::Model, detail));
+        if let Some(refusal) = &reply.bad_call {
+            return at_model(format!("{refusal} The model wrote: {}", reply.text));
+        }
+        if let Some(forbidden) = called.iter().find(|name| case.expect_not.contains(name)) {
+            return at_model(format!("it called {forbidden}, which it must not"));
+        }
+        match best {
+            None if case.expect.is_none() || called.is_empty() => None,
+            None => at_model(format!("no skill was expected, but it called {}", called.join(", "))),
+            Some(best) if !called.iter().any(|name| case.expected().contains(name)) => {
+                Some((best.stage(), routing.fate(&best.name, Some(called))))
+            }
+            Some(_) => self.wrong_arguments(case, reply).and_then(at_model),
         }
     }
 
@@ -251,7 +309,7 @@ impl Evaluation {
         let mut sent = Vec::new();
         for call in &reply.calls {
             let Some(skill) =
-                self.library.get(&call.name).filter(|skill| case.expect.contains(&skill.name))
+                self.library.get(&call.name).filter(|skill| case.expected().contains(&skill.name))
             else {
                 continue;
             };

@@ -11,6 +11,7 @@ mod request;
 pub mod sight;
 mod steps;
 mod thread;
+mod variants;
 
 pub use hosts::RULES;
 pub use offer::{Offered, Pick};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::hosts::{Host, RULES};
+use super::hosts::{Host, RULES, without_ellipsis};
 use crate::runtime;
 use crate::skill::{ErrorCode, Problem};
 use crate::support::clock::Clock;
@@ -83,6 +83,17 @@ impl Offered {
     /// Whether it is listed by name only, with no place for a description.
     pub fn is_bare(&self) -> bool {
         self.kind == Form::Skill && self.description.is_none()
+    }
+
+    /// Whether its description ends as one does that the host has cut.
+    pub fn looks_cut(&self) -> bool {
+        self.kind == Form::Skill && self.description.as_deref().and_then(without_ellipsis).is_some()
+    }
+
+    /// What to do in its host about a description that was cut or left out.
+    pub fn advice(&self) -> Option<String> {
+        let Place::Listed(Listed { host, .. }) = &self.place else { return None };
+        Some(format!("{}: {}", host.name, if self.is_bare() { &host.bare } else { &host.cut }))
     }
 
     pub fn form(&self) -> &'static str {

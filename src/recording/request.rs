@@ -1,34 +1,26 @@
-//! A request as it went out, and the same with one thing changed.
+//! A request as it went out.
 
-use std::ops::Range;
-
-use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::hosts::RULES;
 use super::offer::{self, Form, Offered, Pick, Place};
 use crate::model::{Client, Model, Outgoing};
 use crate::skill::{Effect, Library, Loaded, Run, Skill};
 use crate::support::clock::Clock;
 use crate::trace::Routing;
-use crate::wire::{
-    Encoded, Entry, Message, Passage, Prompt, Protocol, Reply, Sampling, Signatures, Tool,
-};
-
-const NO_MESSAGE: &str = "the recorded request has no message of the person's to replace";
+use crate::wire::{Encoded, Prompt, Protocol, Reply, Sampling, Signatures};
 
 #[derive(Clone)]
 pub struct Recorded {
     pub protocol: Protocol,
-    body: Value,
+    pub(super) body: Value,
     /// What the person last typed.
     pub query: String,
     pub offer: Vec<Offered>,
-    origin: Origin,
+    pub(super) origin: Origin,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Origin {
+pub(super) enum Origin {
     /// We made it just now, and have yet to add what a server of ours gets.
     Own,
     Untouched,
@@ -107,7 +99,11 @@ impl Recorded {
         }
     }
 
-    fn patched(&self, patch: impl FnOnce(&mut Value)) -> Self {
+    pub fn written_call(&self, reply: &Reply) -> Option<&str> {
+        reply.written_call(self.offer.iter().map(|item| item.name.as_str()))
+    }
+
+    pub(super) fn patched(&self, patch: impl FnOnce(&mut Value)) -> Self {
         let mut body = self.body.clone();
         patch(&mut body);
         let origin = match self.origin {
@@ -115,134 +111,5 @@ impl Recorded {
             same => same,
         };
         Self { origin, ..Self::new(self.protocol, body, &self.query) }
-    }
-
-    pub fn with_query(&self, query: &str) -> Result<Self> {
-        let typed =
-            self.protocol.decode(&self.body).entries.into_iter().rev().find_map(
-                |entry| match entry {
-                    Entry::User(passage)
-                        if !self.query.is_empty() && passage.text.starts_with(&self.query) =>
-                    {
-                        Some(passage.at)
-                    }
-                    _ => None,
-                },
-            );
-        let at = typed.context(NO_MESSAGE)?;
-        let patched = self.patched(|body| splice(body, &at, 0..self.query.len(), query));
-        Ok(Self { query: query.to_owned(), ..patched })
-    }
-
-    /// What was said after the host's own opening: the person's first message, and all since.
-    pub fn conversation(&self) -> Vec<Message> {
-        let entries = self.protocol.decode(&self.body).entries;
-        let opening =
-            entries.iter().take_while(|entry| !matches!(entry, Entry::Assistant(_))).count();
-        let said = entries
-            .into_iter()
-            .enumerate()
-            .filter(|(at, entry)| *at >= opening || typed(entry).is_some());
-        said.map(|(_, entry)| entry.into()).collect()
-    }
-
-    /// A lone message takes the place of the person's last. More take the place of the whole
-    /// conversation, after the host's own opening.
-    pub fn with_conversation(&self, messages: &[Message]) -> Result<Self> {
-        let [Message::User(first), rest @ ..] = messages else {
-            bail!(
-                "in a recording, the history must start with the user's message; the system prompt is the recording's"
-            );
-        };
-        if rest.is_empty() {
-            return self.with_query(first);
-        }
-        let opening = self.patched(|body| self.protocol.keep_opening(body));
-        let entries = self.protocol.decode(&opening.body).entries;
-        let said = entries.iter().rev().find_map(typed).context(NO_MESSAGE)?;
-        Ok(opening.patched(|body| {
-            splice(body, &said.at, 0..said.text.len(), first);
-            self.protocol.extend(body, &Prompt { messages: rest.to_vec(), ..Prompt::default() });
-        }))
-    }
-
-    pub fn with_tool(&self, tool: Tool) -> Self {
-        self.patched(|body| {
-            self.protocol.extend(body, &Prompt { tools: vec![tool], ..Prompt::default() })
-        })
-    }
-
-    /// The description goes in as the host would have written it. A skill that the host listed by
-    /// name only stays so.
-    pub fn with_descriptions<'a>(
-        &self,
-        description_of: impl Fn(&Offered) -> Option<&'a str>,
-    ) -> Self {
-        // From the end of each text, so that the earlier ranges hold.
-        let mut items: Vec<_> = self.offer.iter().collect();
-        items.sort_by_key(|item| match &item.place {
-            Place::Listed(listed) => usize::MAX - listed.entry.start,
-            Place::Tool(_) => 0,
-        });
-        self.patched(|body| {
-            for (item, new) in
-                items.into_iter().filter_map(|item| Some((item, description_of(item)?)))
-            {
-                match (&item.place, &item.description) {
-                    (Place::Tool(declared), _) => declared.describe(body, new),
-                    (Place::Listed(listed), Some(seen)) => {
-                        let range = listed.description.clone().unwrap_or_default();
-                        splice(body, &listed.at, range, &listed.host.listing(new, seen));
-                    }
-                    (Place::Listed(_), None) => {}
-                }
-            }
-        })
-    }
-
-    /// Each skill of `library` replaces the description of the one with its name.
-    pub fn with_descriptions_of(&self, library: &Library) -> Self {
-        self.with_descriptions(|item| Some(&library.get(&item.name)?.description))
-    }
-
-    /// `order` is all of one list.
-    pub fn with_order(&self, order: &[&Offered]) -> Self {
-        let slots =
-            self.offer.iter().filter(|item| order.iter().any(|moved| moved.list() == item.list()));
-        let moves: Vec<_> = slots.zip(order).collect();
-        self.patched(|body| {
-            for (slot, item) in moves.into_iter().rev() {
-                match (&slot.place, &item.place) {
-                    (Place::Tool(slot), Place::Tool(item)) => {
-                        if let Some((slot, item)) =
-                            body.pointer_mut(&slot.at).zip(self.body.pointer(&item.at))
-                        {
-                            slot.clone_from(item);
-                        }
-                    }
-                    (Place::Listed(slot), Place::Listed(item)) => {
-                        let text =
-                            self.body.pointer(&item.at).and_then(Value::as_str).unwrap_or_default();
-                        splice(body, &slot.at, slot.entry.clone(), &text[item.entry.clone()]);
-                    }
-                    _ => {}
-                }
-            }
-        })
-    }
-}
-
-fn typed(entry: &Entry) -> Option<&Passage> {
-    match entry {
-        Entry::User(passage) if !RULES.is_injected(&passage.text) => Some(passage),
-        _ => None,
-    }
-}
-
-fn splice(body: &mut Value, at: &str, range: Range<usize>, new: &str) {
-    if let Some(Value::String(text)) = body.pointer_mut(at)
-        && text.get(range.clone()).is_some()
-    {
-        text.replace_range(range, new);
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::hosts::without_ellipsis;
-use super::offer::Place;
+use super::offer::{Offered, Place};
 use super::request::Recorded;
 use crate::skill::{Library, Skill};
 use crate::support::text;
@@ -57,11 +57,10 @@ pub fn sighting(skill: &Skill, request: &Recorded) -> Sighting {
         }
         Some(_) => Seen::Different,
     };
-    let advice = match (seen, host) {
+    let advice = match (seen, offered.and_then(Offered::advice)) {
         (Seen::Whole, _) => None,
-        (Seen::Cut, Some(host)) => Some(format!("{}: {}", host.name, host.cut)),
-        (Seen::NameOnly, Some(host)) => Some(format!("{}: {}", host.name, host.bare)),
-        (Seen::NotAtAll, _) => Some("No edit of its description can help. Check that the agent reads its folder, and that it is not hidden, deferred or over the list's budget.".into()),
+        (Seen::Cut | Seen::NameOnly, Some(hosts)) => Some(hosts),
+(Seen::NotAtAll, _) => Some("No edit of its description can help. Check that the agent reads its folder, and that it is not hidden, deferred or over the list's budget.".into()),
         _ => Some("The agent has another version of it. `why --from` with --skills tries this one.".into()),
     };
     Sighting { name: skill.name.clone(), seen, advice }

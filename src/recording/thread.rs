@@ -11,7 +11,9 @@ use crate::support::clock::Clock;
 use crate::trace::{
     CallRecord, Ending, ExchangeId, Journal, Kind, Level, ModelRequest, Origin, TurnSummary,
 };
-use crate::wire::{Amended, Amendment, Decoded, Entry, Protocol, Reply, ToolCall};
+use crate::wire::{
+    Amended, Amendment, Decoded, Entry, Protocol, Reply, ToolCall, describe_written_call,
+};
 
 /// A digest of something that the person or the model said.
 type Mark = u64;
@@ -214,6 +216,9 @@ impl Thread {
     pub fn take_reply(&mut self, reply: Reply, duration_ms: u64) -> Arc<Reply> {
         let (exchange, reply) = (self.unanswered.take().unwrap_or_default(), Arc::new(reply));
         self.journal.emit(Kind::ModelReplied { exchange, reply: reply.clone(), duration_ms });
+        if let Some(name) = reply.written_call(self.offer.iter().map(|item| item.name.as_str())) {
+            self.journal.notice(Level::Warning, describe_written_call(name));
+        }
         for (place, call) in reply.calls.iter().enumerate() {
             for pick in offer::picks_of(call, &self.offer, &self.clock) {
                 let (id, turn) = self.journal.memory(|memory| (memory.next_call(), memory.turn));

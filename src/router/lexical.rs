@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::terms::{self, Term};
 use super::vector::standardise;
+use crate::support::terms::{self, Term};
 
 const SATURATION: f32 = 2.0;
 const LENGTH_WEIGHT: f32 = 0.75;

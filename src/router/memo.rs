@@ -21,7 +21,13 @@ impl Memo {
     /// Any change to a skill changes the key.
     pub fn new(folder: &Path, index: &Index, request: &str, method: &str) -> Self {
         let skills = index.library.skills.iter().map(|skill| {
-            (&skill.name, &skill.description, &skill.parameters, skill.manifest_text())
+            (
+                &skill.name,
+                &skill.description,
+                &skill.parameters,
+                &skill.examples,
+                skill.manifest_text(),
+            )
         });
         let key = serde_json::json!([
             text::squeeze(request).to_lowercase(),

@@ -8,7 +8,6 @@ mod memo;
 mod offer;
 mod pooling;
 mod scores;
-mod terms;
 mod vector;
 mod weights;
 
@@ -25,7 +24,7 @@ pub use offer::Offer;
 
 use crate::runtime::stats::Stats;
 use crate::skill::{Library, Skill};
-use crate::support::{lock, millis_since};
+use crate::support::{lock, millis_since, terms};
 use crate::trace::{Candidate, Routing, Standing};
 
 /// Up to this many skills, `auto` offers them all.

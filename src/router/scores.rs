@@ -11,11 +11,11 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::embedding::Embedder;
 use super::hub::MULTILINGUAL_MODEL;
 use super::lexical::Lexical;
-use super::terms::Term;
 use super::vector::{Vector, standardise, unit};
 use super::{Purpose, Query};
 use crate::runtime::stats::Stats;
 use crate::skill::{Library, Skill};
+use crate::support::terms::Term;
 use crate::support::text;
 
 const EMBEDDING_SHARE: f32 = 0.7;

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use crate::eval::casebook::Review;
+use crate::eval::cases::Case;
 use crate::eval::why::Inquiry;
+use crate::fix::FixPlan;
 use crate::plan::commit::Extent;
 use crate::trace::{Answer, Fault};
 use crate::wire::Protocol;
@@ -64,6 +67,10 @@ pub enum Command {
         expect: Option<String>,
     },
     Explain(Box<Inquiry>),
+    Fix(Box<FixPlan>),
+    /// Saves the last search's proven edits, and the cases that it added.
+    AcceptFix,
+    Review(Box<Case>, Review),
     Describe {
         skill: String,
         description: String,

@@ -8,9 +8,10 @@ use super::scoring::{self, Scorecard};
 use super::update::{Report, Update};
 use crate::agent::history;
 use crate::app::Reload;
+use crate::model::Model;
 use crate::recording::{Offered, Recording};
-use crate::skill::{Run, Skill, Withheld, manifest, toolfile};
-use crate::support::{files, text};
+use crate::skill::{Skill, Withheld};
+use crate::support::text;
 use crate::trace::Level;
 
 impl Session {
@@ -18,7 +19,7 @@ impl Session {
     fn saved_skill(&self, name: &str) -> Option<Skill> {
         let is_theirs = self.app.setup.names_skills() || !self.is_recorded();
         let skill = self.library().get(name).filter(|_| is_theirs).map(|skill| Skill::clone(skill));
-        skill.filter(|skill| !matches!(skill.run, Run::Mcp { .. }))
+        skill.filter(Skill::can_be_edited)
     }
 
     /// As the latest of another agent's requests that has it offered it.
@@ -51,7 +52,9 @@ impl Session {
             bail!("A description cannot be empty.");
         }
         if let Some(skill) = self.saved_skill(name) {
-            return self.write_description(&skill, description);
+            self.app.catalog.history.describe(&skill, description)?;
+            self.reload();
+            return Ok(());
         }
         self.editable_description(name)?;
         self.app.catalog.trials().insert(name.to_owned(), description.to_owned());
@@ -81,26 +84,7 @@ impl Session {
         }));
     }
 
-    /// Edits the file, which may hold newer changes than the loaded skill.
-    fn write_description(&self, skill: &Skill, description: &str) -> Result<()> {
-        let (history, path) = (&self.app.catalog.history, &skill.path);
-        if skill.manifest_text().is_some() {
-            history.start(skill)?;
-            let edited =
-                files::load(path, |source| manifest::with_description(source, description))?;
-            history.save(skill, &edited)?;
-        } else {
-            let name = skill.declared_name.as_ref().unwrap_or(&skill.name);
-            let edited =
-                files::load(path, |source| toolfile::with_description(source, name, description))?;
-            files::replace(path, edited)?;
-        }
-        self.reload();
-        Ok(())
-    }
-
     pub(super) fn roll_back(&self, name: Option<String>) -> Result<()> {
-        let last = self.before_last_edit.as_ref();
         let name = name.or(self.last_edited.clone());
         let name = name.context("Nothing was edited here yet. Name the skill: /rollback SKILL")?;
         if self.saved_skill(&name).is_none() {
@@ -110,20 +94,16 @@ impl Session {
             self.reload();
             return Ok(());
         }
-        // A tool definition has no history beyond the edit just made.
-        if let Some(before) =
-            last.filter(|last| last.name == name && last.manifest_text().is_none())
-        {
-            self.write_description(before, &before.description)?;
-            self.notice(Level::Info, format!("{name} has its earlier description again."));
-            return Ok(());
-        }
-        let revision = self.app.catalog.history.roll_back(self.library().find(&name)?, None)?;
+        let skill = self.library().find(&name)?.clone();
+        let revision = self.app.catalog.history.roll_back(&skill, None)?;
         self.notice(
             Level::Info,
-            format!(
-                "Rolled {name} back to revision {revision}. What it replaced is in the history."
-            ),
+            match skill.manifest_text() {
+                Some(_) => format!(
+                    "Rolled {name} back to revision {revision}. What it replaced is in the history."
+                ),
+                None => format!("{name} has its earlier description again."),
+            },
         );
         self.reload();
         Ok(())
@@ -152,7 +132,7 @@ impl Session {
         }
         reload.news().into_iter().for_each(|news| self.notice(Level::Info, news));
         let Some((before, _)) = reload.edits().last() else { return };
-        let edited = self.before_last_edit.insert(before.clone()).name.clone();
+        let edited = before.name.clone();
         self.last_edited = Some(edited.clone());
         if self.is_recorded() {
             return self.report_edit_of_recording(&edited);
@@ -170,6 +150,22 @@ impl Session {
         });
     }
 
+    /// The router is a poor stand-in for a model, so its score comes second where there is one.
+    pub(super) fn report_scores(&mut self) -> Option<Update> {
+        let Scorecard { report, telling, .. } = self.scorecard.clone()?;
+        let Some(model) = self.agent.model.clone().client() else {
+            return Some(Update::Scored(report));
+        };
+        if self.verifier.as_deref() == Some(model.name()) && self.verify(None).is_ok() {
+            return None;
+        }
+        let (name, cases, requests) =
+            (model.name(), text::count(telling.len(), "case"), telling.len() * 2);
+        Some(Update::Scored(format!(
+            "Only {name} can tell what this edit does: {cases}, at most {requests} requests. Once you have asked, later edits are put to it at once.\n{report}"
+        )))
+    }
+
     pub(super) fn verify(&mut self, step: Option<StepNumber>) -> Result<()> {
         let (model, scorecard) = if self.is_recorded() {
             let step = self.step(step)?;
@@ -181,6 +177,7 @@ impl Session {
         };
         let model = model.context("That needs a real model. Name one with /model.")?;
         let scorecard = scorecard.context("Pin a case and edit a description first.")?;
+        self.verifier = Some(model.name().to_owned());
         let (reports, count) = (self.reports.clone(), scorecard.telling.len());
         self.start(|_, caller| async move {
             let verdict = caller.cancel.run_until_cancelled(scorecard.verify(&model)).await;

@@ -8,7 +8,8 @@ use super::command::StepNumber;
 use super::update::Update;
 use super::{Session, scoring};
 use crate::agent::history::{self, Trimmed};
-use crate::eval::cases::{self, Case};
+use crate::eval::casebook::Casebook;
+use crate::eval::cases::Case;
 use crate::eval::why::{Explanation, Inquiry};
 use crate::model::{Client, Model};
 use crate::recording::{Pick, Recorded, Recording, Step};
@@ -64,11 +65,13 @@ impl Session {
         let model = self.model_for(&step)?;
         if step.request.is_recorded {
             let request = self.edited(&step);
-            if !self.app.setup.names_skills() || library.get(expected).is_none() {
+            let local = library.get(expected).filter(|_| self.app.setup.names_skills());
+            if local.is_none() {
                 request.library().find(expected).context("The request did not offer it")?;
             }
             return Ok(model.map(|model| {
                 Inquiry::on_request(model, request, Some(expected), SAMPLES, self.clock())
+                    .knowing(local)
             }));
         }
         library.find(expected)?;
@@ -115,8 +118,7 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn pin(&self, number: StepNumber, skill: Option<&str>) -> Result<()> {
-        let step = self.step(Some(number))?;
+    pub(super) fn case_of(&self, step: &Step, skill: Option<&str>) -> Result<Case> {
         let request = step.recorded();
         let library =
             if step.request.is_recorded { Arc::new(request.library()) } else { self.library() };
@@ -127,11 +129,19 @@ impl Session {
             Vec::from_iter(expect.transpose()?),
         );
         case.messages().context("This step cannot be made a case")?;
+        Ok(case)
+    }
+
+    pub(super) fn pin(&self, number: StepNumber, skill: Option<&str>) -> Result<()> {
+        let step = self.step(Some(number))?;
+        let case = self.case_of(&step, skill)?;
         let (path, skill) = (
             scoring::cases_file(&self.app, step.request.is_recorded)?,
             skill.unwrap_or("no skill"),
         );
-        cases::pin(&path, &case)?;
+        let mut book = Casebook::open(&path)?;
+        book.pin(&case);
+        book.save()?;
         let mut news = format!("Pinned as a case for {skill}, in {}.", path.display());
         if step.request.is_recorded {
             news += &format!(" `eval` runs it with --from {}:1.", self.journal().id());

@@ -4,6 +4,7 @@ mod background;
 mod command;
 mod editing;
 mod experiments;
+mod fixing;
 mod job;
 mod queries;
 mod saving;
@@ -27,8 +28,8 @@ use self::scoring::Scorecard;
 use self::update::Reports;
 use crate::agent::Agent;
 use crate::app::{App, Setup};
+use crate::fix::Proposal;
 use crate::plan::commit;
-use crate::skill::Skill;
 use crate::trace::{Journal, Kind, Level};
 
 pub struct Session {
@@ -39,10 +40,11 @@ pub struct Session {
     job: Option<Job>,
     mailbox: Arc<Mailbox>,
     scorecard: Option<Scorecard>,
-    /// The skill that was edited last, as it was before.
-    before_last_edit: Option<Skill>,
-    /// Its name, or that of a later trial.
+    /// The user has once agreed to put edits to this model, so later ones go to it at once.
+    verifier: Option<String>,
     last_edited: Option<String>,
+    /// What the last search for a fix found, until it is accepted.
+    proposal: Option<Result<Box<Proposal>>>,
     watching: Option<Watching>,
     previewing: Option<AbortHandle>,
     background: JoinSet<()>,
@@ -65,7 +67,8 @@ impl Session {
             job: None,
             mailbox: Arc::default(),
             scorecard: None,
-            before_last_edit: None,
+            verifier: None,
+            proposal: None,
             last_edited: None,
             watching: None,
             previewing: None,
@@ -148,6 +151,9 @@ impl Session {
             Command::Pin { step, expect } => self.pin(step, expect.as_deref())?,
             Command::Explain(inquiry) => self.explain(*inquiry)?,
             Command::Describe { skill, description } => self.describe(&skill, &description)?,
+            Command::Fix(plan) => self.fix(*plan)?,
+            Command::AcceptFix => self.accept_fix()?,
+            Command::Review(case, review) => self.review(&case, &review)?,
             Command::Verify(step) => self.verify(step)?,
             Command::RollBack(skill) => self.roll_back(skill)?,
             Command::BeginEdit(skill) => {
@@ -178,7 +184,8 @@ impl Session {
                 return Some(Update::LibraryChanged);
             }
             Report::Scored(scorecard) => {
-                return Some(Update::Scored(self.scorecard.insert(*scorecard).report.clone()));
+                self.scorecard = Some(*scorecard);
+                return self.report_scores();
             }
             Report::Reloaded(Err(error)) => {
                 self.notice(Level::Error, format!("The skills cannot be reloaded: {error:#}"))
@@ -186,6 +193,7 @@ impl Session {
             Report::ServerLog { source, line } => {
                 self.journal().emit(Kind::logged(None, &source, &line));
             }
+            Report::Proposed(found) => self.proposal = Some(found),
             Report::Watched(conversation, event) => self.take_watched(conversation, &event),
             Report::Notice(level, text) => self.notice(level, text),
         }

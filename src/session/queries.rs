@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Session;
 use super::update::Update;
-use crate::app::{Setup, Trials};
+use crate::app::Setup;
 use crate::meeting::Day;
 use crate::model::{Endpoint, Model};
 use crate::plan::commit;
@@ -19,7 +19,7 @@ use crate::router::Purpose;
 use crate::runtime::stats::SkillStats;
 use crate::runtime::{Controls, Runtime};
 use crate::skill::history::Revision;
-use crate::skill::{Failure, Library, Skill};
+use crate::skill::{Descriptions, Failure, Library, Skill};
 use crate::support::clock::Clock;
 use crate::trace::{Event, Header, Listing, ModelRequest, Routing, Trace};
 
@@ -89,7 +89,7 @@ impl Session {
         self.model().endpoint().unwrap_or(&self.app.setup.endpoint)
     }
 
-    pub fn trials(&self) -> Trials {
+    pub fn trials(&self) -> Descriptions {
         self.app.catalog.trials().clone()
     }
 

@@ -5,8 +5,7 @@ use futures::StreamExt;
 
 use crate::app::{App, Reload};
 use crate::eval::cases::{self, Case};
-use crate::eval::report::Comparison;
-use crate::eval::{CaseResult, Evaluation, Verdict};
+use crate::eval::{CaseResult, Comparison, Evaluation, Verdict};
 use crate::model::{Client, Model};
 use crate::recording::Recorded;
 use crate::skill::{Home, bundled};
@@ -88,7 +87,14 @@ fn listing(comparison: &Comparison) -> String {
             .chain(more)
             .collect::<String>()
     };
-    list("fixed: ", &comparison.fixed) + &list("broken:", &comparison.broken)
+    let changed = comparison
+        .changed
+        .iter()
+        .take(CASES_LISTED)
+        .map(|change| format!("\nother arguments: {}", change.describe()));
+    list("fixed: ", &comparison.fixed)
+        + &list("broken:", &comparison.broken)
+        + &changed.collect::<String>()
 }
 
 impl Scorecard {
@@ -96,7 +102,7 @@ impl Scorecard {
     pub fn of_recording(app: &App, before: Recorded, after: Recorded) -> Result<Self> {
         let path = cases_file(app, true)?;
         let mut telling = if path.exists() { cases::read(&path)? } else { Vec::new() };
-        telling.retain(|case| case.expect.iter().all(|name| before.find(name).is_some()));
+        telling.retain(|case| case.named().all(|name| before.find(name).is_some()));
         ensure!(
             !telling.is_empty(),
             "{} has no case for what this request offers. Pin one first.",
@@ -113,12 +119,15 @@ impl Scorecard {
         let comparison = Comparison::between(&before, &after);
         let passing = after.iter().filter(|result| result.outcome == Verdict::Pass).count();
         let report = format!(
-            "{} on {} ({passing} of {} pass now){}",
+            "{} on {} ({passing} of {} pass now){}\n{}",
             comparison.headline(),
             model.name(),
             after.len(),
-            listing(&comparison)
-        );
+            listing(&comparison),
+            self.report.lines().next().unwrap_or_default()
+        )
+        .trim_end()
+        .to_owned();
         let errors: Vec<_> =
             before.iter().chain(&after).filter(|result| result.outcome == Verdict::Error).collect();
         let Some(first) = errors.first() else { return (Level::Info, report) };

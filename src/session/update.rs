@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use super::scoring::Scorecard;
 use crate::app::Reload;
 use crate::eval::why::Explanation;
+use crate::fix::Proposal;
 use crate::trace::{Event, Level, Listener, Routing};
 
 /// What a front end shows.
@@ -34,6 +35,7 @@ pub enum Report {
     },
     Reloaded(Result<Reload>),
     Scored(Box<Scorecard>),
+    Proposed(Result<Box<Proposal>>),
     Notice(Level, String),
     /// An event of another agent's, with its conversation if it has one.
     Watched(Option<String>, Arc<Event>),

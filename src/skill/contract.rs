@@ -187,6 +187,11 @@ impl Skill {
         self.effect == Effect::Write
     }
 
+    /// Whether its description is in a file, and not with a server.
+    pub fn can_be_edited(&self) -> bool {
+        !matches!(self.run, Run::Mcp { .. })
+    }
+
     pub fn folder(&self) -> &Path {
         files::folder_of(&self.path)
     }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 
-use super::{Home, Skill, bundled, manifest};
+use super::{Home, Skill, bundled, manifest, toolfile};
 use crate::support::db::Database;
 use crate::support::{files, limits, text};
 
@@ -133,9 +133,10 @@ impl History {
     /// Restores a revision, by default the last good one that differs from the file.
     pub fn roll_back(&self, skill: &Skill, number: Option<usize>) -> Result<usize> {
         let revisions = self.revisions(skill)?;
-        let on_disk = files::read_text(&skill.path, limits::SKILL_FILE).unwrap_or_default();
+        let on_disk = present_text(skill).unwrap_or_default();
         let loads = |revision: &&Revision| {
-            manifest::parse(&revision.text, &skill.path, Home::Named).is_ok()
+            skill.manifest_text().is_none()
+                || manifest::parse(&revision.text, &skill.path, Home::Named).is_ok()
         };
         let target = match number {
             Some(number) => {
@@ -159,12 +160,41 @@ impl History {
     }
 
     /// Writes a skill's file. What it held is kept first, even if that does not load.
-    pub fn save(&self, skill: &Skill, new_text: &str) -> Result<()> {
-        let old_text = files::read_text(&skill.path, limits::SKILL_FILE)
-            .with_context(|| skill.path.display().to_string())?;
+    fn save(&self, skill: &Skill, new_text: &str) -> Result<()> {
+        let old_text = present_text(skill)?;
         self.0.transaction(|connection| keep(connection, &key(skill), &old_text))?;
-        files::replace(&skill.path, new_text)?;
+        let name = skill.declared_name.as_ref().unwrap_or(&skill.name);
+        let whole = match skill.manifest_text() {
+            Some(_) => new_text.to_owned(),
+            None => files::load(&skill.path, |source| {
+                toolfile::with_description(source, name, new_text)
+            })?,
+        };
+        files::rewrite(&skill.path, &whole)?;
         self.0.transaction(|connection| keep(connection, &key(skill), new_text))
+    }
+
+    /// Edits the file, which may hold newer changes than the loaded skill.
+    pub fn describe(&self, skill: &Skill, description: &str) -> Result<()> {
+        self.start(skill)?;
+        match skill.manifest_text() {
+            Some(_) => self.save(
+                skill,
+                &files::load(&skill.path, |source| {
+                    manifest::with_description(source, description)
+                })?,
+            ),
+            None => self.save(skill, description),
+        }
+    }
+}
+
+/// What a version is of: a whole `SKILL.md`, or the description of one tool in a file of many.
+fn present_text(skill: &Skill) -> Result<String> {
+    match skill.manifest_text() {
+        Some(_) => files::read_text(&skill.path, limits::SKILL_FILE)
+            .with_context(|| skill.path.display().to_string()),
+        None => Ok(skill.description.clone()),
     }
 }
 
@@ -184,7 +214,12 @@ fn key(skill: &Skill) -> String {
     match skill.home() {
         // Not on disk yet, so there is nothing to resolve.
         Some(Home::Bundled(_)) => skill.path.display().to_string(),
-        _ => path_key(&skill.path),
+        Some(_) => path_key(&skill.path),
+        None => format!(
+            "{}#{}",
+            path_key(&skill.path),
+            skill.declared_name.as_ref().unwrap_or(&skill.name)
+        ),
     }
 }
 

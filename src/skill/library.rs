@@ -74,6 +74,7 @@ impl Loaded {
 }
 
 /// Skills that asked for the same name.
+#[derive(Clone)]
 pub struct Clash {
     pub name: String,
     pub skills: Vec<Arc<Skill>>,
@@ -90,7 +91,10 @@ impl Clash {
     }
 }
 
-#[derive(Default)]
+/// By skill name.
+pub type Descriptions = std::collections::BTreeMap<String, String>;
+
+#[derive(Clone, Default)]
 pub struct Library {
     /// In the order that they are offered.
     pub skills: Vec<Arc<Skill>>,
@@ -109,7 +113,11 @@ impl Library {
         let Loaded { mut skills, skipped } = loaded;
         let renamed = qualify_clashes(&mut skills);
         assign_wire_names(&mut skills);
-        skills.sort_by(|a, b| (a.order, &a.name).cmp(&(b.order, &b.name)));
+        // Tools keep the order of their file or server, as an agent would send them.
+        skills.sort_by_cached_key(|skill| {
+            let name = skill.manifest_text().map(|_| skill.name.clone());
+            (skill.order, name.is_none(), name)
+        });
         let skills: Vec<_> = skills.into_iter().map(Arc::new).collect();
         let mut positions = HashMap::new();
         positions.extend(
@@ -130,6 +138,15 @@ impl Library {
             })
             .collect();
         library
+    }
+
+    /// The same library with other descriptions for some skills, by name.
+    pub fn with_descriptions(&self, descriptions: &Descriptions) -> Self {
+        let described = |skill: &Arc<Skill>| match descriptions.get(&skill.name) {
+            Some(new) => Arc::new(Skill { description: new.clone(), ..Skill::clone(skill) }),
+            None => skill.clone(),
+        };
+        Self { skills: self.skills.iter().map(described).collect(), ..self.clone() }
     }
 
     /// Finds a skill by its own name or by the one that providers see.

@@ -197,11 +197,12 @@ pub fn slips(keys: &[String]) -> impl Iterator<Item = (&str, &'static str)> {
 /// The same file with another description, and everything else as the author wrote it.
 pub fn with_description(source: &str, description: &str) -> Result<String> {
     let (head, _) = split(source)?;
-    let old = key_lines(head, "description").context("the file has no `description`")?;
+    let mut old = key_lines(head, "description").context("the file has no `description`")?;
+    let mut lines: Vec<_> = source.split('\n').collect();
+    old.end -= lines[old.clone()].iter().rev().take_while(|line| line.trim().is_empty()).count();
     let block: Vec<_> =
         description.trim().lines().map(|line| format!("  {}", line.trim())).collect();
     let new = format!("description: |-\n{}", block.join("\n"));
-    let mut lines: Vec<_> = source.split('\n').collect();
     lines.splice(old, [new.as_str()]);
     Ok(lines.join("\n"))
 }

@@ -157,6 +157,7 @@ fn skill_of(tool: &Value, effect: Effect, run: Run, domain: &str, path: &Path) -
         examples: examples.map(str::to_owned).collect(),
         returns: tool.get("outputSchema").filter(|schema| schema.is_object()).cloned(),
         domain: domain.to_owned(),
+        order: tool["order"].as_i64().unwrap_or(Skill::DEFAULT_ORDER),
         path: path.to_owned(),
         ..skill
     })

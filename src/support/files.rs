@@ -66,6 +66,30 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Gives a user's file a new text, which [`read_text`] would read back. The lines around the change
+/// keep their bytes, and the new ones take the file's encoding and line ends.
+pub fn rewrite(path: &Path, new: &str) -> Result<()> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let (old, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
+    let (old, new): (Vec<_>, Vec<_>) =
+        (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
+    let is_same = |(old, new): &(&&str, &&str)| old.replace("\r\n", "\n") == **new;
+    let before = old.iter().zip(&new).take_while(is_same).count();
+    let after =
+        old[before..].iter().rev().zip(new[before..].iter().rev()).take_while(is_same).count();
+    let model = old[..old.len().min(before + 1)].iter().rfind(|line| line.ends_with('\n'));
+    let ending = if model.is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" };
+    let changed = new[before..new.len() - after].concat().replace('\n', ending);
+    let text = old[..before].concat() + &changed + &old[old.len() - after..].concat();
+    let mark = &bytes[..encoding_rs::Encoding::for_bom(&bytes).map_or(0, |(_, length)| length)];
+    let encoded: Vec<u8> = match encoding.name() {
+        "UTF-16LE" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "UTF-16BE" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into_bytes(),
+    };
+    replace(path, [mark, &encoded].concat())
+}
+
 /// Writes a file that the user named, refusing to overwrite one.
 pub fn create_new(path: &Path, content: &str) -> Result<()> {
     fs::create_dir_all(folder_of(path))

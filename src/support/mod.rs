@@ -8,6 +8,7 @@ pub mod http;
 pub mod limits;
 pub mod process;
 pub mod secrets;
+pub mod terms;
 pub mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

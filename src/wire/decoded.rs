@@ -1,7 +1,7 @@
 //! Anyone's request, read back. Each text and tool knows its place in the body, so that it can be
 //! changed there while every other field stays as it was.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::prompt::{Message, Tool, entries, string};
 use super::reply::{Reply, ToolCall};
@@ -92,14 +92,46 @@ impl From<Entry> for Message {
 }
 
 impl Declared {
+    fn fields<'a>(&self, body: &'a mut Value) -> Option<&'a mut Map<String, Value>> {
+        let places = ["/function", "/custom", ""].map(|inner| format!("{}{inner}", self.at));
+        let place = places.iter().find(|place| body.pointer(place).is_some())?;
+        body.pointer_mut(place)?.as_object_mut()
+    }
+
     /// An empty description takes the field out.
     pub fn describe(&self, body: &mut Value, description: &str) {
-        let places = ["/function", "/custom", ""].map(|inner| format!("{}{inner}", self.at));
-        let place = places.iter().find(|place| body.pointer(place).is_some());
-        match place.and_then(|place| body.pointer_mut(place)?.as_object_mut()) {
+        match self.fields(body) {
             Some(fields) if description.is_empty() => drop(fields.shift_remove("description")),
             Some(fields) => drop(fields.insert("description".into(), description.into())),
             None => {}
+        }
+    }
+
+    pub fn rename(&self, body: &mut Value, name: &str) {
+        self.fields(body).map(|fields| fields.insert("name".into(), name.into()));
+    }
+
+    /// The parameters leave the schema altogether, since a strict one must require all that it has.
+    pub fn drop_parameters(&self, body: &mut Value, names: &[String]) {
+        let schemas = self.fields(body).into_iter().flatten();
+        for (_, schema) in
+            schemas.filter(|(key, _)| ["parameters", "input_schema"].contains(&key.as_str()))
+        {
+            if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut) {
+                required.retain(|required| names.iter().all(|name| required != name));
+            }
+            if let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) {
+                properties.retain(|property, _| !names.contains(property));
+            }
+        }
+    }
+
+    pub fn remove(&self, body: &mut Value) {
+        if let Some((list, index)) = self.at.rsplit_once('/')
+            && let Some(Value::Array(tools)) = body.pointer_mut(list)
+            && let Some(index) = index.parse().ok().filter(|index| *index < tools.len())
+        {
+            tools.remove(index);
         }
     }
 }

@@ -29,3 +29,4 @@ pub use protocol::Protocol;
 pub use reply::*;
 pub use responses::is_output as is_responses_output;
 pub use sse::first_event_length;
+pub use text_calls::describe_written_call;

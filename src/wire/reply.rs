@@ -152,6 +152,15 @@ impl Reply {
         self.calls.push(call);
     }
 
+    /// Says so where it has several calls, since that explains guessed arguments.
+    pub fn describe_batch(&self) -> Option<String> {
+        let names: Vec<_> = self.calls.iter().map(|call| call.name.as_str()).collect();
+        let listed = text::clip(&names.join(", "), 200);
+        (names.len() > 1).then(|| {
+            format!("{} calls in one reply, so none saw another's result: {listed}", names.len())
+        })
+    }
+
     pub fn estimated_tokens(&self) -> u64 {
         let parts = self.calls.iter().map(|call| &call.arguments).chain([&self.text]);
         parts.map(|part| text::estimate_tokens(part)).sum()

@@ -1,9 +1,13 @@
 //! Calls that a server left in the reply's text, because its parser does not know the model's form.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::prompt::Tool;
 use super::reply::{Block, Reply, ToolCall};
+use crate::support::text;
 
 /// Around JSON, or around a function tag.
 const CALL: [&str; 2] = ["<tool_call>", "</tool_call>"];
@@ -25,6 +29,40 @@ impl Reply {
     pub fn has_call_as_text(&self) -> bool {
         self.text.contains(CALL[0]) || self.text.contains(FUNCTION[0])
     }
+
+    /// The offered tool that the text seems to call, in whatever wrapper, though no call was made.
+    pub fn written_call<'a>(&self, offered: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+        static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
+            text::pattern(
+                r#"(?i)(\b(name|tool|tool_name|function|action|skill)["']?\s*(:\s*["']|=\s*["']?|>\s*)|(^|\n)\s*action:\s*|<|to=|functions\.)$"#,
+            )
+        });
+        static AFTER: LazyLock<Regex> = LazyLock::new(|| {
+            text::pattern(
+                r#"^(\(\s*(\w+\s*[=:]|["'{\d)])|["']?:?\s*(\[ARGS\]|```\w*)?\s*\{\s*["'}])"#,
+            )
+        });
+        let is_in_a_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        let is_called_at = |(at, name): (usize, &str)| {
+            let (before, after) = (
+                &self.text[self.text.floor_char_boundary(at.saturating_sub(40))..at],
+                &self.text[at + name.len()..],
+            );
+            !before.ends_with(is_in_a_name)
+                && !after.starts_with(is_in_a_name)
+                && (BEFORE.is_match(before) || AFTER.is_match(after))
+        };
+        let mut unmade = offered
+            .into_iter()
+            .filter(|name| !name.is_empty() && self.calls.iter().all(|call| call.name != *name));
+        unmade.find(|name| self.text.match_indices(name).any(is_called_at))
+    }
+}
+
+pub fn describe_written_call(name: &str) -> String {
+    format!(
+        "The reply's text holds what looks like a call to {name}. It was not made as a call, so it did not run."
+    )
 }
 
 /// Takes calls out of the text, but only those that are tagged and name an offered tool.
@@ -100,4 +138,39 @@ fn takes_text(schema: &Value) -> bool {
     schema["type"] == "string"
         || listed("type").any(|kind| kind == "string")
         || listed("anyOf").chain(listed("oneOf")).any(takes_text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_seen_in_any_wrapper_and_a_mention_is_not() {
+        let seen = |text: &str| {
+            Reply { text: text.into(), ..Reply::default() }.written_call(["book"]).is_some()
+        };
+        for call in [
+            "```json\n{\"name\": \"book\", \"arguments\": {}}\n```",
+            "<response>{'tool': 'book'}</response>",
+            "已预订：book(room=\"A\")",
+            "[book()]",
+            "[TOOL_CALLS]book[ARGS]{\"a\": 1}",
+            "<book room=\"A\"/>",
+            "<invoke name=\"book\">",
+            "<name>book</name>",
+            "Thought: yes\nAction: book\nAction Input: A",
+            "{\"book\": {\"room\": \"A\"}}",
+        ] {
+            assert!(seen(call), "{call}");
+        }
+        for prose in [
+            "I can book (or cancel) it.",
+            "Use `book` for that.",
+            "rebook(a=1)",
+            "book_all()",
+            "Which book(s)?",
+        ] {
+            assert!(!seen(prose), "{prose}");
+        }
+    }
 }

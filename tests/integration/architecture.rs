@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::support::repository;
 
 /// A module may use only those before it.
-const ORDER: [&str; 18] = [
+const ORDER: [&str; 19] = [
     "support",
     "wire",
     "skill",
@@ -21,6 +21,7 @@ const ORDER: [&str; 18] = [
     "recording",
     "watch",
     "eval",
+    "fix",
     "meeting",
     "app",
     "session",

@@ -81,11 +81,11 @@ fn tool_definitions_load_in_three_shapes_and_their_names_are_mapped() {
         sandbox.run(&format!("run hi --json --skills tools.json {}", server.flags())).exits(0);
     assert_eq!(
         column(&json!(output.events("call_started")), "skill"),
-        ["math.add", "math_add", "查天气"]
+        ["math.add", "查天气", "math_add"]
     );
     assert!(server.last().tools().concat().chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
     assert_eq!(
-        (&server.last().results()[2], &server.last().body["tools"][0]["function"]["parameters"]),
+        (&server.last().results()[1], &server.last().body["tools"][0]["function"]["parameters"]),
         (&json!({"status": "success", "data": {"sky": "blue"}, "mocked": true}), &schema)
     );
     sandbox.write("tools.json", "[\n{\"name\": \"a\"},\n{\"description\": \"b\"}\n]");

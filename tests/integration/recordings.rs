@@ -238,10 +238,8 @@ fn why_varies_the_recorded_request_and_leaves_the_rest_alone() {
     assert!(requests[0].head.starts_with("POST /v1/messages"));
     assert_eq!(requests[0].body.to_string(), recorded.to_string());
     let reversed = CLAUDES_LIST.lines().rev().collect::<Vec<_>>().join("\\n");
-    assert_eq!(
-        requests[1].body.to_string(),
-        recorded.to_string().replace(&CLAUDES_LIST.replace('\n', "\\n"), &reversed)
-    );
+    let reversed = recorded.to_string().replace(&CLAUDES_LIST.replace('\n', "\\n"), &reversed);
+    assert!(requests.iter().any(|sent| sent.bytes == reversed.as_bytes()));
 
     sandbox.skill("brew-tea", "description: \"Steeps\\n<leaves>.\"");
     sandbox.skill("fold-crane", "description: Folds tea towels into cranes, and napkins too.");

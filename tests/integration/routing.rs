@@ -141,9 +141,12 @@ fn why_finds_the_sentence_that_flips_the_pick_and_runs_nothing() {
         )
     });
     let report = sandbox
-        .run(&format!("why 'Is Bob busy?' --expect modest --skills own --json {}", server.flags()))
+        .run(&format!(
+            "why 'Is Bob busy?' --expect modest --skills own --all --json {}",
+            server.flags()
+        ))
         .exits(0)
-        .says("at most 10 requests")
+        .says("at most 20 requests")
         .json();
     assert_eq!(
         json!([
@@ -153,7 +156,7 @@ fn why_finds_the_sentence_that_flips_the_pick_and_runs_nothing() {
         ]),
         json!(["greedy", [false, false, false], [false, true, false]])
     );
-    assert_eq!((server.requests().len(), sandbox.path("own/ran").exists()), (10, false));
+    assert_eq!((server.requests().len(), sandbox.path("own/ran").exists()), (11, false));
     sandbox.run("why hi").exits(2).says("--model");
     sandbox.run("why hi --model m --base-url http://127.0.0.1:1").exits(1).says("request failed");
 }

@@ -1,15 +1,23 @@
 //! Rules on how a skill sits among the others.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::Severity::{Error, Warning};
 use super::{Rule, Subject};
+use crate::skill::likeness::{self, Nearest};
 use crate::skill::{Library, Skill};
 use crate::support::text;
 
-/// For each skill, another whose description says nearly the same.
+const CONFUSABLE: f64 = 0.5;
+
 #[derive(Default)]
-pub struct Twins(HashMap<String, String>);
+pub struct Twins {
+    /// For each skill, another whose description says nearly the same.
+    same: HashMap<String, String>,
+    /// For each skill, another that is much like it, where neither names the other.
+    alike: HashMap<String, String>,
+}
 
 impl Twins {
     pub fn find(library: &Library) -> Self {
@@ -47,7 +55,21 @@ impl Twins {
                 twins.extend([(a.clone(), b.clone()), (b.clone(), a.clone())]);
             }
         }
-        Self(twins)
+        let pair = |(skill, nearest): (&Arc<Skill>, Option<Nearest>)| {
+            let other =
+                &library.skills[nearest.filter(|found| found.likeness >= CONFUSABLE)?.index];
+            let is_told_apart =
+                skill.description.contains(&other.name) || other.description.contains(&skill.name);
+            (!is_told_apart && !twins.contains_key(&skill.name))
+                .then(|| (skill.name.clone(), other.name.clone()))
+        };
+        let alike = library
+            .skills
+            .iter()
+            .zip(likeness::nearest(&library.skills))
+            .filter_map(pair)
+            .collect();
+        Self { same: twins, alike }
     }
 }
 
@@ -90,7 +112,19 @@ pub const RULES: &[Rule] = &[
         severity: Warning,
         message: ["the description is nearly that of `{}`", "描述与“{}”几乎相同"],
         fix: ["Say what sets the two apart, or merge them.", "写明两者的区别，或将其合并。"],
-        check: |subject| subject.twins.0.get(&subject.skill.name).cloned().into_iter().collect(),
+        check: |subject| subject.twins.same.get(&subject.skill.name).cloned().into_iter().collect(),
+    },
+    Rule {
+        id: "description-confusable",
+        severity: Warning,
+        message: ["it is easily confused with `{}`", "容易与“{}”混淆"],
+        fix: [
+            "Say when to use the other instead, or let `skilldeck fix` propose that.",
+            "写明何时应改用另一个，或用 `skilldeck fix` 生成建议。",
+        ],
+        check: |subject| {
+            subject.twins.alike.get(&subject.skill.name).cloned().into_iter().collect()
+        },
     },
     Rule {
         id: "requires-unknown",

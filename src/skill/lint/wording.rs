@@ -14,8 +14,12 @@ const VERBS: &str = "add|analyse|analyze|answer|append|apply|approve|archive|ask
     post|predict|prepare|print|publish|query|rank|read|recommend|record|refund|register|reject|remind|remove|rename|\
     render|reply|report|request|reserve|reset|resize|resolve|restart|restore|retrieve|review|run|save|scan|schedule|\
     search|send|set|share|show|sign|sort|split|start|stop|store|submit|suggest|summarise|summarize|sync|tag|test|toggle|\
-    track|transfer|translate|trigger|update|upload|validate|verify|view|write";
-const CHINESE_VERBS: &str = "查|获取|创建|发送|删除|取消|预订|更新|修改|搜索|生成|分析|计算|添加|设置|通知|提取|翻译|列出|读取";
+    track|transfer|translate|trigger|update|upload|validate|verify|view|write|\
+    accept|acknowledge|adjust|attach|audit|block|capture|charge|claim|clone|comment|commit|complete|compress|confirm|connect|\
+    decline|decrypt|dispatch|drop|email|encrypt|exchange|flag|follow|forward|grant|hold|issue|launch|link|lock|\
+    mute|pause|pin|place|pull|purge|push|put|quote|raise|refresh|release|renew|replace|resume|retry|return|revert|revoke|\
+    select|sell|ship|snooze|subscribe|suspend|switch|take|tell|upgrade|upsert|void|wait|watch|withdraw";
+const CHINESE_VERBS: &str = "查|获取|创建|发送|删除|取消|预订|更新|修改|搜索|生成|分析|计算|添加|设置|通知|提取|翻译|列出|读取|申请|提交|关闭|升级|转接|退|换|开具|预约|办理|下载|上传|导出|导入|审批";
 const WHEN: &str = "use when|use this|use it|use for|use to|use if|use after|use before|used when|when the user|when a user|\
     when you|when asked|when someone|whenever|trigger|call when|call this|使用|用于|适用|时调用|当用户";
 const WHEN_NOT: &str = "not for|not to|do not use|don't use|never use|not use|instead|not when|not intended|not suitable|\
@@ -48,12 +52,25 @@ fn empty_verb(skill: &Skill) -> Option<String> {
         .map(str::to_owned)
 }
 
+/// No list has every verb, so its ending counts too, and so does a description that conjugates it.
+fn is_verb(word: &str, skill: &Skill) -> bool {
+    let is_listed = |word: &str| VERBS.split('|').any(|known| known == word);
+    let opening = skill.description.split_whitespace().next().unwrap_or_default().to_lowercase();
+    is_listed(word)
+        || ["re", "un", "de", "pre"]
+            .iter()
+            .any(|prefix| word.strip_prefix(prefix).is_some_and(is_listed))
+        || word.len() > 5
+            && ["ate", "ify", "ize", "ise"].iter().any(|ending| word.ends_with(ending))
+        || opening.strip_prefix(word).is_some_and(|ending| ending == "s" || ending == "es")
+}
+
 fn is_verb_object(Subject { skill, .. }: &Subject) -> bool {
     match name_words(skill).as_slice() {
         [first, ..] if first.contains(text::is_han) => {
             CHINESE_VERBS.split('|').any(|verb| first.starts_with(verb))
         }
-        [verb, _, ..] => VERBS.split('|').any(|known| known == verb),
+        [verb, _, ..] => is_verb(verb, skill),
         _ => false,
     }
 }

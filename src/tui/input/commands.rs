@@ -12,8 +12,8 @@ use crate::support::text;
 use crate::trace::Fault;
 use crate::tui::keys::Action;
 use crate::tui::overlays::{
-    self, Calendar, Form, Inspector, LibraryView, Picker, PlanView, Reaction, TextPrompt, Timeline,
-    open, pages,
+    self, Calendar, FixView, Form, Inspector, LibraryView, Picker, PlanView, Reaction, ReviewView,
+    TextPrompt, Timeline, open, pages,
 };
 use crate::tui::state::{Handover, ViewState};
 use crate::tui::widgets::theme::Theme;
@@ -38,6 +38,8 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::Compare => return open(pages::comparison(view, argument)?),
         A::Trials => return open(pages::trials(view)?),
         A::Why => return overlays::why(view, argument),
+        A::Fix => return open(FixView::new(view, argument)?),
+        A::Cases => return open(ReviewView::new(view, suggestions(view, A::Pin, 0), NO_SKILL)),
         A::Call => return call(view, argument),
         A::Describe => return describe(view, argument),
         A::Inject => return inject(view, argument),
@@ -129,7 +131,7 @@ fn ask_for_argument(view: &ViewState, action: Action) -> Option<Result<Reaction>
         Action::Describe => list("Edit the description of"),
         Action::Break => list("Switch a breakpoint on"),
         Action::Inject => list("Inject a fault into"),
-        Action::Why | Action::Pin => {
+        Action::Why | Action::Fix | Action::Pin => {
             view.step().and_then(|_| list("Which skill should have been picked?"))
         }
         Action::SaveScenario => file("Save as a scenario test", format!("scenarios/{id}.yaml")),

@@ -52,7 +52,7 @@ pub fn suggestions(view: &ViewState, action: Action, position: usize) -> Vec<(St
     };
     match (action, position) {
         (Action::Call | Action::Inject, 0) => own(),
-        (Action::Describe | Action::Why | Action::Rollback, 0) => skills(),
+        (Action::Describe | Action::Why | Action::Fix | Action::Rollback, 0) => skills(),
         (Action::Pin, 0) => [skills(), vec![entry(NO_SKILL, "No skill should be called")]].concat(),
         (Action::Break, 0) => {
             [vec![entry(INVALID, "Any call that fails validation")], skills()].concat()

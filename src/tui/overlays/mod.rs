@@ -2,6 +2,7 @@
 
 mod calendar;
 mod changes;
+mod fix;
 mod form;
 mod held;
 mod inspector;
@@ -11,6 +12,7 @@ pub mod pages;
 mod picker;
 mod plan;
 mod question;
+mod review;
 mod text_prompt;
 mod timeline;
 mod why;
@@ -23,6 +25,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 
 pub use calendar::Calendar;
+pub use fix::FixView;
 pub use form::Form;
 pub use held::HeldView;
 pub use inspector::Inspector;
@@ -30,6 +33,7 @@ pub use library::LibraryView;
 pub use picker::{Picker, palette};
 pub use plan::PlanView;
 pub use question::QuestionView;
+pub use review::ReviewView;
 pub use text_prompt::TextPrompt;
 pub use timeline::Timeline;
 pub use why::why;

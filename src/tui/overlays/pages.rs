@@ -132,7 +132,7 @@ pub fn history(view: &ViewState, skill: &Skill) -> Result<Pager> {
         section(&mut lines, &revision.headline(), text::diff(diff, theme), theme);
     }
     if lines.is_empty() {
-        lines.push(row("Only a skill with a SKILL.md has a history.", theme.dim));
+        lines.push(row("A tool has a history once it has been edited here.", theme.dim));
     }
     Ok(Pager::new(format!("History of {}", skill.name), lines))
 }

@@ -96,7 +96,7 @@ impl Why {
         let mut lines = self.routed.clone();
         let status = match (&self.experiments, &view.explanation) {
             (Experiments::Ready(inquiry), _) => format!("Enter asks {} at {} by experiment: at most {} requests, and no skill runs.", inquiry.explanation.model, inquiry.address(), inquiry.explanation.requests),
-            (Experiments::Started, Some(found)) if view.session.is_busy() => format!("Asking: request {} of {}. Esc stops.", found.requests.min(found.made + 1), found.requests),
+            (Experiments::Started, Some(found)) if view.session.is_busy() => format!("Asking: request {} of at most {}. Esc stops.", found.requests.min(found.made + 1), found.requests),
             (Experiments::Started, Some(found)) => format!("{} requests made{}.", found.made, if found.stopped { ", then stopped" } else { "" }),
             _ => "The offline model takes the best-ranked skill that the request could mean. A real one has its own reasons: name one with /model to test them.".to_owned(),
         };
@@ -108,7 +108,7 @@ impl Why {
             let style = |line: &str| {
                 if line.starts_with("FLIPS") { theme.warning } else { Default::default() }
             };
-            found.sections().iter().skip(1).for_each(|(heading, body)| {
+            found.verdict().iter().chain(&found.sections()).for_each(|(heading, body)| {
                 section(
                     &mut lines,
                     heading,
@@ -143,7 +143,9 @@ impl Overlay for Why {
             Action::Back if matches!(self.experiments, Experiments::Started) && view.stop() => {
                 Ok(Reaction::Stay)
             }
-            Action::Pin | Action::Describe => Ok(Reaction::Ask(action, self.expected.clone())),
+            Action::Fix | Action::Pin | Action::Describe => {
+                Ok(Reaction::Ask(action, self.expected.clone()))
+            }
             Action::Edit => {
                 Ok(Reaction::Ask(Action::Describe, self.winner.clone().unwrap_or_default()))
             }

@@ -175,6 +175,8 @@ impl Transcript {
                 self.stream(*exchange, |speech| {
                     *speech = Speech { text, thinking, is_finished: true }
                 });
+                self.entries
+                    .extend(reply.describe_batch().map(|batch| Entry::Notice(Level::Info, batch)));
                 self.usage.add(reply.usage);
                 self.turns.last_mut().map(|turn| turn.picked.get_or_insert_default());
                 self.respond(*exchange, Response::Replied(reply.clone(), *duration_ms));

@@ -78,6 +78,12 @@ pub fn words(text: &str) -> Vec<(Term, String)> {
     words
 }
 
+/// The words of `text` that `other` has too.
+pub fn shared(text: &str, other: &str) -> Vec<String> {
+    let mut theirs: HashSet<_> = words(other).into_iter().map(|(term, _)| term).collect();
+    words(text).into_iter().filter(|(term, _)| theirs.remove(term)).map(|(_, word)| word).collect()
+}
+
 /// About how many words a request has, beyond stop words.
 pub fn content_words(text: &str) -> usize {
     tokens(text)

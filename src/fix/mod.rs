@@ -1,0 +1,14 @@
+//! What a model writes for a library: cases, example requests, and better descriptions with their proof.
+
+pub mod drafts;
+mod outcome;
+mod plan;
+mod proposal;
+mod search;
+mod split;
+mod writer;
+
+pub use outcome::{Outcome, Verdict};
+pub use plan::{FixPlan, Proposal};
+pub use search::Search;
+pub use writer::Writer;

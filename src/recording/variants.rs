@@ -1,0 +1,240 @@
+//! A recorded request with one thing changed, and every other field as it was.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::hosts::RULES;
+use super::offer::{Offered, Place};
+use super::request::Recorded;
+use crate::skill::Library;
+use crate::wire::{Entry, Message, Passage, Prompt, Tool};
+
+const NO_MESSAGE: &str = "the recorded request has no message of the person's to replace";
+
+impl Recorded {
+    pub fn with_query(&self, query: &str) -> Result<Self> {
+        let typed =
+            self.protocol.decode(&self.body).entries.into_iter().rev().find_map(
+                |entry| match entry {
+                    Entry::User(passage)
+                        if !self.query.is_empty() && passage.text.starts_with(&self.query) =>
+                    {
+                        Some(passage.at)
+                    }
+                    _ => None,
+                },
+            );
+        let at = typed.context(NO_MESSAGE)?;
+        let patched = self.patched(|body| splice(body, &at, 0..self.query.len(), query));
+        Ok(Self { query: query.to_owned(), ..patched })
+    }
+
+    /// What was said after the host's own opening: the person's first message, and all since.
+    pub fn conversation(&self) -> Vec<Message> {
+        let entries = self.protocol.decode(&self.body).entries;
+        let opening =
+            entries.iter().take_while(|entry| !matches!(entry, Entry::Assistant(_))).count();
+        let said = entries
+            .into_iter()
+            .enumerate()
+            .filter(|(at, entry)| *at >= opening || typed(entry).is_some());
+        said.map(|(_, entry)| entry.into()).collect()
+    }
+
+    /// A lone message takes the place of the person's last. More take the place of the whole
+    /// conversation, after the host's own opening.
+    pub fn with_conversation(&self, messages: &[Message]) -> Result<Self> {
+        let [Message::User(first), rest @ ..] = messages else {
+            bail!(
+                "in a recording, the history must start with the user's message; the system prompt is the recording's"
+            );
+        };
+        if rest.is_empty() {
+            return self.with_query(first);
+        }
+        let opening = self.patched(|body| self.protocol.keep_opening(body));
+        let entries = self.protocol.decode(&opening.body).entries;
+        let said = entries.iter().rev().find_map(typed).context(NO_MESSAGE)?;
+        Ok(opening.patched(|body| {
+            splice(body, &said.at, 0..said.text.len(), first);
+            self.protocol.extend(body, &Prompt { messages: rest.to_vec(), ..Prompt::default() });
+        }))
+    }
+
+    pub fn with_tool(&self, tool: Tool) -> Self {
+        self.patched(|body| {
+            self.protocol.extend(body, &Prompt { tools: vec![tool], ..Prompt::default() })
+        })
+    }
+
+    /// The description goes in as the host would have written it. A skill that the host listed by
+    /// name only stays so.
+    pub fn with_descriptions<'a>(
+        &self,
+        description_of: impl Fn(&Offered) -> Option<&'a str>,
+    ) -> Self {
+        // From the end of each text, so that the earlier ranges hold.
+        let mut items: Vec<_> = self.offer.iter().collect();
+        items.sort_by_key(|item| match &item.place {
+            Place::Listed(listed) => usize::MAX - listed.entry.start,
+            Place::Tool(_) => 0,
+        });
+        self.patched(|body| {
+            for (item, new) in
+                items.into_iter().filter_map(|item| Some((item, description_of(item)?)))
+            {
+                match (&item.place, &item.description) {
+                    (Place::Tool(declared), _) => declared.describe(body, new),
+                    (Place::Listed(listed), Some(seen)) => {
+                        let range = listed.description.clone().unwrap_or_default();
+                        splice(body, &listed.at, range, &listed.host.listing(new, seen));
+                    }
+                    (Place::Listed(_), None) => {}
+                }
+            }
+        })
+    }
+
+    /// Each skill of `library` replaces the description of the one with its name.
+    pub fn with_descriptions_of(&self, library: &Library) -> Self {
+        self.with_descriptions(|item| Some(&library.get(&item.name)?.description))
+    }
+
+    /// `order` is all of one list.
+    pub fn with_order(&self, order: &[&Offered]) -> Self {
+        let slots =
+            self.offer.iter().filter(|item| order.iter().any(|moved| moved.list() == item.list()));
+        let moves: Vec<_> = slots.zip(order).collect();
+        self.patched(|body| {
+            for (slot, item) in moves.into_iter().rev() {
+                match (&slot.place, &item.place) {
+                    (Place::Tool(slot), Place::Tool(item)) => {
+                        if let Some((slot, item)) =
+                            body.pointer_mut(&slot.at).zip(self.body.pointer(&item.at))
+                        {
+                            slot.clone_from(item);
+                        }
+                    }
+                    (Place::Listed(slot), Place::Listed(item)) => {
+                        let text =
+                            self.body.pointer(&item.at).and_then(Value::as_str).unwrap_or_default();
+                        splice(body, &slot.at, slot.entry.clone(), &text[item.entry.clone()]);
+                    }
+                    _ => {}
+                }
+            }
+        })
+    }
+
+    /// The description goes in whole, whatever the host's budget.
+    pub fn with_uncut_description(&self, item: &Offered, description: &str) -> Self {
+        self.patched(|body| match &item.place {
+            Place::Tool(declared) => declared.describe(body, description),
+            Place::Listed(listed) => {
+                let range = listed.description.clone().unwrap_or_default();
+                splice(body, &listed.at, range, &listed.host.spelling(description))
+            }
+        })
+    }
+
+    pub fn without(&self, item: &Offered) -> Self {
+        self.patched(|body| match &item.place {
+            Place::Tool(declared) => declared.remove(body),
+            Place::Listed(listed) => {
+                splice(body, &listed.at, listed.entry.clone(), "");
+                self.in_skill_tools(body, |names| names.retain(|name| *name != item.name));
+            }
+        })
+    }
+
+    pub fn with_name(&self, item: &Offered, name: &str) -> Self {
+        self.patched(|body| match &item.place {
+            Place::Tool(declared) => declared.rename(body, name),
+            Place::Listed(listed) => {
+                let text =
+                    self.body.pointer(&listed.at).and_then(Value::as_str).unwrap_or_default();
+                let entry = text[listed.entry.clone()].replace(&item.name, name);
+                splice(body, &listed.at, listed.entry.clone(), &entry);
+                self.in_skill_tools(body, |names| {
+                    names
+                        .iter_mut()
+                        .filter(|old| **old == item.name)
+                        .for_each(|old| *old = name.into())
+                });
+            }
+        })
+    }
+
+    /// A host's tool for loading a skill may list the names again.
+    fn in_skill_tools(&self, body: &mut Value, change: impl Fn(&mut Vec<Value>)) {
+        for item in &self.offer {
+            let (Place::Tool(declared), Some(field)) =
+                (&item.place, RULES.skill_tools.get(&item.name))
+            else {
+                continue;
+            };
+            for schema in ["function/parameters", "parameters", "input_schema"] {
+                let names =
+                    body.pointer_mut(&format!("{}/{schema}/properties/{field}/enum", declared.at));
+                names.and_then(Value::as_array_mut).map(&change);
+            }
+        }
+    }
+
+    pub fn without_parameters(&self, item: &Offered, names: &[String]) -> Self {
+        self.patched(|body| {
+            if let Place::Tool(declared) = &item.place {
+                declared.drop_parameters(body, names);
+            }
+        })
+    }
+
+    /// The texts of the system prompt, each with the part of it that comes before any list of skills.
+    pub fn instructions(&self) -> Vec<(String, String)> {
+        let own_part = |Passage { mut text, at }| {
+            let list = RULES
+                .hosts
+                .iter()
+                .filter_map(|host| host.list.find(&text))
+                .map(|list| list.start())
+                .min();
+            // The list's own introduction is the paragraph that it ends.
+            text.truncate(
+                list.map_or(text.len(), |start| text[..start].rfind("\n\n").unwrap_or_default()),
+            );
+            (!text.trim().is_empty()).then_some((at, text))
+        };
+        let entries = self.protocol.decode(&self.body).entries.into_iter();
+        entries
+            .filter_map(
+                |entry| if let Entry::System(passage) = entry { own_part(passage) } else { None },
+            )
+            .collect()
+    }
+
+    /// Servers refuse an empty text.
+    pub fn with_plain_instructions(&self) -> Self {
+        self.patched(|body| {
+            for (at, text) in self.instructions() {
+                splice(body, &at, 0..text.len(), "You are a helpful assistant.");
+            }
+        })
+    }
+}
+
+fn typed(entry: &Entry) -> Option<&Passage> {
+    match entry {
+        Entry::User(passage) if !RULES.is_injected(&passage.text) => Some(passage),
+        _ => None,
+    }
+}
+
+fn splice(body: &mut Value, at: &str, range: Range<usize>, new: &str) {
+    if let Some(Value::String(text)) = body.pointer_mut(at)
+        && text.get(range.clone()).is_some()
+    {
+        text.replace_range(range, new);
+    }
+}

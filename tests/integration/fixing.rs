@@ -1,0 +1,367 @@
+//! `cases write`, `fix` and `skills examples`, on a model whose ways are known.
+
+use crate::support::*;
+
+const GOOD: &str = "Repays an order. Use when money should go back.";
+const TOOLS: &str = "\u{feff}[\r\n  {\"name\": \"track\", \"description\": \"Orders.\"},\r\n\r\n  {\"name\": \"refund\",  \"description\": \"Orders too.\"}\r\n]";
+
+fn is_for_writer(request: &Request) -> bool {
+    request.body["tools"].is_null()
+}
+
+/// It picks `refund` for money only once its description says so, and for everything if that is greedy.
+fn shop(writer: fn(&str) -> String) -> Server {
+    Server::answering(move |_, request| {
+        let last = request.body["messages"].as_array().unwrap().last().unwrap();
+        let said = last["content"].as_str().unwrap();
+        if is_for_writer(request) {
+            return say(&writer(said));
+        }
+        let offer = json!([request.body["tools"], request.body["messages"][0]]).to_string();
+        let is_told = offer.contains("Repays");
+        let name = match said.contains("money") && is_told || offer.contains("everything") {
+            _ if last["role"] == "tool" || said.starts_with("Hello") => return say("Done."),
+            true => "refund",
+            false => "track",
+        };
+        match offer.contains("activate_skill") {
+            true => call("activate_skill", json!({"name": name})),
+            false => {
+                call(name, json!({"amount": if is_told && said.ends_with('1') { 1 } else { 40 }}))
+            }
+        }
+    })
+}
+
+fn with_cases() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let case = |(query, expect): (String, &str)| {
+        format!("{}\n", json!({"query": query, "expect": expect}))
+    };
+    let pairs = (0..10).flat_map(|n| {
+        [
+            (format!("I need the money from purchase {n}"), "refund"),
+            (format!("Where is parcel {n}"), "track"),
+        ]
+    });
+    sandbox.write("cases.jsonl", pairs.map(case).collect::<String>());
+    sandbox.write("tools.json", TOOLS);
+    sandbox
+}
+
+fn fix(sandbox: &Sandbox, server: &Server, flags: &str) -> Output {
+    sandbox.run(&format!("fix --cases cases.jsonl --skills tools.json {} {flags}", server.flags()))
+}
+
+#[test]
+fn a_fix_is_proven_on_unseen_cases_saved_on_request_and_rolled_back() {
+    let (sandbox, server) = (with_cases(), shop(|_| format!("\"{GOOD}\"\n")));
+    let report =
+        fix(&sandbox, &server, "--json --writer big").exits(0).says("at most 104 requests").json();
+    assert_eq!(json!([report["verdict"], report["written"]]), json!(["better", false]));
+    assert_eq!(
+        report["edits"],
+        json!([{"skill": "refund", "before": "Orders too.", "after": GOOD}])
+    );
+    let counts = |part: &str| ["total", "before", "after"].map(|count| report[part][count].clone());
+    assert_eq!(json!([counts("train"), counts("held_out")]), json!([[12, 6, 12], [8, 4, 8]]));
+    assert_eq!(
+        (&report["held_out"]["p_value"].to_string()[..5], &report["requests"]),
+        ("0.125", &json!(server.requests().len()))
+    );
+    let written: Vec<_> =
+        server.requests().into_iter().filter(is_for_writer).map(|sent| sent.body).collect();
+    assert_eq!(column(&json!(written), "model"), ["big"]);
+    let shown = json!(written).to_string();
+    let was_shown = |part: &str| {
+        report[part]["queries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|query| shown.contains(query.as_str().unwrap()))
+    };
+    assert!(was_shown("train") && !was_shown("held_out"));
+    assert_eq!(
+        (server.last().tools(), sandbox.read("tools.json")),
+        (vec!["track".into(), "refund".into()], TOOLS.into())
+    );
+
+    fix(&sandbox, &server, "--write --writer big")
+        .exits(0)
+        .says("requests   0,")
+        .says(r#"parcel 1: track {"amount":40} → track {"amount":1}"#);
+    assert_eq!(sandbox.read("tools.json"), TOOLS.replace("Orders too.", GOOD));
+    assert_eq!(fix(&sandbox, &server, "--json").exits(0).json()["verdict"], "nothing_to_fix");
+    sandbox.run("skills rollback refund --skills tools.json").exits(0);
+    assert_eq!(sandbox.read("tools.json"), TOOLS);
+    assert_ne!(
+        fix(&sandbox, &server, "--json --seed 1").json()["held_out"]["queries"],
+        report["held_out"]["queries"]
+    );
+}
+
+#[test]
+fn a_greedy_copied_or_empty_proposal_is_not_kept() {
+    let writers: [fn(&str) -> String; 3] = [
+        |_| "Use it for everything.".into(),
+        |_| "Repays. Use for: I need the MONEY, from purchase.".into(),
+        |_| "<think>Repays</think>".into(),
+    ];
+    for writer in writers {
+        let (sandbox, server) = (with_cases(), shop(writer));
+        let report = fix(&sandbox, &server, "--json --write").exits(1).json();
+        assert_eq!(
+            json!([report["verdict"], report["edits"], report["written"], report["error"]]),
+            json!(["no_better", [], false, null])
+        );
+        assert_eq!(sandbox.read("tools.json"), TOOLS);
+    }
+}
+
+#[test]
+fn the_budget_holds_and_a_failed_request_proves_nothing() {
+    let (sandbox, server) =
+        (with_cases(), shop(|task| format!("Use it for everything, {}.", task.len())));
+    fix(&sandbox, &server, "--budget 40").exits(2).says("at least 41");
+    assert!(server.requests().is_empty());
+    fix(&sandbox, &server, "--budget 45").exits(1).says("No better");
+    assert!(server.requests().len() <= 45);
+    let refusing = Server::answering(|_, _| status(400, "no"));
+    fix(&sandbox, &refusing, "--write")
+        .exits(1)
+        .says("nothing is proven")
+        .says("refused the request");
+}
+
+#[test]
+fn a_stopped_search_gives_its_best_so_far() {
+    let sandbox = with_cases();
+    let server = Server::answering(|number, request| match is_for_writer(request) {
+        true => say(GOOD),
+        _ if number >= 25 => Response { delivery: Delivery::Stall, ..status(200, "") },
+        _ => {
+            let sent = request.body.to_string();
+            call(
+                if sent.contains("Repays") && sent.contains("purchase") {
+                    "refund"
+                } else {
+                    "track"
+                },
+                json!({}),
+            )
+        }
+    });
+    let line =
+        format!("fix --cases cases.jsonl --skills tools.json --json --write {}", server.flags());
+    let child = sandbox.command(&line).spawn().unwrap();
+    assert!(eventually(|| server.requests().len() > 25));
+    std::process::Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap();
+    let report = Output::from(child.wait_with_output().unwrap()).exits(1).json();
+    assert_eq!(
+        json!([report["stopped"], report["unproven"][0]["after"], report["written"]]),
+        json!([true, GOOD, false])
+    );
+}
+
+#[test]
+fn it_works_in_a_catalog_and_in_a_recording_and_keeps_a_files_bytes() {
+    let (sandbox, server) = (with_cases(), shop(|_| GOOD.into()));
+    let manifest = "---\r\nname: refund\r\ndescription: >\r\n  Orders\r\n  too.\r\n\r\n# mine\r\nowner: me\n---\r\nBody";
+    let utf16 = |text: &str| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()
+    };
+    sandbox.write("own/refund/SKILL.md", utf16(manifest));
+    sandbox.skill("track", "");
+    sandbox.run(&format!("run Hello --skills own --offer catalog {}", server.flags())).exits(0);
+    let line = format!("fix --cases cases.jsonl --from last --write {}", server.flags());
+    sandbox.run(&line).exits(0).says("in no file of yours");
+    sandbox.run(&format!("{line} --skills own")).exits(0).says("Wrote refund");
+    let edited = manifest.replace(">\r\n  Orders\r\n  too.", &format!("|-\r\n  {GOOD}"));
+    assert_eq!(std::fs::read(sandbox.path("own/refund/SKILL.md")).unwrap(), utf16(&edited));
+}
+
+fn drafter(task: &str) -> String {
+    let list = |topic: &str| {
+        (1..=6).map(|n| format!("{n}. \"{topic} {n} {}\"\n", task.len())).collect::<String>()
+    };
+    match task.lines().nth(1).unwrap() {
+        _ if task.starts_with("Rewrite") => GOOD.into(),
+        line if line.starts_with("refund") => {
+            format!("Here they are:\n{}- Same again\nHope it helps!", list("My money"))
+        }
+        line if line.starts_with("track") => format!(
+            "```json\n{}\n```",
+            json!(Vec::from_iter((1..=6).map(|n| format!("Parcel {n} {}", task.len()))))
+        ),
+        _ => "Hello\nHELLO!\nHello there".into(),
+    }
+}
+
+#[test]
+fn drafted_cases_are_marked_appended_never_repeated_and_reviewed() {
+    let (sandbox, server) = (Sandbox::new(), shop(drafter));
+    sandbox.write("tools.json", TOOLS);
+    let own = r#"{"query": "hello",  "expect_not": "refund", "mine": 1}"#;
+    sandbox.write("cases.jsonl", own);
+    let flags = format!("--skills tools.json {}", server.flags());
+    sandbox
+        .run(&format!("cases write --out cases.jsonl --count 3 {flags}"))
+        .exits(0)
+        .says("only 7 new ones, of 8");
+    assert!(server.requests().iter().all(is_for_writer));
+    let cases = || {
+        json!(Vec::from_iter(
+            sandbox.read("cases.jsonl").lines().skip(1).map(|line| line.parse::<Value>().unwrap())
+        ))
+    };
+    assert_eq!(
+        json!(column(&cases(), "expect")),
+        json!([["track"], ["track"], ["track"], ["refund"], ["refund"], ["refund"], []])
+    );
+    assert_eq!(
+        json!([cases()[5]["expect_not"], cases()[5]["labelled_by"], cases()[6]["query"]]),
+        json!([["track"], "test-model", "Hello there"])
+    );
+    assert!(
+        cases()[3]["query"].as_str().unwrap().starts_with("My money 1 ")
+            && sandbox.read("cases.jsonl").starts_with(own)
+    );
+    let outcomes = column(
+        &sandbox.run(&format!("eval cases.jsonl --json {flags}")).json()["cases"],
+        "outcome",
+    );
+    assert_eq!(outcomes, ["pass", "pass", "pass", "pass", "fail", "fail", "fail", "pass"]);
+
+    let mut terminal = sandbox.open(&flags);
+    terminal
+        .send("Where is it?")
+        .then("Done.")
+        .send("/cases")
+        .then("1 of 8")
+        .then("Labelled by test-model")
+        .press("k");
+    terminal
+        .then("2 of 8")
+        .press("d")
+        .then("3 of 8")
+        .press("r")
+        .then("Which skill")
+        .press("refund\r");
+    terminal.then("4 of 8").press("    ").then("8 of 8").press("k").then("No case is left");
+    let reviewed = cases();
+    assert_eq!(
+        json!([reviewed[0]["reviewed"], reviewed[1]["expect"], reviewed[1]["labelled_by"]]),
+        json!([true, ["refund"], null])
+    );
+    assert_eq!(
+        json!([reviewed[6]["query"], reviewed[6]["expect"]]),
+        json!(["Where is it?", ["track"]])
+    );
+    assert_eq!(sandbox.run("cases take --out more.jsonl --json").exits(0).json()["written"], 1);
+}
+
+#[test]
+fn a_wrong_pick_leads_through_why_to_an_accepted_fix() {
+    let (sandbox, server) = (Sandbox::new(), shop(drafter));
+    sandbox.write("tools.json", TOOLS);
+    let mut terminal = sandbox.open(&format!("--skills tools.json {}", server.flags()));
+    terminal
+        .send("I want my money")
+        .then("✓ track")
+        .then("Done.")
+        .send("/why refund")
+        .then("Enter asks")
+        .press("f");
+    terminal
+        .then("15 more that it drafts")
+        .press(ENTER)
+        .then("Better: on cases")
+        .then(&format!("+ {GOOD}"));
+    assert_eq!(sandbox.read("tools.json"), TOOLS);
+    terminal.settles().press("y").then("Reloaded refund").then("Only test-model can tell");
+    assert!(
+        sandbox.read("tools.json").contains(GOOD)
+            && sandbox.read("tools.cases.jsonl").contains("I want my money")
+    );
+    terminal
+        .press("\x07")
+        .then("0 broken")
+        .then("on test-model (")
+        .settles()
+        .press("\x02")
+        .then("0 fixed, 7 broken on test-model");
+}
+
+#[test]
+fn examples_reach_the_router_and_neither_the_model_nor_the_file() {
+    let (sandbox, server) = (Sandbox::new(), shop(drafter));
+    sandbox.write("tools.json", TOOLS);
+    let run = |line: &str| {
+        sandbox.run(&format!("{line} --skills tools.json {}", server.flags())).exits(0)
+    };
+    let best = || run("route money --json").json()["candidates"][0]["name"].take();
+    assert_eq!(best(), "track");
+    assert_eq!(run("skills examples --count 2 --json").json()["written"], 4);
+    assert_eq!((best(), sandbox.read("tools.json")), (json!("refund"), TOOLS.into()));
+    run("run Hello");
+    assert!(!server.last().body.to_string().contains("money"));
+}
+
+#[test]
+fn a_baseline_shows_changed_arguments_and_only_a_regression_fails() {
+    let (sandbox, server) = (with_cases(), shop(drafter));
+    let same = json!({"query": "Where is it", "expect": "track", "arguments": {"amount": 2}});
+    sandbox.write(
+        "cases.jsonl",
+        format!("{}{}\n{same}\n", sandbox.read("cases.jsonl"), same.to_string().replace('2', "40")),
+    );
+    let eval = |flags: &str| {
+        sandbox.run(&format!("eval cases.jsonl --skills tools.json {} {flags}", server.flags()))
+    };
+    sandbox.write("before.json", eval("--json").exits(1).stdout);
+    let since = || eval("--baseline before.json --fail-on regression");
+    since().exits(0).says("0 fixed, 0 broken\n").says(r#"reply: track {"amount":40}"#);
+    sandbox.write("tools.json", TOOLS.replace("Orders too.", GOOD));
+    since().exits(0).says("10 fixed, 0 broken, 1 with other arguments");
+    sandbox.write("tools.json", TOOLS.replace("Orders too.", "For everything."));
+    since().exits(1);
+    eval("--fail-on regression").exits(2).says("--baseline");
+}
+
+#[test]
+fn run_says_which_calls_came_together_and_which_were_only_written() {
+    let together =
+        calls(&[("list_reminders", json!({})), ("get_free_slots", json!({"date": "2030-06-04"}))]);
+    let (sandbox, server) = (
+        Sandbox::new(),
+        Server::scripted(vec![together, say("Booked!\n```\ncreate_meeting(room_id='A201')\n```")]),
+    );
+    let output = sandbox.run(&format!("run Book {}", server.flags())).exits(0);
+    output.says("2 calls in one reply").says("looks like a call to create_meeting");
+}
+
+#[test]
+fn lint_names_confusable_pairs_and_knows_more_verbs() {
+    let sandbox = Sandbox::new();
+    let tool = |name: &str, about: &str| json!({"name": name, "description": about});
+    let tools = [
+        tool("escalate_ticket", "Raises a support ticket."),
+        tool("snarf_ticket", "Snarfs a support ticket."),
+        tool("weather_report", "Weather, by city."),
+    ];
+    sandbox.write("tools.json", json!(tools).to_string());
+    let findings = sandbox.run("skills lint --skills tools.json --json").json()["findings"].take();
+    let of = |rule: &str| {
+        findings
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|found| found["rule"] == rule)
+            .map(|found| found["skill"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (of("name-verb-object"), of("description-confusable")),
+        (vec![json!("weather_report")], vec![json!("escalate_ticket"), json!("snarf_ticket")])
+    );
+}
