@@ -19,6 +19,7 @@ from mock_model import Json
 from process import BenchError, Command, resident_kib
 from report import Findings, Row, bounded, compared, duration, megabytes
 
+KEY = {"Authorization": "Bearer made-up-key-000"}
 OURS, THEIRS = 21001, 21002
 REQUESTS_A_RUN, STREAMS, WORDS, MANY = 100, 50, 100, 1000
 # An agent never asks again at once. This lets each proxy finish with the last request.
@@ -46,7 +47,7 @@ def request(number: int) -> bytes:
 def ask(connection: HTTPConnection, body: bytes) -> tuple[float, bytes]:
     """The time to the first byte of the reply's body, and all of that."""
     started = time.perf_counter()
-    connection.request("POST", "/v1/chat/completions", body)
+    connection.request("POST", "/v1/chat/completions", body, KEY)
     response = connection.getresponse()
     first = response.read(1)
     seconds = time.perf_counter() - started

@@ -158,7 +158,7 @@ impl Cases {
         let (mut book, mut written) = (Casebook::open(out)?, 0);
         for case in casebook::turns_of(&recording, &app.library(), &app.setup.clock) {
             if !book.has(&case) {
-                book.pin(&case);
+                book.add(&case);
                 written += 1;
             }
         }
@@ -185,7 +185,7 @@ impl Write {
         let work = async {
             for batch in &batches {
                 let cases = batch.cases(&writer, &mut known).await?;
-                cases.iter().for_each(|case| book.pin(case));
+                cases.iter().for_each(|case| book.add(case));
                 book.save()?;
                 written += cases.len();
                 bar.inc(1);

@@ -57,18 +57,22 @@ impl Casebook {
         while let Some(old) = self.place_of(case) {
             self.lines.remove(old);
         }
+        self.add(case);
+    }
+
+    pub fn add(&mut self, case: &Case) {
         self.lines.push(json!(case).to_string());
     }
 
     /// A case that is not in the file yet is added, unless it is dropped.
     pub fn review(&mut self, case: &Case, review: &Review) {
         let at = self.place_of(case).unwrap_or_else(|| {
-            self.lines.push(json!(case).to_string());
+            self.add(case);
             self.lines.len() - 1
         });
         let Ok(Value::Object(mut fields)) = self.lines[at].parse() else { return };
         match review {
-            Review::Keep => drop(fields.insert("reviewed".into(), true.into())),
+            Review::Keep => drop(fields.insert("label_kept".into(), true.into())),
             Review::Relabel(name) => {
                 let is_of_old_label = ["expected", "expect_not", "arguments", "labelled_by"];
                 fields.retain(|key, _| !is_of_old_label.contains(&key.as_str()));

@@ -31,13 +31,13 @@ pub struct Case {
     pub labelled_by: Option<String>,
     /// A person has seen the model's label, and kept it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub reviewed: bool,
+    pub label_kept: bool,
     /// Earlier turns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Value>,
     /// The calls and results between the query and the reply that is scored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub steps: Vec<Value>,
+    pub after_query: Vec<Value>,
     /// What the call's arguments must include.
     #[serde(
         default,
@@ -75,7 +75,8 @@ impl Case {
 
     /// Whether both ask the same, at the same moment.
     pub fn repeats(&self, other: &Self) -> bool {
-        (&self.query, &self.history, &self.steps) == (&other.query, &other.history, &other.steps)
+        (&self.query, &self.history, &self.after_query)
+            == (&other.query, &other.history, &other.after_query)
     }
 
     /// The moment at which `conversation` ends, in the turn that `query` began.
@@ -87,20 +88,20 @@ impl Case {
             .map_or((conversation, &[][..]), |at| (&conversation[..at], &conversation[at + 1..]));
         Self {
             history: history::write(before),
-            steps: history::write(after),
+            after_query: history::write(after),
             ..Self::new(query, expect)
         }
     }
 
     pub fn messages(&self) -> Result<Vec<Message>> {
         let before = history::read(&self.history).context("in `history`")?;
-        let after = history::read(&self.steps).context("in `steps`")?;
+        let after = history::read(&self.after_query).context("in `after_query`")?;
         Ok([before, vec![Message::User(self.query.clone())], after].concat())
     }
 
     /// Tells it from the cases that ask the same at another moment, or want other arguments.
     pub fn context(&self) -> String {
-        match (&self.history[..], &self.steps[..], &self.arguments, &self.expect_not[..]) {
+        match (&self.history[..], &self.after_query[..], &self.arguments, &self.expect_not[..]) {
             ([], [], None, []) => String::new(),
             setting => fingerprint(serde_json::json!(setting).to_string())[..12].to_owned(),
         }
@@ -109,9 +110,14 @@ impl Case {
 
 /// A case may carry keys of its own, but a misspelt one of ours would drop a check unseen.
 fn refuse_slips<'a>(keys: impl IntoIterator<Item = &'a String>, line: usize) -> Result<()> {
-    const OPTIONAL: [&str; 5] =
-        ["history", "expect_not", "arguments", "args", "expected_arguments"];
-    match keys.into_iter().find_map(|key| Some((key, text::slip_for(key, &OPTIONAL)?))) {
+    const OPTIONAL: [&str; 6] =
+        ["history", "after_query", "expect_not", "arguments", "args", "expected_arguments"];
+    // `expect_note` is someone's own.
+    match keys
+        .into_iter()
+        .filter(|key| !key.contains("note"))
+        .find_map(|key| Some((key, text::slip_for(key, &OPTIONAL)?)))
+    {
         Some((slip, meant)) => {
             bail!("line {line}: {}", formats::unknown_key(slip, meant))
         }
@@ -279,14 +285,14 @@ fn from_table(source: &str) -> Result<Vec<Case>> {
                 .transpose()?;
         cases.push(Case {
             history: messages("history")?,
-            steps: messages("steps")?,
+            after_query: messages("after_query")?,
             arguments,
             line,
             query: cell(column("query")).unwrap_or_default().to_owned(),
             expect: Some(expect).filter(|expect| !expect.is_empty() || expect_not.is_empty()),
             expect_not,
             labelled_by: cell(column("labelled_by")).map(str::to_owned),
-            reviewed: false,
+            label_kept: false,
         });
     }
     Ok(cases)

@@ -19,6 +19,8 @@ const MOST_SHOWN: usize = 12;
 /// One kind of request to write.
 pub struct Batch {
     subject: Subject,
+    /// The names of some skills that must not be needed.
+    others: String,
     count: usize,
     is_chinese: bool,
 }
@@ -27,8 +29,7 @@ enum Subject {
     Skill(Arc<Skill>),
     /// For the first, in words that suggest the second.
     NearMiss(Arc<Skill>, Arc<Skill>),
-    /// The names of some that must not be needed.
-    NoSkill(String),
+    NoSkill,
 }
 
 /// The queries that there are already, however they are spaced, cased or punctuated.
@@ -55,20 +56,28 @@ pub fn batches(library: &Library, chosen: &[Arc<Skill>], count: usize) -> Vec<Ba
         subjects.push((Subject::Skill(skill.clone()), count - near));
         subjects.extend(rival.map(|rival| (Subject::NearMiss(skill.clone(), rival), near)));
     }
-    let names: Vec<_> =
-        library.available().take(MOST_SHOWN).map(|skill| skill.name.as_str()).collect();
-    subjects.push((Subject::NoSkill(names.join(", ")), count.div_ceil(2)));
-    subjects
-        .into_iter()
-        .filter(|(_, count)| *count > 0)
-        .map(|(subject, count)| Batch { subject, count, is_chinese })
-        .collect()
+    subjects.push((Subject::NoSkill, count.div_ceil(2)));
+    let batch = |(subject, count): (Subject, usize)| {
+        let is_other =
+            |name: &&str| !matches!(&subject, Subject::Skill(skill) if skill.name == *name);
+        let names = library.available().map(|skill| skill.name.as_str()).filter(is_other);
+        let others = names.take(MOST_SHOWN).collect::<Vec<_>>().join(", ");
+        Batch { subject, others, count, is_chinese }
+    };
+    subjects.into_iter().filter(|(_, count)| *count > 0).map(batch).collect()
+}
+
+/// Without them, a model rightly asks before it calls.
+fn required_details(skill: &Skill) -> Option<String> {
+    let required =
+        skill.properties().map(|(name, _)| name.clone()).filter(|name| skill.is_required(name));
+    required.reduce(|names, name| format!("{names}`, `{name}"))
 }
 
 impl Batch {
     pub fn of_examples(skill: Arc<Skill>, count: usize) -> Self {
         let is_chinese = skill.description.contains(text::is_han);
-        Self { subject: Subject::Skill(skill), count, is_chinese }
+        Self { subject: Subject::Skill(skill), others: String::new(), count, is_chinese }
     }
 
     pub fn most_requests(batches: &[Self]) -> usize {
@@ -80,45 +89,63 @@ impl Batch {
     }
 
     fn task(&self, count: usize, avoided: &[String]) -> String {
-        let (subject, form, avoid) = match self.is_chinese {
+        let say =
+            |english: String, chinese: String| if self.is_chinese { chinese } else { english };
+        let others = &self.others;
+        let subject = match &self.subject {
+            Subject::Skill(skill) | Subject::NearMiss(skill, _) => {
+                let about = portrait(skill);
+                let rivals = match &self.subject {
+                    Subject::NearMiss(_, rival) => say(
+                        format!(
+                            "It is easily confused with {}\nThe messages should sound a little like that one, yet need only the first.\n",
+                            brief(rival)
+                        ),
+                        format!(
+                            "它容易与这个工具混淆：{}\n消息要听起来有点像后者，但其实只需要前者。\n",
+                            brief(rival)
+                        ),
+                    ),
+                    _ if others.is_empty() => String::new(),
+                    _ => say(
+                        format!(
+                            "Other tools do other jobs, which the messages must not need: {others}.\n"
+                        ),
+                        format!("其他工具另有用途，消息不能需要它们：{others}。\n"),
+                    ),
+                };
+                let details = required_details(skill).map(|names| {
+                    say(
+                        format!(" Put a made-up value for `{names}` in each."),
+                        format!("每条都要带上虚构的 `{names}` 的值。"),
+                    )
+                });
+                let details = details.unwrap_or_default();
+                say(
+                    format!(
+                        "An assistant has this tool:\n{about}\n{rivals}\nWrite {count} messages from users who need it, each for another reason and in other words.{details}"
+                    ),
+                    format!(
+                        "助手有这个工具：\n{about}\n{rivals}\n写 {count} 条需要它的用户消息，原因和说法各不相同。{details}"
+                    ),
+                )
+            }
+            Subject::NoSkill => say(
+                format!(
+                    "An assistant has these tools: {others}.\n\nWrite {count} different messages from users that need no tool at all, such as thanks or small talk."
+                ),
+                format!(
+                    "助手有这些工具：{others}。\n\n写 {count} 条完全不需要工具的用户消息，例如道谢或闲聊。"
+                ),
+            ),
+        };
+        let (form, avoid) = match self.is_chinese {
             false => (
-                match &self.subject {
-                    Subject::Skill(skill) => format!(
-                        "An assistant has this tool:\n{}\n\nWrite {count} different messages from users who need that tool. Vary the wording, and give the details that it needs.",
-                        portrait(skill)
-                    ),
-                    Subject::NearMiss(skill, rival) => format!(
-                        "An assistant has this tool:\n{}\nIt is easily confused with:\n{}\n\nWrite {count} different messages from users who need {}, and not {}, though they sound a little like it.",
-                        portrait(skill),
-                        brief(rival),
-                        skill.name,
-                        rival.name
-                    ),
-                    Subject::NoSkill(names) => format!(
-                        "An assistant has these tools: {names}.\n\nWrite {count} different messages from users that need no tool at all, such as thanks, small talk or a question of general knowledge."
-                    ),
-                },
-                "Write as real users talk, briefly, in the language of the description, and never name a tool. Give one message a line, and nothing else.",
+                "Use under 15 words each, in the language of the description. Users do not know of tools. Give one message a line, and nothing else.",
                 "Do not repeat these:",
             ),
             true => (
-                match &self.subject {
-                    Subject::Skill(skill) => format!(
-                        "助手有这个工具：\n{}\n\n写 {count} 条需要这个工具的用户消息，说法各不相同，并带上所需的细节。",
-                        portrait(skill)
-                    ),
-                    Subject::NearMiss(skill, rival) => format!(
-                        "助手有这个工具：\n{}\n它容易与下面的工具混淆：\n{}\n\n写 {count} 条需要 {}、而不需要 {} 的用户消息，但听起来与后者有点像。",
-                        portrait(skill),
-                        brief(rival),
-                        skill.name,
-                        rival.name
-                    ),
-                    Subject::NoSkill(names) => format!(
-                        "助手有这些工具：{names}。\n\n写 {count} 条完全不需要工具的用户消息，例如道谢、闲聊或常识问题。"
-                    ),
-                },
-                "用中文，像真实用户那样简短地说，不要提到工具名。每行一条，不要写别的。",
+                "用中文，每条不超过 25 字。用户不知道有工具。每行一条，不要写别的。",
                 "不要重复这些：",
             ),
         };
@@ -138,7 +165,7 @@ impl Batch {
             Subject::Skill(skill) | Subject::NearMiss(skill, _) => {
                 skill.name.contains(['_', '-']) && query.contains(&skill.name)
             }
-            Subject::NoSkill(_) => false,
+            Subject::NoSkill => false,
         };
         let (mut queries, mut given) = (Vec::new(), Vec::new());
         for _ in 0..ATTEMPTS {
@@ -163,7 +190,7 @@ impl Batch {
         let (expect, expect_not) = match &self.subject {
             Subject::Skill(skill) => (vec![skill.name.clone()], Vec::new()),
             Subject::NearMiss(skill, rival) => (vec![skill.name.clone()], vec![rival.name.clone()]),
-            Subject::NoSkill(_) => Default::default(),
+            Subject::NoSkill => Default::default(),
         };
         let labelled_by = Some(writer.name().to_owned());
         let case = |query: &String| Case {

@@ -155,7 +155,7 @@ fn a_history_takes_system_messages_calls_and_results() {
     ];
     let history = json!([{"role": "system", "content": "Be brief."}, user("Rooms?"), asked, {"role": "tool", "content": "A201"}, {"role": "assistant", "content": "A201."}]);
     let eval = |history: Value| {
-        sandbox.write("cases.jsonl", json!({"query": "Free?", "expect": "get_free_slots", "history": history, "steps": blocks}).to_string());
+        sandbox.write("cases.jsonl", json!({"query": "Free?", "expect": "get_free_slots", "history": history, "after_query": blocks}).to_string());
         sandbox.run(&format!("eval cases.jsonl {}", server.flags()))
     };
     eval(history).exits(0);

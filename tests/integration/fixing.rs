@@ -250,7 +250,7 @@ fn drafted_cases_are_marked_appended_never_repeated_and_reviewed() {
     terminal.then("4 of 8").press("    ").then("8 of 8").press("k").then("No case is left");
     let reviewed = cases();
     assert_eq!(
-        json!([reviewed[0]["reviewed"], reviewed[1]["expect"], reviewed[1]["labelled_by"]]),
+        json!([reviewed[0]["label_kept"], reviewed[1]["expect"], reviewed[1]["labelled_by"]]),
         json!([true, ["refund"], null])
     );
     assert_eq!(

@@ -64,10 +64,14 @@ fn own(view: &ViewState) -> (String, String) {
 
 fn watched(view: &ViewState, watching: &Watching) -> (String, String) {
     let (all, shown) = (watching.conversations(), &view.session.header().conversation);
-    let place = all.clone().position(|id| id == shown).filter(|_| all.len() > 1);
+    let place = all.clone().position(|id| id == shown);
     let details = [
         view.shown().exchanges.last().map(|last| last.request.model.clone()),
-        place.map(|at| format!("conversation {} of {}", at + 1, all.len())),
+        match (place, all.len()) {
+            (None, 0) | (Some(_), 1) => None,
+            (None, live) => Some(format!("{live} live")),
+            (Some(at), live) => Some(format!("conversation {} of {live}", at + 1)),
+        },
     ];
     let source = watching.proxy().map_or("following", |(address, _)| address);
     (
