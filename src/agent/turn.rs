@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use super::asking::Asking;
 use super::{Agent, history};
-use crate::router::Purpose;
+use crate::router::{self, Offer, Purpose};
 use crate::runtime::{Caller, Request};
+use crate::skill::Library;
 use crate::support::{millis_since, text};
 use crate::trace::{
-    Answer, CallRecord, Ending, Journal, Kind, Origin, Question, Routing, Standing, TurnSummary,
-    Wrote,
+    Answer, CallRecord, Ending, Event, Journal, Kind, Level, Origin, Question, Routing, Standing,
+    TurnSummary, Wrote,
 };
 use crate::wire::ToolCall;
 
@@ -26,6 +27,8 @@ pub struct Turn<'a> {
     journal: &'a Journal,
     caller: Caller,
     routing: Arc<Routing>,
+    /// As it was when the request was last routed.
+    library: Arc<Library>,
     /// The same for the whole turn, though the clock moves.
     system_prompt: String,
     model_calls: usize,
@@ -49,6 +52,7 @@ impl<'a> Turn<'a> {
             },
             caller,
             routing: Arc::default(),
+            library: agent.runtime.library(),
             model_calls: 0,
             made: Vec::new(),
             summary: TurnSummary::default(),
@@ -74,21 +78,57 @@ impl<'a> Turn<'a> {
                 if let Kind::UserMessage { text } = &event.kind { Some(text.clone()) } else { None }
             })
         });
-        let query = self.agent.query(
+        let mut query = self.agent.query(
             &request.unwrap_or_default(),
             self.caller.turn.unwrap_or_default(),
             Purpose::Request,
         );
         let library = self.agent.runtime.library();
+        // What a server has added in this turn is there to be used in it, as is what was on offer.
+        let added = library.skills.iter().filter(|skill| self.library.get(&skill.name).is_none());
+        query.in_play.extend(added.map(|skill| skill.name.clone()));
+        query.in_play.extend(self.routing.offered().map(|candidate| candidate.name.to_string()));
         let Some(routing) =
             self.caller.cancel.run_until_cancelled(self.agent.router.route(&library, &query)).await
         else {
             return stopped();
         };
-        self.summary.routing_ms = routing.duration_ms;
+        self.summary.routing_ms += routing.duration_ms;
         self.routing = Arc::new(routing);
         self.journal.emit(Kind::Routed(self.routing.clone()));
+        self.mention_instructions(&library);
+        self.library = library;
         State::Calling(self.journal.memory(|memory| history::outstanding_calls(&memory.events)))
+    }
+
+    /// Once in a conversation, since they change the prompt that a pick is made on.
+    fn mention_instructions(&self, library: &Library) {
+        for (server, said) in Offer::server_instructions(&router::offered(library, &self.routing)) {
+            let said = text::clip(&text::squeeze(said), 160);
+            let mention = format!(
+                "The system prompt has the instructions of the MCP server {server}: {said}"
+            );
+            let is_it = |event: &Arc<Event>| matches!(&event.kind, Kind::Notice { text, .. } if *text == mention);
+            if !self.journal.memory(|memory| memory.events.iter().any(is_it)) {
+                self.journal.notice(Level::Info, mention);
+            }
+        }
+    }
+
+    /// A call may have made its server add or remove tools.
+    async fn after_calls(&self) -> State {
+        let runtime = &self.agent.runtime;
+        let caught_up = self.caller.cancel.run_until_cancelled(runtime.services.sources.catch_up());
+        if let Some(Err(error)) = caught_up.await {
+            self.journal.notice(Level::Warning, format!("Cannot list the tools again: {error:#}"));
+        }
+        let names = |library: &Library| -> Vec<_> {
+            library.skills.iter().map(|skill| skill.name.clone()).collect()
+        };
+        let library = runtime.library();
+        let is_same =
+            Arc::ptr_eq(&library, &self.library) || names(&library) == names(&self.library);
+        if is_same { State::Asking } else { State::Routing }
     }
 
     async fn ask(&mut self) -> State {
@@ -173,7 +213,7 @@ impl<'a> Turn<'a> {
                 records.iter().map(|record| record.duration_ms).max().unwrap_or_default();
             self.made.extend(batch.iter().cloned().zip(records));
         }
-        State::Asking
+        self.after_calls().await
     }
 
     /// Something has changed if another call wrote since, or if this one's results differ.

@@ -6,19 +6,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use async_trait::async_trait;
 use tokio::sync::{Mutex, watch};
 
-use super::Setup;
 use super::setup::{SkillSource, override_keys};
-use crate::executor::mcp::Servers;
+use super::{Reload, Setup};
+use crate::executor::mcp::{Listing, Servers};
+use crate::skill::dialects::{self, Server, ToolFile};
 use crate::skill::examples::Examples;
-use crate::skill::history::{self, History};
-use crate::skill::toolfile::{self, ToolFile};
+use crate::skill::history::History;
 use crate::skill::{
-    Descriptions, Home, Library, LiveLibrary, Loaded, Run, Skill, Skipped, Withheld, bundled,
+    Descriptions, Home, Library, LiveLibrary, Loaded, Run, Skill, Sources, Withheld, bundled,
     discover,
 };
-use crate::support::{lock, text};
+use crate::support::lock;
 
 pub struct Catalog {
     setup: Setup,
@@ -29,12 +30,6 @@ pub struct Catalog {
     loaded: Mutex<Loaded>,
     /// Descriptions that cannot be saved where they live. They last as long as the process.
     trials: std::sync::Mutex<Descriptions>,
-}
-
-/// What one reload changed.
-pub struct Reload {
-    pub before: Arc<Library>,
-    pub after: Arc<Library>,
 }
 
 impl Catalog {
@@ -94,6 +89,11 @@ impl Catalog {
     /// A file that no longer loads is listed as skipped, and its last good version stays in use.
     pub async fn reload(&self) -> Result<Reload> {
         let mut last = self.loaded.lock().await;
+        self.servers.changes.take();
+        self.reload_over(&mut last).await
+    }
+
+    async fn reload_over(&self, last: &mut Loaded) -> Result<Reload> {
         let mut loaded = Loaded::default();
         for source in &self.setup.sources {
             match self.read(source).await {
@@ -128,24 +128,21 @@ impl Catalog {
             return Ok(discover::load(path, home));
         }
         let mut loaded = Loaded::default();
-        let mut servers = match toolfile::read(path)? {
+        let list = match dialects::read(path)? {
             ToolFile::Definitions(definitions) => return Ok(definitions),
             ToolFile::Servers(_) if *home != Home::Named => {
                 loaded.skip_server(path, "its MCP servers were not started, because the settings file that names it is not trusted: run `skilldeck trust`".into());
                 return Ok(loaded);
             }
-            ToolFile::Servers(servers) => servers,
+            ToolFile::Servers(list) => list,
         };
-        servers.retain(|_, server| !server.disabled);
-        let listings = futures::future::join_all(
-            servers.iter().map(|(name, server)| self.servers.tools(name, server)),
-        )
-        .await;
-        for (name, listing) in servers.keys().zip(listings) {
+        list.warnings.into_iter().for_each(|warning| loaded.warn(path, warning));
+        let listings = list.servers.iter().map(|(name, server)| self.servers.tools(name, server));
+        for ((name, server), listing) in
+            list.servers.iter().zip(futures::future::join_all(listings).await)
+        {
             match listing {
-                Ok(tools) => tools
-                    .iter()
-                    .for_each(|tool| loaded.add(path, toolfile::served(tool, name, path))),
+                Ok(listing) => loaded.extend(served(listing, name, server, path)),
                 Err(error) => loaded.skip_server(path, format!("{error:#}")),
             }
         }
@@ -176,11 +173,12 @@ impl Catalog {
             let outside = self.setup.profile.as_ref().filter(|(_, profile)| {
                 let takes_all = profile.skills.is_empty() && profile.tags.is_empty();
                 !takes_all
-                    && !profile.skills.contains(&skill.name)
+                    && !profile.skills.iter().any(|name| skill.is_named(name))
                     && !profile.tags.iter().any(|tag| skill.has_label(tag))
             });
             disabled
-                .contains(&skill.name)
+                .iter()
+                .any(|name| skill.is_named(name))
                 .then_some(Withheld::Disabled)
                 .or(outside.map(|(name, _)| Withheld::OutsideProfile(name.clone())))
         }))
@@ -260,7 +258,11 @@ impl Catalog {
                     watched.push(path);
                 }
             }
-            changes.recv().await;
+            tokio::select! {
+                _ = changes.recv() => {}
+                // A server that announces a change at each listing must not keep us busy.
+                () = self.servers.changes.announced.notified() => tokio::time::sleep(Duration::from_millis(400)).await,
+            }
             // One save is several events.
             tokio::time::sleep(Duration::from_millis(80)).await;
             while changes.try_recv().is_ok() {}
@@ -269,53 +271,35 @@ impl Catalog {
     }
 }
 
-impl Reload {
-    /// Each skill that changed, before and after.
-    pub fn edits(&self) -> impl Iterator<Item = (&Skill, &Skill)> {
-        let differs = |(old, new): &(&Skill, &Skill)| {
-            old.manifest_text() != new.manifest_text()
-                || old.description != new.description
-                || old.parameters != new.parameters
-        };
-        self.after
-            .skills
-            .iter()
-            .filter_map(|new| Some((&**self.before.get(&new.name)?, &**new)))
-            .filter(differs)
+#[async_trait]
+impl Sources for Catalog {
+    async fn catch_up(&self) -> Result<()> {
+        self.servers.changes.settle().await;
+        let mut last = self.loaded.lock().await;
+        if self.servers.changes.take() {
+            self.reload_over(&mut last).await?;
+        }
+        Ok(())
     }
+}
 
-    pub fn new_faults(&self) -> impl Iterator<Item = &Skipped> {
-        self.after.skipped.iter().filter(|skipped| !self.before.skipped.contains(skipped))
-    }
-
-    /// One line for each thing that happened, apart from faults.
-    pub fn news(&self) -> Vec<String> {
-        let only_in = |a: &Library, b: &Library, verb: &str| {
-            let names: Vec<_> = a
-                .skills
-                .iter()
-                .filter(|skill| b.get(&skill.name).is_none())
-                .map(|skill| skill.name.as_str())
-                .collect();
-            (!names.is_empty()).then(|| format!("{verb} {}.", text::clip(&names.join(", "), 200)))
-        };
-        let edited = self.edits().map(|(old, new)| {
-            let flag = if new.manifest_text().is_some() && history::is_unversioned_change(old, new)
-            {
-                " Its description changed without a major version bump, and that changes selection."
-            } else {
-                ""
-            };
-            format!("Reloaded {}.{flag}", new.name)
+/// A server's tools, with what its entry says of them.
+fn served(listing: Listing, name: &str, server: &Server, path: &Path) -> Loaded {
+    let mut loaded = Loaded::default();
+    let instructions = listing.instructions.map(Arc::from);
+    for tool in &listing.tools {
+        let skill = dialects::served(tool, name, path).map(|skill| Skill {
+            timeout: server.call_timeout.unwrap_or(Server::DEFAULT_TIMEOUT),
+            withheld: server
+                .shut_out_by(name, &skill.name)
+                .map(|key| Withheld::ShutOut(key.into())),
+            server_instructions: instructions.clone(),
+            ..skill
         });
-        let mended = self.before.skipped.iter().filter(|old| {
-            self.after.skipped.iter().all(|new| new.path != old.path) && old.path.exists()
-        });
-        let mended = mended.map(|old| format!("{} loads again.", old.path.display()));
-        edited
-            .chain(mended)
-            .chain(only_in(&self.after, &self.before, "Added"))
-            .chain(only_in(&self.before, &self.after, "Removed"))
-            .collect()
+        loaded.add(path, skill);
     }
+    listing
+        .warning
+        .inspect(|warning| loaded.warn(path, format!("the MCP server `{name}` {warning}")));
+    loaded
 }

@@ -3,6 +3,7 @@
 mod catalog;
 mod flags;
 mod provider;
+mod reload;
 pub mod settings;
 mod setup;
 
@@ -12,8 +13,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use catalog::{Catalog, Reload};
+pub use catalog::Catalog;
 pub use flags::Flags;
+pub use reload::Reload;
 pub use setup::{Setup, SkillSource};
 
 use crate::agent::{self, Agent, SystemPrompt};
@@ -41,7 +43,7 @@ pub struct Reporters {
 
 pub struct App {
     pub setup: Setup,
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     pub services: Arc<Services>,
     pub router: Arc<Router>,
     pub meetings: Arc<Meetings>,
@@ -60,11 +62,12 @@ impl App {
         let Setup { settings, data_dir, cache_dir, clock, .. } = &setup;
         let servers = Arc::new(Servers::new(
             reporters.server_log,
+            setup.logins.clone(),
             Duration::from_secs(or_default(settings.mcp_start_seconds, 30) as u64),
         ));
         let embedder =
             Arc::new(Embedder::new(setup.embedding_source()?, cache_dir, reporters.progress));
-        let catalog = Catalog::load(&setup, servers.clone()).await?;
+        let catalog = Arc::new(Catalog::load(&setup, servers.clone()).await?);
         let meetings = Arc::new(Meetings::new(
             data_dir,
             setup.office_file(),
@@ -83,6 +86,7 @@ impl App {
         .with_builtins(reminders::BUILTINS, reminders.clone());
         let services = Arc::new(Services {
             library: catalog.live(),
+            sources: catalog.clone(),
             executors,
             ledger: Ledger::new(data_dir),
             stats: Stats::new(data_dir),
@@ -180,9 +184,10 @@ impl App {
     }
 
     pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
-        let name = self.library().find(name)?.name.clone();
+        let skill = self.library().find(name)?.clone();
         self.setup.choices.change(|choices| {
-            if enabled { choices.disabled.remove(&name) } else { choices.disabled.insert(name) }
+            choices.disabled.retain(|name| !skill.is_named(name));
+            choices.disabled.extend((!enabled).then(|| skill.name.clone()))
         })
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::flags::Flags;
 use super::settings::Settings;
 use crate::model::{Endpoint, Preset};
-use crate::support::secrets;
+use crate::support::variables;
 use crate::wire::Protocol;
 
 pub fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
@@ -33,7 +33,7 @@ pub fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
     )?;
     Ok(Endpoint {
         protocol: chosen.unwrap_or(if is_plain_preset { preset.protocol } else { Protocol::Chat }),
-        headers: secrets::headers(&settings.headers)?,
+        headers: variables::headers(&settings.headers, variables::expand)?,
         body: settings.body.clone(),
         stream_usage: preset.stream_usage.unwrap_or(true),
         patience: settings

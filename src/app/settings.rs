@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::meeting::Smtp;
 use crate::router::{Offer, Recall};
-use crate::skill::toolfile::{self, ToolFile};
+use crate::skill::dialects::{self, ToolFile};
 use crate::skill::{Effect, lint};
 use crate::support::{files, fingerprint, formats, text};
 use crate::wire::Protocol;
@@ -167,18 +167,12 @@ impl SettingsFile {
             .flatten()
             .filter_map(toml::Value::as_str)
         {
-            if let Ok(ToolFile::Servers(servers)) = toolfile::read(Path::new(path)) {
-                let describe = |server: &toolfile::Server| {
-                    format!(
-                        "{} {}",
-                        server.command.as_ref().or(server.url.as_ref()).map_or("", String::as_str),
-                        server.args.iter().map(text::plain).collect::<Vec<_>>().join(" ")
-                    )
-                };
+            if let Ok(ToolFile::Servers(mut list)) = dialects::read(Path::new(path)) {
+                list.servers.sort_by(|a, b| a.0.cmp(&b.0));
+                let servers = list.servers.iter();
                 lines.extend(
                     servers
-                        .iter()
-                        .map(|(name, server)| format!("MCP server {name}: {}", describe(server))),
+                        .map(|(name, server)| format!("MCP server {name}: {}", server.describe())),
                 );
             }
         }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::flags::Flags;
 use super::provider;
 use super::settings::{FILE_NAME, Profile, Settings, SettingsFile};
+use crate::executor::mcp::Logins;
 use crate::model::Endpoint;
 use crate::router::{DEFAULT_MODEL, EmbeddingSource, Offer};
 use crate::skill::choices::ChoicesFile;
@@ -36,6 +37,7 @@ pub struct Setup {
     pub config_dir: PathBuf,
     pub working_dir: PathBuf,
     pub choices: ChoicesFile,
+    pub logins: Logins,
     pub approve_sensitive: bool,
 }
 
@@ -90,6 +92,7 @@ impl Setup {
             config_dir: platform.config_dir().to_owned(),
             working_dir: std::env::current_dir().context("the current folder is gone")?,
             approve_sensitive: flags.yes,
+            logins: Logins::new(&data_dir),
             settings,
             profile,
             data_dir,

@@ -11,7 +11,7 @@ use super::{Exit, prompt};
 use crate::app::{App, Flags};
 use crate::plan::{self, Workflow};
 use crate::skill::{Envelope, Outcome};
-use crate::support::{random_id, text};
+use crate::support::{numbers, random_id, text};
 use crate::trace::{Ending, Event, Journal, Kind, Listener};
 
 #[derive(clap::Args)]
@@ -109,7 +109,7 @@ impl Run {
 impl Call {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let written = or_standard_input(&self.arguments)?;
-        let arguments = serde_json::from_str(&written).unwrap_or(json!(written));
+        let arguments = numbers::unrounded_json(&written).unwrap_or(json!(written));
         let only_the_log = |event: &Arc<Event>| {
             matches!(event.kind, Kind::SkillLogged { .. })
                 .then(|| show_activity(event))
@@ -118,10 +118,12 @@ impl Call {
         let agent = app.agent(Journal::unstored(Arc::new(only_the_log)));
         let call = agent.call(&self.skill, arguments, &prompt::caller(flags)).await;
         let mut envelope = call.result.clone();
-        if let (Outcome::Success { data }, Some(raw)) =
-            (&mut envelope.outcome, call.raw.as_ref().filter(|_| self.raw))
-        {
-            *data = (**raw).clone();
+        if let Some(raw) = call.raw.as_deref().filter(|_| self.raw) {
+            match &mut envelope.outcome {
+                Outcome::Success { data } => data.clone_from(raw),
+                Outcome::Error(failure) => failure.details = Some(raw.clone().into()),
+                Outcome::Planned { .. } => {}
+            }
         }
         say_json(&envelope);
         Ok(Exit::success_if(envelope.failure().is_none()))

@@ -114,6 +114,7 @@ impl Eval {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let (evaluation, models) = self.subject(app, flags)?;
         let mut cases = cases::load(&self.cases, &evaluation.library)?;
+        super::output::warn(&cases::warnings(&self.cases, &cases));
         if let Some(recorded) = &evaluation.recorded {
             for case in cases.iter().filter(|case| !case.context().is_empty()) {
                 let place = || format!("{}: line {}", self.cases.display(), case.line);

@@ -4,6 +4,7 @@ mod calendar;
 mod converse;
 mod doctor;
 mod evaluate;
+mod login;
 mod output;
 mod prompt;
 mod recordings;
@@ -110,6 +111,9 @@ enum Command {
     Calendar(calendar::Command),
     /// Offer the skills to another agent, as an MCP server on standard input and output
     Serve,
+    /// Sign in to a remote MCP server, with OAuth
+    #[command(after_help = "Example:\n  skilldeck login wiki --skills .mcp.json")]
+    Login(login::Login),
     /// Write a starter project
     Init {
         #[arg(default_value = ".")]
@@ -152,6 +156,7 @@ pub fn main() -> ExitCode {
         .context("cannot start")
         .and_then(|runtime| {
             let outcome = runtime.block_on(dispatch(parse()));
+            runtime.block_on(crate::executor::mcp::close_all());
             // A prompt may still be blocked on standard input.
             runtime.shutdown_background();
             outcome
@@ -236,6 +241,7 @@ async fn dispatch(Cli { resume, flags, command }: Cli) -> Result<Exit> {
         Command::Trace(command) => command.execute(setup()?, &flags).await,
         Command::Calendar(command) => command.execute(&setup()?, &flags),
         Command::Doctor => doctor::examine(setup(), &flags).await,
+        Command::Login(login) => login.execute(&setup()?, &flags).await,
         Command::Trust => trust(&flags),
         Command::Init { folder } => {
             let next = "Next, in that folder: `skilldeck test skills`, then `skilldeck`.";
@@ -278,6 +284,7 @@ async fn start(setup: Setup) -> Result<App> {
     for skipped in &app.library().skipped {
         complain(format!("skipped {}: {}", skipped.path.display(), skipped.reason));
     }
+    output::warn(&app.library().warnings);
     Ok(app)
 }
 

@@ -33,6 +33,10 @@ pub fn complain(line: impl AsRef<str>) {
     let _ = writeln!(std::io::stderr(), "{}", text::visible(&secrets::redact(line.as_ref())));
 }
 
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| complain(format!("warning: {warning}")));
+}
+
 /// Prints rows with their columns lined up.
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>) {
     let rows: Vec<Vec<_>> = rows

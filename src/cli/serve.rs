@@ -7,15 +7,17 @@ use anyhow::Result;
 use async_trait::async_trait;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, InputRequiredResult, ListToolsResult,
-    PaginatedRequestParams, ProtocolVersion, ServerConfig,
+    PaginatedRequestParams, ProtocolVersion, ServerConfig, SubscriptionFilter,
 };
-use rmcp::service::{Peer, RequestContext};
+use rmcp::service::{Peer, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use super::output::complain;
 use super::{Exit, prompt};
 use crate::app::{App, Flags};
+use crate::router::Offer;
 use crate::runtime::{Caller, Operator, Request, Runtime, Unattended};
 use crate::skill::Skill;
 use crate::support::{lock, random_id};
@@ -27,14 +29,22 @@ struct Server {
     dry_run: bool,
     /// The questions that are out with the client, by the token that its answer must bring back.
     asked: Mutex<HashMap<String, String>>,
+    /// Each change of the tools, for clients that listen.
+    changes: watch::Sender<()>,
 }
 
 pub async fn serve(app: App, flags: &Flags) -> Result<Exit> {
     let app = Arc::new(app);
     app.catalog.keep_versions().await?;
     let runtime = app.agent(Journal::unstored(Arc::new(|_| {}))).runtime;
-    let server =
-        Server { app: app.clone(), runtime, dry_run: flags.dry_run, asked: Mutex::default() };
+    let changes = watch::Sender::new(());
+    let server = Server {
+        app: app.clone(),
+        runtime,
+        dry_run: flags.dry_run,
+        asked: Mutex::default(),
+        changes: changes.clone(),
+    };
     let serving = async {
         let Ok(running) = server
             .serve(rmcp::transport::stdio())
@@ -44,12 +54,7 @@ pub async fn serve(app: App, flags: &Flags) -> Result<Exit> {
             return;
         };
         let peer = running.peer().clone();
-        let announce = move |_| {
-            drop(tokio::spawn({
-                let peer = peer.clone();
-                async move { peer.notify_tool_list_changed().await }
-            }))
-        };
+        let announce = move |_| drop(tokio::spawn(announce_change(peer.clone(), changes.clone())));
         let watching = async {
             if let Err(error) = app.catalog.watch(announce).await {
                 complain(format!("warning: edits will not be picked up: {error:#}"));
@@ -63,6 +68,18 @@ pub async fn serve(app: App, flags: &Flags) -> Result<Exit> {
     };
     prompt::interruption().run_until_cancelled(serving).await;
     Ok(Exit::Success)
+}
+
+/// From 2026-07-28, a client hears only of what it listens for.
+async fn announce_change(client: Peer<RoleServer>, changes: watch::Sender<()>) {
+    changes.send_replace(());
+    if client.peer_info().is_some_and(|info| !is_stateless(&info.protocol_version)) {
+        let _ = client.notify_tool_list_changed().await;
+    }
+}
+
+fn is_stateless(version: &ProtocolVersion) -> bool {
+    version.as_str() >= ProtocolVersion::NO_INITIALIZE.as_str()
 }
 
 /// The protocol's JSON is stable, and reads more plainly than its builders.
@@ -88,8 +105,29 @@ impl ServerHandler for Server {
         let mut info = ServerConfig::default();
         info.server_info = rmcp::model::Implementation::new("skilldeck", env!("CARGO_PKG_VERSION"));
         info.capabilities = wire(json!({"tools": {"listChanged": true}})).unwrap_or_default();
-        info.instructions.clone_from(&self.app.setup.settings.system_prompt);
+        let served: Vec<_> = self.app.library().available().cloned().collect();
+        let own = self.app.setup.settings.system_prompt.as_deref();
+        let all: Vec<_> =
+            own.into_iter().chain(Offer::server_instructions(&served).into_values()).collect();
+        info.instructions = (!all.is_empty()).then(|| all.join("\n\n"));
         info
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut changes = self.changes.subscribe();
+        loop {
+            tokio::select! {
+                () = context.cancelled() => return Ok(()),
+                _ = changes.changed() => drop(context.sink().notify_tool_list_changed().await),
+            }
+        }
     }
 
     async fn list_tools(
@@ -131,9 +169,7 @@ impl ServerHandler for Server {
         });
         let operator: Arc<dyn Operator> = match context.protocol_version() {
             _ if !can_ask => Arc::new(Unattended),
-            Some(version) if version.as_str() >= ProtocolVersion::NO_INITIALIZE.as_str() => {
-                round_trip.clone()
-            }
+            Some(version) if is_stateless(&version) => round_trip.clone(),
             _ => Arc::new(Elicit(context.peer.clone())),
         };
         let caller =
@@ -172,7 +208,7 @@ impl ServerHandler for Server {
             )));
         }
         if self.runtime.own_tools().len() > own_tools {
-            let _ = context.peer.notify_tool_list_changed().await;
+            announce_change(context.peer.clone(), self.changes.clone()).await;
         }
         let envelope = call.result.to_json();
         Ok(if call.result.failure().is_some() {

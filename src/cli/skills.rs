@@ -10,8 +10,8 @@ use super::Exit;
 use super::output::{self, done, say, say_json, table, titles};
 use crate::app::{App, Flags, Setup};
 use crate::eval::report::percent;
-use crate::runtime::expectation;
 use crate::skill::lint::{self, Language, Severity};
+use crate::skill::validate::expectation;
 use crate::skill::{Home, Library, Skill, Withheld, scaffold};
 use crate::support::text;
 
@@ -77,6 +77,7 @@ impl Command {
         let app = App::start(setup, output::reporters()).await?;
         app.catalog.keep_versions().await?;
         let library = app.library();
+        output::warn(&library.warnings);
         match self {
             Self::New { .. } => {}
             Self::List => list(&app, &library, flags),
@@ -111,22 +112,24 @@ impl Command {
 
 fn to_json(library: &Library, skill: &Skill) -> Value {
     json!({
-        "name": skill.name, "description": skill.description, "path": skill.path.display().to_string(),
+        "name": skill.name, "description": skill.own_description(), "path": skill.path.display().to_string(),
         "wire_name": skill.wire_name, "kind": skill.run.kind(), "effect": skill.effect, "sensitive": skill.sensitive,
         "enabled": library.withheld(skill).is_none(), "version": skill.version, "owner": skill.owner,
         "domain": skill.domain, "tags": skill.tags, "tokens": skill.token_cost(),
+        "when_to_use": skill.when_to_use, "withheld": library.withheld(skill).map(ToString::to_string),
     })
 }
 
 fn list(app: &App, library: &Library, flags: &Flags) {
-    let in_profile =
-        |skill: &Skill| !matches!(library.withheld(skill), Some(Withheld::OutsideProfile(_)));
+    let is_wanted = |skill: &Skill| {
+        !matches!(library.withheld(skill), Some(Withheld::OutsideProfile(_) | Withheld::ShutOut(_)))
+    };
     let shown =
-        library.skills.iter().filter(|skill| in_profile(skill) && app.router.has_wanted_tag(skill));
+        library.skills.iter().filter(|skill| is_wanted(skill) && app.router.has_wanted_tag(skill));
     if flags.json {
         let skipped: Vec<_> = library.skipped.iter().map(|skipped| json!({"path": skipped.path.display().to_string(), "reason": skipped.reason})).collect();
         return say_json(
-            &json!({"skills": shown.map(|skill| to_json(library, skill)).collect::<Vec<_>>(), "skipped": skipped}),
+            &json!({"skills": shown.map(|skill| to_json(library, skill)).collect::<Vec<_>>(), "skipped": skipped, "warnings": library.warnings}),
         );
     }
     let row = |skill: &Arc<Skill>| {

@@ -266,6 +266,7 @@ impl Fix {
         let Work { evaluation, chosen, model, writer } =
             self.subject.work(self.from.as_deref(), app, flags)?;
         let cases = cases::load(&self.cases, &evaluation.library)?;
+        super::output::warn(&cases::warnings(&self.cases, &cases));
         self.from
             .is_none()
             .then(|| app.advice_on_offer())

@@ -4,11 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
-use super::history;
-use crate::skill::Library;
+use super::{history, table};
+use crate::skill::dialects::Unread;
+use crate::skill::{Home, Library, manifest};
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, fingerprint, text};
 use crate::wire::Message;
@@ -46,8 +48,14 @@ pub struct Case {
         alias = "expected_arguments"
     )]
     pub arguments: Option<Map<String, Value>>,
+    /// skill-creator's label, for the skill whose folder holds the file. Reading turns it into ours.
+    #[serde(default, skip_serializing)]
+    pub should_trigger: Option<bool>,
     #[serde(skip)]
     pub line: usize,
+    /// The keys that it has and we do not honour.
+    #[serde(skip)]
+    pub unread: Vec<String>,
 }
 
 fn names<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
@@ -109,20 +117,57 @@ impl Case {
 }
 
 /// A case may carry keys of its own, but a misspelt one of ours would drop a check unseen.
-fn refuse_slips<'a>(keys: impl IntoIterator<Item = &'a String>, line: usize) -> Result<()> {
+fn placed(case: Case, written: &Value, line: usize) -> Result<Case> {
     const OPTIONAL: [&str; 6] =
         ["history", "after_query", "expect_not", "arguments", "args", "expected_arguments"];
+    const OTHERS: [&str; 16] = [
+        "query",
+        "expect",
+        "expected",
+        "labelled_by",
+        "label_kept",
+        "should_trigger",
+        "",
+        "index",
+        "lang",
+        "language",
+        "kind",
+        "group",
+        "reason",
+        "why",
+        "difficulty",
+        "unnamed: 0",
+    ];
+    let mut unread = Vec::new();
     // `expect_note` is someone's own.
-    match keys
-        .into_iter()
-        .filter(|key| !key.contains("note"))
-        .find_map(|key| Some((key, text::slip_for(key, &OPTIONAL)?)))
+    for (key, value) in
+        written.as_object().into_iter().flatten().filter(|(key, _)| !key.contains("note"))
     {
-        Some((slip, meant)) => {
-            bail!("line {line}: {}", formats::unknown_key(slip, meant))
+        if let Some(meant) = text::slip_for(key, &OPTIONAL) {
+            bail!("line {line}: {}", formats::unknown_key(key, meant))
         }
-        None => Ok(()),
+        let is_known = OPTIONAL.contains(&key.as_str()) || OTHERS.contains(&key.as_str());
+        unread.extend((!is_known && Unread::matters(key, value)).then(|| key.clone()));
     }
+    Ok(Case { line, unread, ..case })
+}
+
+/// One line for each key of the file that we do not honour.
+pub fn warnings(path: &Path, cases: &[Case]) -> Vec<String> {
+    let mut unread = Unread::default();
+    for case in cases {
+        case.unread.iter().for_each(|key| unread.add(key, &format!("line {}", case.line)));
+    }
+    unread.warnings().map(|warning| format!("{}: {warning}", path.display())).collect()
+}
+
+/// The skill whose folder holds a file, or beside whose folder skill-creator keeps its workspace.
+fn skill_around(path: &Path) -> Option<String> {
+    let in_folder = |folder: &Path| {
+        let beside = folder.to_str()?.trim_end_matches("-workspace");
+        manifest::read(&Path::new(beside).join("SKILL.md"), Home::Named).ok()
+    };
+    Some(path.canonicalize().ok()?.ancestors().find_map(in_folder)?.name)
 }
 
 pub(super) fn extension(path: &Path) -> String {
@@ -131,7 +176,8 @@ pub(super) fn extension(path: &Path) -> String {
 
 /// Reads cases, and refuses one that names a skill that the library lacks.
 pub fn load(path: &Path, library: &Library) -> Result<Vec<Case>> {
-    let mut cases = read(path)?;
+    let only_skill = library.skills.first().filter(|_| library.skills.len() == 1);
+    let mut cases = read_for(path, only_skill.map(|skill| skill.name.clone()))?;
     for case in &mut cases {
         for name in case.expect.iter_mut().flatten().chain(&mut case.expect_not) {
             let place = || format!("{}: line {}", path.display(), case.line);
@@ -143,13 +189,25 @@ pub fn load(path: &Path, library: &Library) -> Result<Vec<Case>> {
 
 /// Reads cases, whatever skills they name.
 pub fn read(path: &Path) -> Result<Vec<Case>> {
+    read_for(path, None)
+}
+
+fn read_for(path: &Path, only_skill: Option<String>) -> Result<Vec<Case>> {
+    let subject = std::cell::LazyCell::new(|| skill_around(path).or(only_skill));
     files::load(path, |source| {
-        let cases = match extension(path).as_str() {
+        let mut cases = match extension(path).as_str() {
             "yaml" | "yml" => from_yaml(source)?,
             "csv" | "tsv" => from_table(source)?,
             _ => from_json(source)?,
         };
-        for case in &cases {
+        for case in &mut cases {
+            if let Some(should) = case.should_trigger.take().filter(|_| case.expect.is_none()) {
+                let skill = subject.clone().with_context(|| format!(
+                    "line {}: `should_trigger` is about one skill: keep the file in that skill's folder, or give `expect` or `expect_not`",
+                    case.line
+                ))?;
+                if should { case.expect = Some(vec![skill]) } else { case.expect_not.push(skill) }
+            }
             if case.query.trim().is_empty() {
                 bail!("line {}: the query is empty", case.line);
             }
@@ -170,32 +228,20 @@ pub fn read(path: &Path) -> Result<Vec<Case>> {
 
 /// One value after another, as in JSON Lines, or one list of them.
 fn from_json(source: &str) -> Result<Vec<Case>> {
-    use serde_json::value::RawValue;
-    let entries: Vec<&RawValue> = match source.trim_start().starts_with('[') {
-        true => serde_json::from_str(source),
-        false => serde_json::Deserializer::from_str(source).into_iter().collect(),
-    }
-    .map_err(|error| {
-        // A line that is left open is noticed only on a later one.
-        let is_broken =
-            |line: &str| !line.trim().is_empty() && serde_json::from_str::<Value>(line).is_err();
-        let first_broken = source
-            .lines()
-            .position(is_broken)
-            .filter(|index| *index > 0 || source.starts_with("{\""));
-        formats::at_line(
-            source,
-            first_broken.map_or(error.line().max(1), |index| index + 1),
-            &formats::json_cause(&error),
-        )
-    })?;
+    let entries = match source.trim_start().starts_with('[') {
+        true => formats::json::<Value>(source).and_then(|_| {
+            Ok(serde_json::from_str::<Vec<&RawValue>>(source)?
+                .into_iter()
+                .map(RawValue::get)
+                .collect())
+        })?,
+        false => formats::json_values(source)?,
+    };
     let (mut line, mut counted) = (1, 0);
-    let read = |entry: &RawValue| {
-        let offset = formats::offset_in(source, entry.get());
+    let read = |entry: &str| {
+        let offset = formats::offset_in(source, entry);
         line += source[std::mem::replace(&mut counted, offset)..offset].matches('\n').count();
-        let case = Case { line, ..formats::json_from_line(entry.get(), line)? };
-        refuse_slips(formats::json_from_line::<Map<_, _>>(entry.get(), line)?.keys(), line)
-            .map(|()| case)
+        placed(formats::json_from_line(entry, line)?, &formats::json_from_line(entry, line)?, line)
     };
     entries.into_iter().map(read).collect()
 }
@@ -205,95 +251,27 @@ fn from_yaml(source: &str) -> Result<Vec<Case>> {
     struct Wrapped {
         cases: Vec<Spanned<Case>>,
     }
-    let written = formats::yaml::<Value>(source)?;
-    let (cases, written) = match written.is_object() {
-        true => (formats::versioned_yaml::<Wrapped>(source, 1)?.cases, &written["cases"]),
-        false => (formats::yaml(source)?, &written),
+    let root = formats::yaml::<Value>(source)?;
+    let (cases, written) = match root.is_object() {
+        true => (formats::versioned_yaml::<Wrapped>(source, 1)?.cases, &root["cases"]),
+        false => (formats::yaml(source)?, &root),
     };
     let read = |(index, case): (usize, Spanned<Case>)| {
-        let line = case.referenced.line() as usize;
-        refuse_slips(written[index].as_object().into_iter().flat_map(Map::keys), line)?;
-        Ok(Case { line, ..case.value })
+        placed(case.value, &written[index], case.referenced.line() as usize)
     };
-    cases.into_iter().enumerate().map(read).collect()
-}
-
-/// The header is the first row with a `query` column, and its separator is the file's.
-fn from_table(source: &str) -> Result<Vec<Case>> {
-    let is_query = |cell: &str| cell.trim().trim_matches('"').trim().eq_ignore_ascii_case("query");
-    let separator_of = |line: &str| {
-        [',', ';', '\t', '|']
-            .into_iter()
-            .find(|separator| line.contains(*separator) && line.split(*separator).any(is_query))
-    };
-    let found =
-        source.lines().enumerate().find_map(|(index, line)| Some((index, separator_of(line)?)));
-    let (skipped, separator) =
-        found.context("line 1: there is no header row with the columns `query` and `expect`")?;
-    let table = source.splitn(skipped + 1, '\n').last().unwrap_or_default();
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(separator as u8)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(table.as_bytes());
-    let header: Vec<_> = reader.headers()?.iter().map(str::to_lowercase).collect();
-    refuse_slips(&header, skipped + 1)?;
-    let column = |name: &str| header.iter().position(|title| title == name);
-    let (expect_column, not_column) =
-        (column("expect").or(column("expected")), column("expect_not"));
-    let label_column = expect_column
-        .or(not_column)
-        .with_context(|| format!("line {}: there is no `expect` column", skipped + 1))?;
-    let mut cases = Vec::new();
-    for row in reader.records() {
-        let row = row?;
-        // The reader counts the blank lines before a row as part of it.
-        let start = row
-            .position()
-            .map_or((0, 0), |position| (position.line() as usize, position.byte() as usize));
-        let line =
-            skipped + start.0 + table[start.1..].bytes().take_while(|byte| *byte == b'\n').count();
-        let cell = |index: Option<usize>| {
-            index.and_then(|index| row.get(index)).filter(|cell| !cell.is_empty())
-        };
-        if row.iter().all(str::is_empty) {
-            continue;
-        }
-        if row.iter().skip(header.len()).any(|cell| !cell.is_empty()) || row.len() <= label_column {
-            bail!(
-                "line {line}: the row has {} cells and the header {}; quote a cell that holds `{separator}`",
-                row.len(),
-                header.len()
-            );
-        }
-        let names = |column| match cell(column).unwrap_or_default() {
-            list if list.starts_with('[') => formats::json_from_line(list, line),
-            names => Ok(names
-                .split(['|', ';', ','])
-                .map(str::trim)
-                .filter(|name| !name.is_empty())
-                .map(str::to_owned)
-                .collect()),
-        };
-        let (expect, expect_not): (Vec<_>, Vec<_>) = (names(expect_column)?, names(not_column)?);
-        let messages = |name| {
-            cell(column(name)).map_or(Ok(Vec::new()), |json| formats::json_from_line(json, line))
-        };
-        let arguments =
-            cell(column("arguments").or(column("args")).or(column("expected_arguments")))
-                .map(|json| formats::json_from_line(json, line))
-                .transpose()?;
-        cases.push(Case {
-            history: messages("history")?,
-            after_query: messages("after_query")?,
-            arguments,
-            line,
-            query: cell(column("query")).unwrap_or_default().to_owned(),
-            expect: Some(expect).filter(|expect| !expect.is_empty() || expect_not.is_empty()),
-            expect_not,
-            labelled_by: cell(column("labelled_by")).map(str::to_owned),
-            label_kept: false,
-        });
+    let mut cases: Vec<_> = cases.into_iter().enumerate().map(read).collect::<Result<_>>()?;
+    let at_top = root.as_object().into_iter().flatten();
+    let at_top = at_top.filter(|(key, value)| *key != "cases" && Unread::matters(key, value));
+    if let Some(first) = cases.first_mut() {
+        first.unread.extend(at_top.map(|(key, _)| key.clone()));
     }
     Ok(cases)
+}
+
+fn from_table(source: &str) -> Result<Vec<Case>> {
+    let read = |(line, row): (usize, Map<String, Value>)| {
+        let row = Value::from(row);
+        placed(formats::json_from_line(&row.to_string(), line)?, &row, line)
+    };
+    table::rows(source)?.into_iter().map(read).collect()
 }

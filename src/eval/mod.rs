@@ -11,6 +11,7 @@ mod logprobs;
 pub mod report;
 mod run;
 pub mod scenario;
+mod table;
 pub mod why;
 
 pub use cache::ReplyCache;

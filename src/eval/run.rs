@@ -13,7 +13,7 @@ use super::cases::Case;
 use crate::model::{Client, Model, Outgoing};
 use crate::recording::Recorded;
 use crate::router::{self, LastTurn, Offer, Purpose, Query, Router};
-use crate::runtime::normalise;
+use crate::skill::normalise::normalise;
 use crate::skill::{Descriptions, Library};
 use crate::support::clock::Clock;
 use crate::support::{formats, millis_since, text};

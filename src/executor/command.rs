@@ -12,7 +12,7 @@ use super::python::Environment;
 use super::{Executor, Invocation, Log, misrouted};
 use crate::skill::{ErrorCode, Failure, Passing, Run, Skill, bundled};
 use crate::support::process::{self, Pipes, ProcessTree};
-use crate::support::{formats, limits, text};
+use crate::support::{formats, limits, numbers, text};
 
 pub struct CommandExecutor {
     environments: PathBuf,
@@ -99,7 +99,7 @@ impl Executor for CommandExecutor {
 }
 
 fn result_of(printed: &str, status: ExitStatus, errors: &ErrorTail) -> Result<Value, Failure> {
-    let parsed = serde_json::from_str(printed).map(output::interpret);
+    let parsed = numbers::exact_json(printed).map(output::interpret);
     match parsed {
         Ok(Err(reported)) => Err(reported),
         _ if !status.success() => {

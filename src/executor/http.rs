@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Executor, Invocation, misrouted, output};
 use crate::skill::{ErrorCode, Failure, HttpCall, Run, Skill, fill};
-use crate::support::{http, limits, secrets, text};
+use crate::support::{http, limits, numbers, text, variables};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -37,7 +37,7 @@ impl Executor for HttpExecutor {
         let mut request = http::client_for(url.as_str())
             .map_err(unreachable)?
             .request(method, url)
-            .headers(secrets::headers(&spec.headers)?);
+            .headers(variables::headers(&spec.headers, variables::expand)?);
         if call.skill.is_write() {
             request = request
                 .header("Idempotency-Key", utf8_percent_encode(call.key, ESCAPED).to_string());
@@ -54,7 +54,7 @@ impl Executor for HttpExecutor {
         if !status.is_success() {
             return Err(refusal(status, &body));
         }
-        serde_json::from_str(&body).map_or_else(|_| Ok(json!({"text": body})), output::interpret)
+        numbers::exact_json(&body).map_or_else(|_| Ok(json!({"text": body})), output::interpret)
     }
 }
 
@@ -67,7 +67,7 @@ fn address(
     let mut rest = arguments.as_object().cloned().unwrap_or_default();
     let mut climbing = None;
     // Secrets first: an argument that reads `${NAME}` stays text.
-    let filled = fill(&secrets::expand(&spec.url)?, |name| {
+    let filled = fill(&variables::expand(&spec.url)?, |name| {
         skill.parameters["properties"].get(name).or(arguments.get(name))?;
         rest.shift_remove(name);
         let value = arguments.get(name).map(text::plain).unwrap_or_default();

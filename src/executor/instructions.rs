@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{Executor, Invocation};
-use crate::skill::{ErrorCode, Failure, Skill, bundled, discover};
+use crate::skill::{ErrorCode, Failure, Skill, bundled, discover, invocation};
 use crate::support::{files, limits};
 
 const MOST_FILES_LISTED: usize = 200;
@@ -17,7 +17,8 @@ pub struct Instructions;
 impl Executor for Instructions {
     async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
         let mut files = other_files(call.skill);
-        let mut data = json!({"instructions": call.skill.body});
+        let given = call.arguments[invocation::ARGUMENTS].as_str().unwrap_or_default();
+        let mut data = json!({"instructions": invocation::with_arguments(&call.skill.body, given)});
         if files.len() > MOST_FILES_LISTED {
             data["files_not_listed"] = files.split_off(MOST_FILES_LISTED).len().into();
         }

@@ -66,8 +66,6 @@ pub trait Executor: Send + Sync {
 
     /// Dropping the future must stop the work.
     async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure>;
-
-    fn timed_out(&self, _skill: &Skill) {}
 }
 
 pub struct Executors {

@@ -90,7 +90,7 @@ impl Workflow {
                 })?;
                 at(&step.skill, |name| {
                     let skill = library.find(name)?;
-                    match (&skill.run, library.withheld(skill)) {
+                    match (&skill.run, library.uncallable(skill)) {
                         (_, Some(reason)) => bail!("`{name}` cannot be called: {reason}"),
                         (Run::Workflow(inner), _) if callers.contains(&inner.as_path()) => {
                             bail!("`{name}` would run itself")

@@ -30,6 +30,8 @@ pub struct Host {
     one_line: bool,
     #[serde(default)]
     escapes_markup: bool,
+    #[serde(default)]
+    pub adds_when_to_use: bool,
     /// What to do about a description that it cut.
     pub cut: String,
     /// What to do about a skill that it listed by name only.

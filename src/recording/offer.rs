@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::hosts::{Host, RULES, without_ellipsis};
-use crate::runtime;
 use crate::skill::{ErrorCode, Problem};
+use crate::skill::{Skill, validate};
 use crate::support::clock::Clock;
 use crate::support::text;
 use crate::trace::{Candidate, Routing, Standing};
@@ -63,6 +63,20 @@ pub struct Pick {
 }
 
 impl Offered {
+    /// A local skill's description, with its `when_to_use` where this request would have that.
+    pub fn wording_of<'a>(&self, skill: &'a Skill) -> &'a str {
+        let was_shown = self.description.as_ref().zip(skill.when_to_use.as_ref());
+        match &self.place {
+            Place::Listed(listed)
+                if !listed.host.adds_when_to_use
+                    && !was_shown.is_some_and(|(shown, when)| shown.contains(when)) =>
+            {
+                skill.own_description()
+            }
+            _ => &skill.description,
+        }
+    }
+
     pub fn parameters(&self) -> Option<&Value> {
         match &self.place {
             Place::Tool(declared) => {
@@ -180,7 +194,7 @@ pub fn picks_of(call: &ToolCall, offer: &[Offered], clock: &Clock) -> Vec<Pick> 
         None => Vec::from_iter(has(Form::Tool).then(|| not_offered("name", &call.name))),
         Some(tool) => tool
             .parameters()
-            .and_then(|schema| runtime::problems(schema, &arguments, clock, |_| false).ok())
+            .and_then(|schema| validate::problems(schema, &arguments, clock, |_| false).ok())
             .unwrap_or_default(),
     };
     let skill = |name: &str, arguments, problems, inferred| {

@@ -45,7 +45,8 @@ pub fn sighting(skill: &Skill, request: &Recorded) -> Sighting {
         Place::Listed(listed) => Some(listed.host),
         Place::Tool(_) => None,
     });
-    let written = host.map_or(skill.description.clone(), |host| host.spelling(&skill.description));
+    let own = skill.own_description();
+    let written = host.map_or(own.to_owned(), |host| host.spelling(own));
     let written = text::squeeze(&written);
     let seen = match offered.map(|item| item.description.as_deref().map(text::squeeze)) {
         None => Seen::NotAtAll,
@@ -60,7 +61,8 @@ pub fn sighting(skill: &Skill, request: &Recorded) -> Sighting {
     let advice = match (seen, offered.and_then(Offered::advice)) {
         (Seen::Whole, _) => None,
         (Seen::Cut | Seen::NameOnly, Some(hosts)) => Some(hosts),
-(Seen::NotAtAll, _) => Some("No edit of its description can help. Check that the agent reads its folder, and that it is not hidden, deferred or over the list's budget.".into()),
+        (Seen::NotAtAll, _) if skill.withheld.is_some() => None,
+        (Seen::NotAtAll, _) => Some("No edit of its description can help. Check that the agent reads its folder, and that it is not hidden, deferred or over the list's budget.".into()),
         _ => Some("The agent has another version of it. `why --from` with --skills tries this one.".into()),
     };
     Sighting { name: skill.name.clone(), seen, advice }

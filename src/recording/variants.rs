@@ -99,7 +99,7 @@ impl Recorded {
 
     /// Each skill of `library` replaces the description of the one with its name.
     pub fn with_descriptions_of(&self, library: &Library) -> Self {
-        self.with_descriptions(|item| Some(&library.get(&item.name)?.description))
+        self.with_descriptions(|item| Some(item.wording_of(library.get(&item.name)?)))
     }
 
     /// `order` is all of one list.

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Runtime, compress};
 use crate::skill::{Envelope, ErrorCode, Failure, Marks, Outcome, REQUEST_ID, Run, Skill, Source};
+use crate::support::limits;
 use crate::trace::{CallRecord, Origin, StandIn, Wrote};
 
 /// How a call ended, short of failing.
@@ -76,6 +77,12 @@ impl Runtime {
             Err(mut failure) => {
                 if let Some(advice) = skill.on_error.get(&failure.error_code.to_string()) {
                     failure.message = format!("{} {advice}", failure.message);
+                }
+                if let Some(details) = failure.details.as_deref_mut()
+                    && compress::json_size(details) > limits::RESULT_FOR_MODEL
+                {
+                    let short = compress::compress(details).data;
+                    call.raw = Some(Arc::new(std::mem::replace(details, short)));
                 }
                 call.result = failure.into();
             }

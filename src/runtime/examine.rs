@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Runtime, normalise, validate};
+use super::Runtime;
 use crate::skill::{ErrorCode, Failure, Passing, Problem, REQUEST_ID, Run, Skill, Source};
-use crate::support::{formats, text};
+use crate::skill::{normalise, validate};
+use crate::support::{formats, numbers, text};
 use crate::trace::{Change, PlanStep, StandIn};
 
 /// Arguments after normalising and validating.
@@ -44,6 +45,7 @@ impl Runtime {
                     format!("The schema of {} is not valid, so it cannot run: {fault}", skill.name),
                 )
             })?;
+        problems.extend(validate::rounded_integers(&skill.parameters, &arguments));
         if !matches!(skill.source, Source::Skilldeck) {
             let flagged: Vec<_> = problems.iter().map(|problem| problem.field.clone()).collect();
             let further = self.services.executors.of(skill)?.review(skill, &mut arguments);
@@ -62,7 +64,7 @@ impl Runtime {
                 validate::unknown_parameter(&skill.parameters, name, Some(value))
             }));
         }
-        let changes = normalise::changes(&sent, &arguments);
+        let changes = changes(&sent, &arguments);
         without_id(&mut arguments);
         Ok(Examined { arguments, changes, problems, request_id })
     }
@@ -97,6 +99,22 @@ impl Runtime {
     }
 }
 
+/// How `after` differs from `before`, field by field.
+fn changes(before: &Value, after: &Value) -> Vec<Change> {
+    let (Some(before), Some(after)) = (before.as_object(), after.as_object()) else {
+        return Vec::new();
+    };
+    let fields = after.keys().chain(before.keys().filter(|field| !after.contains_key(*field)));
+    let changed = fields.filter(|field| before.get(*field) != after.get(*field));
+    changed
+        .map(|field| Change {
+            field: field.clone(),
+            from: before.get(field).cloned(),
+            to: after.get(field).cloned(),
+        })
+        .collect()
+}
+
 /// Arguments as an object. Models also send nothing, broken JSON, or JSON inside a string.
 fn object_of(sent: &Value) -> Result<Value, Failure> {
     let fault = match sent {
@@ -104,7 +122,12 @@ fn object_of(sent: &Value) -> Result<Value, Failure> {
         Value::Null => return Ok(json!({})),
         Value::String(text) if text.trim().is_empty() => return Ok(json!({})),
         Value::String(text) => match serde_json::from_str::<Value>(text) {
-            Ok(object @ Value::Object(_)) => return Ok(object),
+            Ok(object @ Value::Object(_)) => {
+                let long = numbers::long_integers(text).into_iter();
+                let problems =
+                    long.map(|(field, sent)| validate::too_long_an_integer(&field, &sent));
+                return Failure::of_problems(problems.collect()).map_or(Ok(object), Err);
+            }
             Ok(_) => "is not an object".to_owned(),
             Err(error) => format!(
                 "is not valid JSON: {} at column {}",

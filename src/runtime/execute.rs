@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::delivery::{Delivery, key_conflict, still_unknown};
 use super::ledger::{KeyUse, write_of};
-use super::{Caller, Runtime, validate};
+use super::{Caller, Runtime};
 use crate::executor::{Executor, Invocation};
-use crate::skill::{ErrorCode, Failure, REQUEST_ID, Run, Skill, Source};
+use crate::skill::{ErrorCode, Failure, REQUEST_ID, Run, Skill, Source, validate};
 use crate::support::{millis_since, random_id, secrets, text};
 use crate::trace::{CallRecord, Fault, Kind, PlanStep, Wrote};
 
@@ -188,8 +188,9 @@ impl Runtime {
                 }
                 // A skill that keeps the task busy must not starve its own time-out.
                 () = tokio::task::unconstrained(tokio::time::sleep(skill.timeout)) => {
-                    executor.timed_out(skill);
-                    return Err(timed_out());
+                    let failure = timed_out();
+                    let message = format!("{} {}", failure.message, timeout_advice(skill));
+                    return Err(Failure { message, ..failure });
                 }
             },
         };
@@ -210,27 +211,19 @@ impl Runtime {
                     (2_000_000 / super::compress::json_size(&sample)).min(10_000)
                 ]))
             }
-            _ => self.check_output(skill, secrets::redact_within(data)),
+            _ => Self::check_output(skill, secrets::redact_within(data)),
         }
     }
 
-    fn check_output(&self, skill: &Skill, data: Value) -> Result<Value, Failure> {
-        let Some(schema) = &skill.returns else { return Ok(data) };
-        let faults = match validate::problems(schema, &data, &self.services.clock, |_| false) {
-            Ok(problems) if problems.is_empty() => return Ok(data),
-            Ok(problems) => problems
-                .iter()
-                .take(5)
-                .map(|problem| format!("{}: {}", problem.field, problem.message))
-                .collect::<Vec<_>>()
-                .join("; "),
-            Err(fault) => format!("that schema is not valid: {fault}"),
+    fn check_output(skill: &Skill, data: Value) -> Result<Value, Failure> {
+        // An MCP server's schema is of one part of its result, which its executor checks.
+        let schema = skill.returns.as_ref().filter(|_| !matches!(skill.run, Run::Mcp { .. }));
+        let Some(faults) = schema.and_then(|schema| validate::result_faults(schema, &data)) else {
+            return Ok(data);
         };
-        Err(Failure::new(
-            ErrorCode::OutputError,
-            format!("The result of {} breaks its `returns` ({faults}).", skill.name),
-        )
-        .uncertain())
+        let message = format!("The result of {} breaks its `returns` ({faults}).", skill.name);
+        let failure = Failure::new(ErrorCode::OutputError, message).uncertain();
+        Err(failure.with_details(json!({"result": data})))
     }
 
     /// Tells the ledger what came of a write. Only a success or an unknown outcome keeps its key.
@@ -265,6 +258,15 @@ impl Runtime {
             }
             failure
         })
+    }
+}
+
+fn timeout_advice(skill: &Skill) -> String {
+    match &skill.run {
+        Run::Mcp { server, .. } => format!(
+            "To allow longer, set `timeout` (in ms) in the entry of the server `{server}`, or `timeout_seconds` under `overrides` in skilldeck.toml."
+        ),
+        _ => "To allow longer, set its `timeout_seconds`.".into(),
     }
 }
 

@@ -11,11 +11,9 @@ mod examine;
 mod execute;
 mod gate;
 mod ledger;
-mod normalise;
 mod own_tools;
 mod path;
 pub mod stats;
-mod validate;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,18 +25,17 @@ use tokio_util::sync::CancellationToken;
 pub use controls::{Controls, Debugger};
 pub use gate::{Operator, Unattended};
 pub use ledger::Ledger;
-pub use normalise::normalise;
-pub use validate::{expectation, problems};
 
 use crate::executor::{Executors, Steps};
 use crate::skill::choices::ChoicesFile;
-use crate::skill::{Library, LiveLibrary};
+use crate::skill::{Library, LiveLibrary, Sources};
 use crate::support::clock::Clock;
 use crate::trace::{CallRecord, Journal, Origin};
 
 /// What every conversation of a process shares.
 pub struct Services {
     pub library: LiveLibrary,
+    pub sources: Arc<dyn Sources>,
     pub executors: Executors,
     pub ledger: Ledger,
     pub stats: stats::Stats,

@@ -76,7 +76,7 @@ impl Runtime {
             let (library, name) = (self.library(), text::plain(&arguments["skill"]));
             let skill = library
                 .get(&name)
-                .filter(|skill| library.withheld(skill).is_none())
+                .filter(|skill| library.uncallable(skill).is_none())
                 .ok_or_else(|| not_found(library.explain_missing(&name)))?;
             return Ok(compress::page(
                 &instructions::read_file(skill, &text::plain(&arguments["path"]))?.into(),

@@ -15,8 +15,11 @@ use crate::trace::{CallRecord, Kind, Origin, StandIn};
 
 impl Runtime {
     pub async fn call(&self, request: Request, caller: &Caller) -> Arc<CallRecord> {
-        let skill = self.skill_named(&request.skill, request.barred.as_deref());
         let library = self.library();
+        let is_models = matches!(request.origin, Origin::Model { .. } | Origin::Client);
+        let withheld = library.get(&request.skill).and_then(|skill| library.withheld(skill));
+        let barred = withheld.filter(|_| is_models).map(ToString::to_string).or(request.barred);
+        let skill = self.skill_named(&request.skill, barred.as_deref());
         let name = library.get(&request.skill).map_or(&request.skill, |skill| &skill.name);
         let id = self.journal.memory(|memory| memory.next_call());
         let mut call = CallRecord::new(
@@ -75,7 +78,7 @@ impl Runtime {
             return Ok(own);
         }
         let skill = library.get(name).ok_or_else(|| unknown(library.explain_missing(name)))?;
-        match library.withheld(skill).map(ToString::to_string).as_deref().or(barred) {
+        match library.uncallable(skill).map(ToString::to_string).as_deref().or(barred) {
             Some(reason) => Err(unknown(format!("`{}` is not on offer ({reason})", skill.name))),
             None => Ok(skill.clone()),
         }

@@ -32,7 +32,7 @@ impl Session {
     /// The description to start an edit from, and whether the edit can be saved.
     pub fn editable_description(&self, name: &str) -> Result<(String, bool)> {
         if let Some(skill) = self.saved_skill(name) {
-            return Ok((skill.description, true));
+            return Ok((skill.own_description().to_owned(), true));
         }
         let present = match self.trials().remove(name) {
             Some(tried) => tried,
@@ -129,6 +129,11 @@ impl Session {
             let kept = if is_kept { " The last good version stays in use." } else { "" };
             let reason = fault.reason.trim_end_matches('.');
             self.notice(Level::Error, format!("{}: {reason}.{kept}", fault.path.display()));
+        }
+        for warning in
+            reload.after.warnings.iter().filter(|new| !reload.before.warnings.contains(new))
+        {
+            self.notice(Level::Warning, warning.clone());
         }
         reload.news().into_iter().for_each(|news| self.notice(Level::Info, news));
         let Some((before, _)) = reload.edits().last() else { return };

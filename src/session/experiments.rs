@@ -53,9 +53,10 @@ impl Session {
     pub(super) fn edited(&self, step: &Step) -> Recorded {
         let (library, trials) = (self.library(), self.trials());
         let is_theirs = self.app.setup.names_skills() || !step.request.is_recorded;
-        let saved = |name: &str| Some(&library.get(name).filter(|_| is_theirs)?.description);
+        let saved = |name: &str| library.get(name).filter(|_| is_theirs);
         step.recorded().with_descriptions(|item| {
-            trials.get(&item.name).or(saved(&item.name)).map(String::as_str)
+            let tried = trials.get(&item.name).map(String::as_str);
+            tried.or_else(|| Some(item.wording_of(saved(&item.name)?)))
         })
     }
 

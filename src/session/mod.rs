@@ -88,6 +88,9 @@ impl Session {
                 format!("Skipped {}: {}", skipped.path.display(), skipped.reason),
             );
         }
+        for warning in self.library().warnings.iter().take(10) {
+            self.notice(Level::Warning, warning.clone());
+        }
     }
 
     /// Carries a command out, or starts to. It may answer with a word that needs no keeping.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,9 @@ pub struct Skill {
     pub wire_name: String,
     /// The name that the author gave, if any.
     pub declared_name: Option<String>,
+    /// As the model gets it, with `when_to_use` at its end.
     pub description: String,
+    pub when_to_use: Option<String>,
     pub version: Option<String>,
     pub owner: Option<String>,
     pub domain: String,
@@ -44,6 +47,41 @@ pub struct Skill {
     /// The `SKILL.md` or JSON file that it came from.
     pub path: PathBuf,
     pub source: Source,
+    /// Its identical copies.
+    pub mirrors: Vec<Mirror>,
+    /// What its own files say against offering it.
+    pub withheld: Option<Withheld>,
+    /// What its MCP server tells the model about all of its tools.
+    pub server_instructions: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mirror {
+    /// The name that it would have had beside the others, which still finds the skill.
+    pub name: String,
+    pub path: PathBuf,
+}
+
+/// Why a skill that loaded is not on offer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Withheld {
+    Disabled,
+    OutsideProfile(String),
+    /// By this key of its server's entry.
+    ShutOut(String),
+    /// By this key of its own. A person can still call it.
+    UserOnly(&'static str),
+}
+
+impl std::fmt::Display for Withheld {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Disabled => formatter.write_str("disabled"),
+            Self::OutsideProfile(name) => write!(formatter, "not in the profile {name}"),
+            Self::ShutOut(key) => write!(formatter, "shut out by {key}"),
+            Self::UserOnly(key) => write!(formatter, "user only: {key}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -157,6 +195,7 @@ impl Skill {
             wire_name: name.to_owned(),
             declared_name: Some(name.to_owned()),
             description: description.to_owned(),
+            when_to_use: None,
             version: None,
             owner: None,
             domain: String::new(),
@@ -180,7 +219,31 @@ impl Skill {
             body: String::new(),
             path: PathBuf::new(),
             source: Source::Definition,
+            mirrors: Vec::new(),
+            withheld: None,
+            server_instructions: None,
         }
+    }
+
+    /// The same skill with another text under `description`.
+    pub fn described(self, description: &str) -> Self {
+        let own = self.without_when_to_use(description);
+        let whole = self.when_to_use.as_ref().map(|when| format!("{own} - {when}"));
+        Self { description: whole.unwrap_or_else(|| own.to_owned()), ..self }
+    }
+
+    /// What its file has under `description`.
+    pub fn own_description(&self) -> &str {
+        self.without_when_to_use(&self.description)
+    }
+
+    pub fn without_when_to_use<'a>(&self, description: &'a str) -> &'a str {
+        let own = |when: &String| description.strip_suffix(when)?.strip_suffix(" - ");
+        self.when_to_use.as_ref().and_then(own).unwrap_or(description)
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.mirrors.iter().any(|mirror| mirror.name == name)
     }
 
     pub fn is_write(&self) -> bool {
@@ -264,16 +327,4 @@ pub fn fill(template: &str, mut value_of: impl FnMut(&str) -> Option<String>) ->
         }
     }
     filled
-}
-
-/// What is wrong with a schema itself, and where.
-pub fn schema_fault(error: &jsonschema::ValidationError) -> String {
-    match error.instance_path().as_str() {
-        place if place.ends_with("/type") => format!(
-            "at {place}, {} is not one of string, integer, number, boolean, array, object or null",
-            error.instance()
-        ),
-        "" => error.to_string(),
-        place => format!("at {place}, {error}"),
-    }
 }

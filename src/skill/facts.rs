@@ -1,6 +1,6 @@
 //! A skill's contract in words, for `skills show` and the library view.
 
-use super::{Library, Skill};
+use super::{Library, Skill, Source, invocation};
 use crate::support::text;
 
 impl Skill {
@@ -15,6 +15,10 @@ impl Skill {
             .rate_limit
             .map(|limit| format!(", {} calls in {} s", limit.calls, limit.period.as_secs()))
             .unwrap_or_default();
+        let copies = self.mirrors.iter().filter(|mirror| mirror.path != self.path);
+        let copies: Vec<_> = copies.map(|mirror| mirror.path.display().to_string()).collect();
+        let mut unread = invocation::UNREAD.to_vec();
+        unread.retain(|key| matches!(&self.source, Source::Manifest { keys, .. } if keys.iter().any(|own| own == key)));
         let facts = [
             ("state", library.withheld(self).map(ToString::to_string).unwrap_or_default()),
             (
@@ -45,6 +49,9 @@ impl Skill {
                     if self.path.exists() { "" } else { " (unpacks when it is edited)" }
                 ),
             ),
+            ("copies", copies.join(", ")),
+            ("not honoured", unread.join(", ")),
+            ("server says", text::squeeze(self.server_instructions.as_deref().unwrap_or_default())),
         ];
         facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
     }

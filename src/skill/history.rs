@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 
-use super::{Home, Skill, bundled, manifest, toolfile};
+use super::{Home, Mirror, Skill, bundled, dialects, manifest};
 use crate::support::db::Database;
 use crate::support::{files, limits, text};
 
@@ -163,14 +163,19 @@ impl History {
     fn save(&self, skill: &Skill, new_text: &str) -> Result<()> {
         let old_text = present_text(skill)?;
         self.0.transaction(|connection| keep(connection, &key(skill), &old_text))?;
-        let name = skill.declared_name.as_ref().unwrap_or(&skill.name);
         let whole = match skill.manifest_text() {
             Some(_) => new_text.to_owned(),
             None => files::load(&skill.path, |source| {
-                toolfile::with_description(source, name, new_text)
+                dialects::with_description(source, skill, new_text)
             })?,
         };
         files::rewrite(&skill.path, &whole)?;
+        // Left behind, a copy would be its rival.
+        for Mirror { path, .. } in &skill.mirrors {
+            if files::read_text(path, limits::SKILL_FILE).is_ok_and(|text| text == old_text) {
+                files::rewrite(path, &whole)?;
+            }
+        }
         self.0.transaction(|connection| keep(connection, &key(skill), new_text))
     }
 
@@ -181,7 +186,7 @@ impl History {
             Some(_) => self.save(
                 skill,
                 &files::load(&skill.path, |source| {
-                    manifest::with_description(source, description)
+                    manifest::with_description(source, skill.without_when_to_use(description))
                 })?,
             ),
             None => self.save(skill, description),

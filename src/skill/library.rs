@@ -1,76 +1,21 @@
 //! An immutable set of skills with unique names. A reload makes a new one.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use serde::Serialize;
+use async_trait::async_trait;
 
-use super::Skill;
+use super::{Loaded, Mirror, Skill, Skipped, Withheld, copies};
 use crate::support::{fingerprint, text};
 
 /// Whoever holds this always sees the newest library.
 pub type LiveLibrary = tokio::sync::watch::Receiver<Arc<Library>>;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum SkippedPart {
-    /// A file, or one definition in it.
-    File,
-    /// An MCP server that the file names.
-    Server,
-}
-
-/// Why a skill that loaded is not on offer.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Withheld {
-    Disabled,
-    OutsideProfile(String),
-}
-
-impl std::fmt::Display for Withheld {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Disabled => formatter.write_str("disabled"),
-            Self::OutsideProfile(name) => write!(formatter, "not in the profile {name}"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Skipped {
-    pub path: PathBuf,
-    pub reason: String,
-    #[serde(skip)]
-    pub part: SkippedPart,
-}
-
-/// What reading some files gave.
-#[derive(Clone, Default)]
-pub struct Loaded {
-    pub skills: Vec<Skill>,
-    pub skipped: Vec<Skipped>,
-}
-
-impl Loaded {
-    pub fn add(&mut self, path: &Path, skill: anyhow::Result<Skill>) {
-        match skill {
-            Ok(skill) => self.skills.push(skill),
-            Err(error) => self.skipped.push(Skipped {
-                path: path.to_owned(),
-                reason: format!("{error:#}"),
-                part: SkippedPart::File,
-            }),
-        }
-    }
-
-    pub fn skip_server(&mut self, path: &Path, reason: String) {
-        self.skipped.push(Skipped { path: path.to_owned(), reason, part: SkippedPart::Server });
-    }
-
-    pub fn extend(&mut self, other: Self) {
-        self.skills.extend(other.skills);
-        self.skipped.extend(other.skipped);
-    }
+/// Where a library comes from.
+#[async_trait]
+pub trait Sources: Send + Sync {
+    /// Loads it again if a server has said that its tools changed.
+    async fn catch_up(&self) -> anyhow::Result<()>;
 }
 
 /// Skills that asked for the same name.
@@ -92,13 +37,14 @@ impl Clash {
 }
 
 /// By skill name.
-pub type Descriptions = std::collections::BTreeMap<String, String>;
+pub type Descriptions = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
 pub struct Library {
     /// In the order that they are offered.
     pub skills: Vec<Arc<Skill>>,
     pub skipped: Vec<Skipped>,
+    pub warnings: Vec<String>,
     pub clashes: Vec<Clash>,
     /// Skills that are switched off, each with the reason.
     withheld: HashMap<String, Withheld>,
@@ -110,8 +56,8 @@ impl Library {
     pub const RESERVED: [&str; 2] = ["read_more", "read_skill_file"];
 
     pub fn new(loaded: Loaded, withhold: impl Fn(&Skill) -> Option<Withheld>) -> Self {
-        let Loaded { mut skills, skipped } = loaded;
-        let renamed = qualify_clashes(&mut skills);
+        let Loaded { mut skills, skipped, warnings } = loaded;
+        let renamed = settle_names(&mut skills);
         assign_wire_names(&mut skills);
         // Tools keep the order of their file or server, as an agent would send them.
         skills.sort_by_cached_key(|skill| {
@@ -120,6 +66,9 @@ impl Library {
         });
         let skills: Vec<_> = skills.into_iter().map(Arc::new).collect();
         let mut positions = HashMap::new();
+        for (index, skill) in skills.iter().enumerate() {
+            positions.extend(skill.mirrors.iter().map(|mirror| (mirror.name.clone(), index)));
+        }
         positions.extend(
             skills.iter().enumerate().map(|(index, skill)| (skill.wire_name.clone(), index)),
         );
@@ -127,9 +76,12 @@ impl Library {
             .extend(skills.iter().enumerate().map(|(index, skill)| (skill.name.clone(), index)));
         let withheld = skills
             .iter()
-            .filter_map(|skill| Some((skill.name.clone(), withhold(skill)?)))
+            .filter_map(|skill| {
+                Some((skill.name.clone(), withhold(skill).or(skill.withheld.clone())?))
+            })
             .collect();
-        let mut library = Self { skills, skipped, clashes: Vec::new(), withheld, positions };
+        let mut library =
+            Self { skills, skipped, warnings, clashes: Vec::new(), withheld, positions };
         library.clashes = renamed
             .into_iter()
             .map(|(name, qualified)| Clash {
@@ -143,7 +95,7 @@ impl Library {
     /// The same library with other descriptions for some skills, by name.
     pub fn with_descriptions(&self, descriptions: &Descriptions) -> Self {
         let described = |skill: &Arc<Skill>| match descriptions.get(&skill.name) {
-            Some(new) => Arc::new(Skill { description: new.clone(), ..Skill::clone(skill) }),
+            Some(new) => Arc::new(Skill::clone(skill).described(new)),
             None => skill.clone(),
         };
         Self { skills: self.skills.iter().map(described).collect(), ..self.clone() }
@@ -188,21 +140,52 @@ impl Library {
         self.withheld.get(&skill.name)
     }
 
+    /// Why not even a person can call it.
+    pub fn uncallable(&self, skill: &Skill) -> Option<&Withheld> {
+        self.withheld(skill).filter(|reason| !matches!(reason, Withheld::UserOnly(_)))
+    }
+
     pub fn available(&self) -> impl Iterator<Item = &Arc<Skill>> {
         self.skills.iter().filter(|skill| self.withheld(skill).is_none())
     }
 }
 
+/// Makes one skill of identical copies, and gives the names that still clash, with their new ones.
+fn settle_names(skills: &mut Vec<Skill>) -> Vec<(String, Vec<String>)> {
+    let (names, members): (Vec<_>, Vec<_>) = qualify_clashes(skills).into_iter().unzip();
+    let new_names = |members: &Vec<usize>| -> HashSet<_> {
+        members.iter().map(|index| skills[*index].name.clone()).collect()
+    };
+    let qualified: Vec<_> = members.iter().map(new_names).collect();
+    copies::merge(skills, &members);
+    let positions: HashMap<_, _> =
+        skills.iter().enumerate().map(|(index, skill)| (skill.name.clone(), index)).collect();
+    let mut clashes = Vec::new();
+    for (name, qualified) in names.into_iter().zip(qualified) {
+        let left: BTreeSet<_> = qualified.iter().filter_map(|name| positions.get(name)).collect();
+        match Vec::from_iter(left)[..] {
+            [&only] => {
+                let skill = &mut skills[only];
+                let name = std::mem::replace(&mut skill.name, name);
+                skill.mirrors.push(Mirror { name, path: skill.path.clone() });
+            }
+            ref rivals => {
+                clashes.push((name, rivals.iter().map(|at| skills[**at].name.clone()).collect()))
+            }
+        }
+    }
+    clashes
+}
+
 /// Gives each of several skills with one name as much of its path as tells it from the others.
-fn qualify_clashes(skills: &mut [Skill]) -> Vec<(String, Vec<String>)> {
-    let mut groups = std::collections::BTreeMap::<String, Vec<usize>>::new();
+fn qualify_clashes(skills: &mut [Skill]) -> BTreeMap<String, Vec<usize>> {
+    let mut groups = BTreeMap::<String, Vec<usize>>::new();
     for (index, skill) in skills.iter().enumerate() {
         groups.entry(skill.name.clone()).or_default().push(index);
     }
     let mut taken: HashSet<String> = groups.keys().cloned().collect();
     groups.retain(|_, members| members.len() > 1);
-    let mut renamed = Vec::new();
-    for (name, members) in groups {
+    for (name, members) in &groups {
         let prefixes = |depth: usize| -> Vec<String> {
             members.iter().map(|index| prefix(&skills[*index], depth)).collect()
         };
@@ -210,7 +193,6 @@ fn qualify_clashes(skills: &mut [Skill]) -> Vec<(String, Vec<String>)> {
             prefixes.iter().collect::<HashSet<_>>().len() == prefixes.len()
         };
         let chosen = (0..6).map(prefixes).find(distinct).unwrap_or_else(|| prefixes(0));
-        let mut qualified = Vec::new();
         for (index, prefix) in members.iter().zip(chosen) {
             let mut unique = format!("{prefix}.{name}");
             for number in 2.. {
@@ -219,12 +201,10 @@ fn qualify_clashes(skills: &mut [Skill]) -> Vec<(String, Vec<String>)> {
                 }
                 unique = format!("{prefix}.{name}.{number}");
             }
-            skills[*index].name.clone_from(&unique);
-            qualified.push(unique);
+            skills[*index].name = unique;
         }
-        renamed.push((name, qualified));
     }
-    renamed
+    groups
 }
 
 fn prefix(skill: &Skill, depth: usize) -> String {

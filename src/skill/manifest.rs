@@ -10,7 +10,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Effect, Home, HttpCall, Passing, RateLimit, Run, Skill, Source, Triggers, shorthand};
+use super::{
+    Effect, Home, HttpCall, Passing, RateLimit, Run, Skill, Source, Triggers, Withheld, invocation,
+    shorthand,
+};
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, limits, text};
 
@@ -123,6 +126,10 @@ pub fn from_fields(fields: Fields, source: &str, path: &Path, home: Home) -> Res
     } else if let Some(input) = fields.get("input").filter(|input| input.is_object()) {
         skill.parameters =
             shorthand::parameters(input).with_context(|| format!("line {}", line_of("input")))?;
+    } else if matches!(skill.run, Run::Instructions)
+        && let Some(schema) = invocation::parameters(body, field("argument-hint").map(text::plain))
+    {
+        skill.parameters = schema;
     }
     if let Some(seconds) = front.timeout_seconds {
         skill.timeout = Duration::try_from_secs_f64(seconds)
@@ -136,8 +143,12 @@ pub fn from_fields(fields: Fields, source: &str, path: &Path, home: Home) -> Res
             })?;
     }
     let returns = fields.get("returns").filter(|schema| schema.is_object()).cloned();
-    Ok(Skill {
+    let on_disk = (!matches!(home, Home::Bundled(_))).then_some(folder);
+    let when_to_use = field("when_to_use").or(field("when-to-use")).map(text::plain);
+    let skill = Skill {
         declared_name,
+        when_to_use: when_to_use.map(|when| text::squeeze(&when)).filter(|when| !when.is_empty()),
+        withheld: invocation::user_only(&fields, on_disk)?.map(Withheld::UserOnly),
         version: front.version.or_else(|| field("version").map(text::plain)),
         owner: field("owner").or_else(|| field("author")).map(text::plain),
         domain: last_name(files::folder_of(folder)),
@@ -164,7 +175,8 @@ pub fn from_fields(fields: Fields, source: &str, path: &Path, home: Home) -> Res
         path: path.to_owned(),
         source: Source::Manifest { text: source.to_owned(), keys, home },
         ..skill
-    })
+    };
+    Ok(skill.described(description.trim()))
 }
 
 /// Each key that looks like a slip for one that changes how the skill runs, with that key.
@@ -246,12 +258,12 @@ fn key_lines(head: &str, key: &str) -> Option<Range<usize>> {
 /// or cut that, so such a value is quoted first. No line moves.
 fn quote_plain_text(head: &str) -> String {
     let mut lines: Vec<String> = head.lines().map(str::to_owned).collect();
-    for key in ["description", "name", "preview", "argument-hint", "compatibility"] {
+    for key in ["description", "when_to_use", "name", "preview", "argument-hint", "compatibility"] {
         let Some(range) = key_lines(head, key) else { continue };
         let written = lines[range.clone()].join("\n");
         let value = written.split_once(':').map_or("", |(_, value)| value).trim();
         let as_yaml = || formats::yaml::<Fields>(&written).ok();
-        let has_hash = key == "description"
+        let has_hash = ["description", "when_to_use"].contains(&key)
             && value.contains(" #")
             && !value.contains(" # ")
             && !value.starts_with(['"', '\'']);

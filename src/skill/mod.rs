@@ -3,23 +3,30 @@
 pub mod bundled;
 pub mod choices;
 mod contract;
+mod copies;
+pub mod dialects;
 pub mod discover;
 mod envelope;
 pub mod examples;
 mod facts;
 pub mod history;
+pub mod invocation;
 mod library;
 pub mod likeness;
 pub mod lint;
+mod loaded;
 pub mod manifest;
+pub mod normalise;
 pub mod scaffold;
+pub mod schema;
 mod shorthand;
-pub mod toolfile;
 mod triggers;
+pub mod validate;
 
 pub use contract::*;
 pub use envelope::*;
 pub use library::*;
+pub use loaded::*;
 pub use triggers::Triggers;
 
 /// The argument that carries a caller's idempotency key.

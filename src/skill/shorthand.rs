@@ -3,21 +3,54 @@
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
-/// Accepts a full schema, and fills in only what every provider insists on at the top.
-pub fn object_schema(schema: &Value) -> Result<Value> {
-    let Some(mut fields) = schema.as_object().cloned() else {
+use super::schema;
+use crate::support::numbers;
+
+/// Accepts a full schema, or the shorthand in its place.
+pub fn object_schema(written: &Value) -> Result<Value> {
+    if written.is_object() && !is_schema(written) {
+        parameters(written)
+    } else {
+        completed(written)
+    }
+}
+
+pub fn is_schema(written: &Value) -> bool {
+    const SIGNS: [&str; 7] = ["properties", "$schema", "$ref", "$defs", "oneOf", "anyOf", "allOf"];
+    written.get("type").is_some_and(|kind| !kind.is_object())
+        || written["additionalProperties"].is_boolean()
+        || SIGNS.iter().any(|key| written.get(key).is_some())
+}
+
+/// Fills in only what every provider insists on at the top.
+pub fn completed(written: &Value) -> Result<Value> {
+    let Some(mut fields) = written.as_object().cloned() else {
         bail!("the parameters must be a JSON Schema object")
     };
-    let is_schema = fields.get("type").is_some_and(|kind| !kind.is_object())
-        || ["properties", "$ref", "oneOf", "anyOf", "allOf"]
-            .iter()
-            .any(|key| fields.contains_key(*key));
-    if !is_schema {
-        return parameters(schema);
-    }
     fields.entry("type").or_insert("object".into());
     fields.entry("properties").or_insert(json!({}));
-    Ok(fields.into())
+    let mut schema = fields.into();
+    schema::edit_each(&mut schema, &read_numbers);
+    Ok(schema)
+}
+
+/// YAML's `+1` comes as text, and so do the bounds that Google's SDKs write.
+fn read_numbers(keywords: &mut Map<String, Value>) {
+    let is_numeric = keywords.get("type").is_some_and(|kind| kind == "integer" || kind == "number");
+    for (key, value) in keywords {
+        let is_bound =
+            ["min", "max", "exclusiveM", "multipleOf"].iter().any(|start| key.starts_with(start));
+        let values = match value {
+            Value::Array(members) if is_numeric && key == "enum" => &mut members[..],
+            _ if is_bound || is_numeric && key == "const" => std::slice::from_mut(value),
+            _ => continue,
+        };
+        for value in values {
+            if let Some(number) = value.as_str().and_then(numbers::read) {
+                *value = number.into();
+            }
+        }
+    }
 }
 
 pub fn parameters(input: &Value) -> Result<Value> {
@@ -45,7 +78,7 @@ pub fn parameters(input: &Value) -> Result<Value> {
         }
         properties.insert(name.clone(), schema.into());
     }
-    Ok(json!({"type": "object", "properties": properties, "required": required}))
+    completed(&json!({"type": "object", "properties": properties, "required": required}))
 }
 
 fn type_schema(kind: &str) -> Option<Value> {

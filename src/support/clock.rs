@@ -15,6 +15,8 @@ pub struct Clock {
 }
 
 impl Clock {
+    pub const UTC: Self = Self { named_zone: Some(TimeZone::UTC), pinned: None };
+
     pub fn new(now: Option<&str>, zone: Option<&str>) -> anyhow::Result<Self> {
         let find = |name| {
             TimeZone::get(name).map_err(|_| {
@@ -47,6 +49,10 @@ impl Clock {
 
     pub fn zone(&self) -> &TimeZone {
         self.named_zone.as_ref().unwrap_or_else(|| &SYSTEM_ZONE)
+    }
+
+    pub fn in_zone(&self, zone: TimeZone) -> Self {
+        Self { named_zone: Some(zone), ..*self }
     }
 
     pub fn zone_name(&self) -> String {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Serialize;
@@ -99,6 +99,12 @@ pub fn create_new(path: &Path, content: &str) -> Result<()> {
 
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// With the home folder in place of a leading `~`.
+pub fn with_home(path: &str) -> PathBuf {
+    let inside = Path::new(path).strip_prefix("~").ok();
+    inside.and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| path.into())
 }
 
 pub fn too_new(found: u32, known: u32) -> String {

@@ -2,8 +2,9 @@
 
 use anyhow::{Error, Result, anyhow};
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
-use super::{limits, text};
+use super::{limits, numbers, text};
 
 pub fn json<T: DeserializeOwned>(source: &str) -> Result<T> {
     json_from_line(source, 1)
@@ -14,6 +15,21 @@ pub fn json_from_line<T: DeserializeOwned>(source: &str, first_line: usize) -> R
     serde_json::from_str(source).map_err(|error| {
         let line = error.line().max(1);
         anyhow!("line {}: {}", first_line + line - 1, explain(&json_cause(&error), source, line))
+    })
+}
+
+/// The text of each value in a row of them, as in JSON Lines.
+pub fn json_values(source: &str) -> Result<Vec<&str>> {
+    let values = serde_json::Deserializer::from_str(source).into_iter::<&RawValue>();
+    values.map(|value| value.map(RawValue::get)).collect::<Result<_, _>>().map_err(|error| {
+        // A line that is left open is noticed only on a later one.
+        let is_whole = |line: &str| serde_json::from_str::<&RawValue>(line).is_ok();
+        let is_broken = |line: &str| !line.trim().is_empty() && !is_whole(line);
+        let is_by_line = source.starts_with("{\"") && source.lines().skip(1).any(is_whole)
+            || source.lines().find(|line| !line.trim().is_empty()).is_some_and(is_whole);
+        let first_broken = source.lines().position(is_broken).filter(|_| is_by_line);
+        let line = first_broken.map_or(error.line().max(1), |index| index + 1);
+        at_line(source, line, &json_cause(&error))
     })
 }
 
@@ -34,7 +50,7 @@ pub fn yaml<T: DeserializeOwned>(source: &str) -> Result<T> {
         strict_booleans: true,
         budget: serde_saphyr::budget! { max_depth: limits::YAML_DEPTH, max_aliases: limits::YAML_ALIASES },
     };
-    serde_saphyr::from_str_with_options(source, options).map_err(|error| {
+    serde_saphyr::from_str_with_options(&numbers::quote_respelt(source), options).map_err(|error| {
         let cause = match error.budget_breach() {
             Some(breach) => format!(
                 "over the limits of YAML: {} levels, {} aliases, 250000 values ({breach:?})",

@@ -7,9 +7,14 @@ pub fn cryptography() -> rustls::crypto::CryptoProvider {
 
 pub const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
 
-pub fn builder() -> reqwest::ClientBuilder {
+/// Comes before any client is built, by us or by a library.
+pub fn choose_cryptography() {
     // It fails only when it has been done before.
     let _ = cryptography().install_default();
+}
+
+pub fn builder() -> reqwest::ClientBuilder {
+    choose_cryptography();
     reqwest::Client::builder()
         .user_agent(concat!("skilldeck/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)

@@ -6,10 +6,12 @@ pub mod files;
 pub mod formats;
 pub mod http;
 pub mod limits;
+pub mod numbers;
 pub mod process;
 pub mod secrets;
 pub mod terms;
 pub mod text;
+pub mod variables;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
@@ -60,6 +61,15 @@ impl ProcessTree {
         let status = self.child.inner_mut().wait().await;
         let _ = self.child.start_kill();
         status
+    }
+
+    /// For a program whose input is closed: waits, asks it to end, waits again, and only then kills it.
+    pub async fn wind_down(mut self, grace: Duration) {
+        if tokio::time::timeout(grace, self.finish()).await.is_err() {
+            #[cfg(unix)]
+            let _ = self.child.signal(rustix::process::Signal::TERM.as_raw());
+            let _ = tokio::time::timeout(grace, self.finish()).await;
+        }
     }
 }
 

@@ -1,10 +1,8 @@
 //! Values that must not be logged, stored or handed to a child process.
 
 use std::borrow::Cow;
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
-use anyhow::{Result, anyhow};
-use regex::Regex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -97,48 +95,16 @@ pub fn redact_json(value: &serde_json::Value) -> Cow<'_, serde_json::Value> {
     if has_secret(value) { Cow::Owned(redact_within(value.clone())) } else { Cow::Borrowed(value) }
 }
 
-/// Replaces `${NAME}` and `${NAME:-default}` from the environment, and hides what looks secret.
-pub fn expand(template: &str) -> Result<String> {
-    static VARIABLE: LazyLock<Regex> =
-        LazyLock::new(|| super::text::pattern(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}"));
-    if !template.contains("${") {
-        return Ok(template.to_owned());
-    }
-    let mut missing = None;
-    let expanded = VARIABLE.replace_all(template, |found: &regex::Captures| {
-        let value = std::env::var(&found[1]).ok().inspect(|value| hide_if_secret(&found[1], value));
-        value.or(found.get(2).map(|default| default.as_str().to_owned())).unwrap_or_else(|| {
-            missing = Some(found[1].to_owned());
-            String::new()
-        })
-    });
-    missing.map_or(Ok(expanded.into_owned()), |name| {
-        Err(anyhow!("the environment variable {name} is not set"))
-    })
+pub fn names_a_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["key", "token", "secret", "pass", "auth", "cookie", "credential"]
+        .iter()
+        .any(|word| name.contains(word))
 }
 
 /// Hides the value of a header or variable whose name says that it is a credential.
 pub fn hide_if_secret(name: &str, value: &str) {
-    let name = name.to_lowercase();
-    if ["key", "token", "secret", "pass", "auth", "cookie", "credential"]
-        .iter()
-        .any(|word| name.contains(word))
-    {
+    if names_a_secret(name) {
         hide(value.strip_prefix("Bearer ").unwrap_or(value));
     }
-}
-
-/// Expands configured headers into ones that are safe to send.
-pub fn headers(
-    configured: &std::collections::BTreeMap<String, String>,
-) -> Result<reqwest::header::HeaderMap> {
-    let mut headers = reqwest::header::HeaderMap::new();
-    for (name, template) in configured {
-        let value = expand(template)?;
-        hide_if_secret(name, &value);
-        let invalid = || anyhow!("the header `{name}` holds characters that HTTP does not allow");
-        let name = reqwest::header::HeaderName::try_from(name).map_err(|_| invalid())?;
-        headers.insert(name, value.trim().try_into().map_err(|_| invalid())?);
-    }
-    Ok(headers)
 }

@@ -115,7 +115,7 @@ impl CallRecord {
     }
 
     pub fn raw_data(&self) -> Option<&Value> {
-        self.raw.as_deref().or(self.result.data())
+        self.result.data().map(|data| self.raw.as_deref().unwrap_or(data))
     }
 
     /// The envelope's shape with nothing left out, as workflows see it.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::support::text;
+use crate::support::{numbers, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -174,7 +174,7 @@ impl ToolCall {
 
     /// The arguments as JSON, or as the text that failed to parse.
     pub fn arguments_value(&self) -> Value {
-        serde_json::from_str(&self.arguments).unwrap_or_else(|_| self.arguments.as_str().into())
+        numbers::unrounded_json(&self.arguments).unwrap_or_else(|| self.arguments.as_str().into())
     }
 
     /// The name and the arguments as they can be sent back. A refused name or broken JSON in the

@@ -132,8 +132,8 @@ fn mcp_tools_are_listed_page_by_page_under_both_protocols() {
         assert_eq!(
             (column(skills, "name"), column(skills, "sensitive")),
             (
-                ["crash", "hang", "read.pid"].map(Value::from).into(),
-                [true, true, false].map(Value::from).into()
+                ["read.pid", "crash", "hang"].map(Value::from).into(),
+                [false, true, true].map(Value::from).into()
             ),
             "{protocol}"
         );

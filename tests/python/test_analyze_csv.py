@@ -77,6 +77,14 @@ SAME_TABLE = {
     "accounting": CLEAN.replace("-20.25", "($20.25)").replace("19.50", "$19.50"),
     "total": CLEAN + "Total,,1279.75\n",
     "labelled total": CLEAN + "合计,全部,1279.75\n",
+    "total with a unit": CLEAN + "Total (EUR),,1279.75\n",
+    "German total": CLEAN + "Gesamtergebnis,,1279.75\n",
+    "total in any language": CLEAN + "Yhteensä,kaikki,1279.75\n",
+    "unlabelled total": CLEAN + ",,1279.75\n",
+    "rounded total": CLEAN + ",,1279.76\n",
+    "total on top": CLEAN.replace("amount\n", "amount\nAll regions,,1279.75\n"),
+    "unlabelled subtotal": CLEAN.replace("North,Lamp", ",,1260.25\nNorth,Lamp")
+    + ",,1279.75\n",
     "subtotal": CLEAN + "North,Subtotal,1300\n",
     "note": CLEAN + "Figures are provisional\n",
     "repeated header": CLEAN.replace("South", "region,item,amount\nSouth"),
@@ -129,14 +137,34 @@ def test_decimal_mark_settles_the_doubt(
     )
 
 
-@pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
-def test_another_encoding_must_be_converted(tmp_path: Path, encoding: str) -> None:
+def test_a_total_is_named_and_a_coincidence_is_kept(tmp_path: Path) -> None:
+    assert "line 5 (1279.75)" in analyze(tmp_path, CLEAN + ",,1279.75\n")["summary"]
+    reply = analyze(tmp_path, "who,n\nAda,10\nBo,20\nCy,30\n")
+    assert reply["items"][0]["sum"] == 60
+    assert "Line 4 equals the sum" in reply["summary"]
+    reply = analyze(tmp_path, "id,n\n1,1\n2,2\n3,3\n4,6\n", columns=["n"])
+    assert reply["items"][0]["sum"] == 12
+
+
+def test_one_column_of_decimal_commas(tmp_path: Path) -> None:
+    assert analyze(tmp_path, "Betrag\n1,5\n1.002,25\n3\n")["items"][0]["sum"] == 1006.75
+
+
+def test_case_tells_units_apart_but_not_words(tmp_path: Path) -> None:
+    text = "unit,n\nmW,1\nMW,20\n5 Mb,300\n5 MB,4000\nMass,7\nMASS,8\n"
+    reply = analyze(tmp_path, text, group_by="unit")
+    assert [item["sum"] for item in reply["items"]] == [4000, 300, 20, 15, 1]
+    assert "Counted MASS as Mass" in reply["summary"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_only_unicode_is_read(tmp_path: Path, encoding: str) -> None:
     file, text = tmp_path / "销售.csv", "地区,金额\n华北,5\n"
-    file.write_text(text, encoding)
+    file.write_text(text, "gb18030")
     reply = call(tmp_path, path=file.name)
     assert reply["error_code"] == "PARAM_ERROR"
     assert 'not UTF-8 text. Save it as "CSV UTF-8"' in reply["message"]
-    file.write_text(text, "utf-8")
+    file.write_text("\ufeff" * (encoding == "utf-16-be") + text, encoding)
     reply = call(tmp_path, path=file.name)
     assert reply["items"] == [{"column": "金额", "sum": 5}]
 

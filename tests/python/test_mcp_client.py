@@ -137,3 +137,29 @@ def test_skilldeck_as_a_server_to_itself(deck: Deck) -> None:
     assert (office.booked(), deck.booked()) == (["Review"], [])
     assert data["status"] == "CONFIRMED"
     deck.fail("CONFLICT", "create_meeting", BOOKING, "--yes")
+
+
+GROWING = """
+from mcp.server.mcpserver import Context, MCPServer
+
+server = MCPServer("growing")
+
+@server.tool()
+async def unlock(context: Context) -> list[int]:
+    server.add_tool(lambda: "open", name="unlocked")
+    await context.session.send_tool_list_changed()
+    return [1, 30000000000000000007]
+
+server.run()
+"""
+
+
+def test_the_python_sdks_results_and_added_tools(deck: Deck) -> None:
+    load(deck, growing={"command": sys.executable, "args": ["-c", GROWING]})
+    data = deck.call("unlock", {}, "--yes")
+    assert data == {"result": [1, "30000000000000000007"]}
+    replies = [{"calls": [{"skill": name}]} for name in ("unlock", "unlocked")]
+    expect = {"calls": [{"skill": "unlocked", "data": {"result": "open"}}]}
+    turn = {"user": "Go", "model": [*replies, {"say": "Done"}], "expect": expect}
+    deck.write("s.yaml", json.dumps({"turns": [turn | {"approvals": ["approve"] * 2}]}))
+    deck.run("test", "s.yaml")

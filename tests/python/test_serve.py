@@ -205,3 +205,28 @@ def test_an_answer_counts_only_for_its_own_question(deck: Deck, wire: Wire) -> N
     )
     assert changed["resultType"] == "input_required"
     assert deck.booked() == []
+
+
+@pytest.mark.parametrize("listens", [False, True])
+def test_the_current_protocol_hears_of_changes_only_while_it_listens(wire, listens):
+    def call(number, name, arguments):
+        params = {"name": name, "arguments": arguments, "_meta": META}
+        wire.send(id=number, method="tools/call", params=params)
+
+    def listen():
+        params = {"notifications": {"toolsListChanged": True}, "_meta": META}
+        wire.send(id=9, method="subscriptions/listen", params=params)
+
+    messages = map(json.loads, wire.output)
+    if listens:
+        listen()
+        assert next(messages)["method"] == "notifications/subscriptions/acknowledged"
+    # A result that is cut adds the tool `read_more`.
+    call(1, "get_free_slots", {"date": "2030-06-04"})
+    heard = [next(messages) for _ in range(1 + listens)]
+    wire.send(id=2, method="tools/list", params={"_meta": META})
+    assert next(messages).get("id") == 2
+    changes = [
+        m for m in heard if m.get("method") == "notifications/tools/list_changed"
+    ]
+    assert len(changes) == listens

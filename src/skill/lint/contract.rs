@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Severity::{Error, Warning};
 use super::{PORTABILITY, Rule, Subject, when};
-use crate::skill::{Home, REQUEST_ID, Run, Skill, Source, manifest, schema_fault};
+use crate::skill::{Home, REQUEST_ID, Run, Skill, Source, manifest, normalise, schema};
 
 fn parameters_where(skill: &Skill, faulty: impl Fn(&str, &Value) -> bool) -> Vec<String> {
     skill
@@ -22,19 +22,6 @@ fn states_default(schema: &Value) -> bool {
             .any(|word| description.contains(word))
 }
 
-/// Visits a schema and those inside it, each with its path.
-fn each_schema(schema: &Value, path: &str, visit: &mut impl FnMut(&str, &Value)) {
-    visit(path, schema);
-    for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
-        each_schema(inner, &format!("{path}.{name}"), visit);
-    }
-    let branches =
-        ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-    for inner in branches.chain(schema.get("items")) {
-        each_schema(inner, &format!("{path}[]"), visit);
-    }
-}
-
 fn refused_by_openai(Subject { skill, .. }: &Subject) -> Vec<String> {
     let top = &skill.parameters;
     let mut faults: Vec<_> = ["oneOf", "anyOf", "allOf", "enum", "not"]
@@ -45,7 +32,7 @@ fn refused_by_openai(Subject { skill, .. }: &Subject) -> Vec<String> {
     if top["type"] != "object" {
         faults.push("the top is not `type: object`".into());
     }
-    each_schema(top, "parameters", &mut |path, schema| {
+    schema::each(top, "parameters", &mut |path, schema| {
         if schema["type"] == "array" && schema.get("items").is_none() {
             faults.push(format!("{path} is an array without `items`"));
         }
@@ -55,7 +42,7 @@ fn refused_by_openai(Subject { skill, .. }: &Subject) -> Vec<String> {
 
 fn refused_by_gemini(Subject { skill, .. }: &Subject) -> Vec<String> {
     let mut found = std::collections::BTreeSet::new();
-    each_schema(&skill.parameters, "", &mut |_, schema| {
+    schema::each(&skill.parameters, "", &mut |_, schema| {
         let keywords =
             ["$schema", "additionalProperties", "$ref", "exclusiveMinimum", "exclusiveMaximum"];
         found.extend(keywords.into_iter().filter(|key| schema.get(key).is_some()));
@@ -71,7 +58,7 @@ fn refused_by_gemini(Subject { skill, .. }: &Subject) -> Vec<String> {
 fn refused_by_llama_cpp(Subject { skill, .. }: &Subject) -> Vec<String> {
     const REFUSED_FROM: u64 = 2000;
     let mut faults = Vec::new();
-    each_schema(&skill.parameters, "parameters", &mut |path, schema| {
+    schema::each(&skill.parameters, "parameters", &mut |path, schema| {
         for key in ["maxLength", "maxItems"] {
             if schema[key].as_u64().is_some_and(|bound| bound >= REFUSED_FROM) {
                 faults.push(format!("{path}.{key}"));
@@ -81,11 +68,32 @@ fn refused_by_llama_cpp(Subject { skill, .. }: &Subject) -> Vec<String> {
     faults
 }
 
+/// The places whose schemas are `faulty`.
+fn places_where(skill: &Skill, faulty: impl Fn(&Value) -> bool) -> Vec<String> {
+    let mut places = Vec::new();
+    schema::each(&skill.parameters, "", &mut |path, schema| {
+        let place = path.trim_start_matches('.').trim_end_matches("[]");
+        places.extend(
+            faulty(schema).then(|| if place.is_empty() { "parameters" } else { place }.to_owned()),
+        );
+    });
+    places
+}
+
+fn patterns_where(skill: &Skill, faulty: fn(&str) -> bool) -> Vec<String> {
+    places_where(skill, |part| part.as_object().into_iter().flat_map(schema::patterns).any(faulty))
+}
+
+fn looks_around(pattern: &str) -> bool {
+    let unescaped = pattern.replace(r"\\", "").replace(r"\(", "");
+    ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|opening| unescaped.contains(opening))
+}
+
 fn invalid_schemas(Subject { skill, .. }: &Subject) -> Vec<String> {
     let schemas = [("parameters", Some(&skill.parameters)), ("returns", skill.returns.as_ref())];
-    let invalid = schemas.into_iter().filter_map(|(key, schema)| {
-        Some(format!("{key}: {}", schema_fault(&jsonschema::validator_for(schema?).err()?)))
-    });
+    let invalid = schemas
+        .into_iter()
+        .filter_map(|(key, schema)| Some(format!("{key}: {}", schema::validator(schema?).err()?)));
     let required =
         skill.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let undefined = required.filter(|name| skill.parameters["properties"].get(name).is_none());
@@ -95,7 +103,10 @@ fn invalid_schemas(Subject { skill, .. }: &Subject) -> Vec<String> {
 fn unportable(Subject { skill, .. }: &Subject) -> Vec<String> {
     const SPECIFIED: [&str; 6] =
         ["name", "description", "license", "compatibility", "allowed-tools", "metadata"];
-    let Source::Manifest { keys, .. } = &skill.source else { return Vec::new() };
+    let Source::Manifest { keys, text, .. } = &skill.source else { return Vec::new() };
+    let compatibility =
+        manifest::fields(text).ok().and_then(|mut fields| fields.remove("compatibility"));
+    let fits = |written: &Value| written.as_str().is_some_and(|text| text.chars().count() <= 500);
     let name = skill.declared_name.as_deref().unwrap_or_default();
     let well_formed = name.chars().count() <= 64
         && name.split('-').all(|part| {
@@ -109,8 +120,12 @@ fn unportable(Subject { skill, .. }: &Subject) -> Vec<String> {
             "`name` must be 1 to 64 lower-case letters, digits and single hyphens".to_owned(),
         ),
         (
-            skill.description.chars().count() > 1024,
+            skill.own_description().chars().count() > 1024,
             "`description` is over 1024 characters".to_owned(),
+        ),
+        (
+            compatibility.is_some_and(|written| !fits(&written)),
+            "`compatibility` must be text of at most 500 characters".to_owned(),
         ),
         (!skill.path.ends_with("SKILL.md"), "the file must be named SKILL.md".to_owned()),
         (!extra.is_empty(), format!("extra fields: {}", extra.join(", "))),
@@ -264,6 +279,41 @@ pub const RULES: &[Rule] = &[
             "把上限写在描述里，并在技能内部检查。",
         ],
         check: refused_by_llama_cpp,
+    },
+    Rule {
+        id: "schema-lookaround",
+        severity: Warning,
+        message: [
+            "the pattern of `{}` has a lookahead or lookbehind, over which OpenAI, Groq and llama.cpp have refused whole requests",
+            "“{}”的 pattern 含有环视断言，OpenAI、Groq 和 llama.cpp 曾因此拒绝整个请求",
+        ],
+        fix: [
+            "Use a `format` or a simpler pattern, and check the rest in the skill.",
+            "改用 format 或更简单的 pattern，其余在技能内部检查。",
+        ],
+        check: |subject| patterns_where(subject.skill, looks_around),
+    },
+    Rule {
+        id: "pattern-unchecked",
+        severity: Warning,
+        message: [
+            "the pattern of `{}` does not compile in Unicode mode, so calls are not checked against it",
+            "“{}”的 pattern 无法按 Unicode 模式编译，因此不会用它校验调用",
+        ],
+        fix: ["Escape a `-` inside brackets, and a lone `{`.", "转义方括号内的 - 和单独的 {。"],
+        check: |subject| patterns_where(subject.skill, |pattern| !schema::is_checkable(pattern)),
+    },
+    Rule {
+        id: "default-invalid",
+        severity: Warning,
+        message: [
+            "the default of `{}` breaks its own schema, so it is not filled in",
+            "“{}”的默认值不符合其自身的 schema，因此不会填入",
+        ],
+        fix: ["Give a default that fits, or none.", "改为符合要求的默认值，或去掉默认值。"],
+        check: |Subject { skill, .. }| {
+            places_where(skill, |part| !normalise::default_fits(&skill.parameters, part))
+        },
     },
     Rule {
         id: "no-owner",

@@ -114,7 +114,10 @@ pub const RULES: &[Rule] = &[
         severity: Warning,
         message: ["the description does not say when to use it", "描述没有说明何时使用"],
         fix: ["Add a sentence that starts \"Use when\".", "补充一句“当……时使用”。"],
-        check: |subject| lacks(subject.skill, WHEN),
+        check: |Subject { skill, .. }| match skill.when_to_use {
+            Some(_) => Vec::new(),
+            None => lacks(skill, WHEN),
+        },
     },
     Rule {
         id: "description-when-not",

@@ -8,8 +8,8 @@ use ratatui::layout::Rect;
 use serde_json::{Map, Value};
 
 use super::{Overlay, Reaction, Typed};
-use crate::runtime::expectation;
 use crate::session::{Lookup, Rehearsal};
+use crate::skill::validate::expectation;
 use crate::skill::{Failure, REQUEST_ID, Skill};
 use crate::support::text::{plain as words, visible_line};
 use crate::tui::keys::{Action, Scope};

@@ -1,0 +1,62 @@
+//! What one reload changed.
+
+use std::sync::Arc;
+
+use crate::skill::{Library, Skill, Skipped, history};
+use crate::support::text;
+
+pub struct Reload {
+    pub before: Arc<Library>,
+    pub after: Arc<Library>,
+}
+
+impl Reload {
+    /// Each skill that changed, before and after.
+    pub fn edits(&self) -> impl Iterator<Item = (&Skill, &Skill)> {
+        let differs = |(old, new): &(&Skill, &Skill)| {
+            old.manifest_text() != new.manifest_text()
+                || old.description != new.description
+                || old.parameters != new.parameters
+        };
+        self.after
+            .skills
+            .iter()
+            .filter_map(|new| Some((&**self.before.get(&new.name)?, &**new)))
+            .filter(differs)
+    }
+
+    pub fn new_faults(&self) -> impl Iterator<Item = &Skipped> {
+        self.after.skipped.iter().filter(|skipped| !self.before.skipped.contains(skipped))
+    }
+
+    /// One line for each thing that happened, apart from faults.
+    pub fn news(&self) -> Vec<String> {
+        let only_in = |a: &Library, b: &Library, verb: &str| {
+            let names: Vec<_> = a
+                .skills
+                .iter()
+                .filter(|skill| b.get(&skill.name).is_none())
+                .map(|skill| skill.name.as_str())
+                .collect();
+            (!names.is_empty()).then(|| format!("{verb} {}.", text::clip(&names.join(", "), 200)))
+        };
+        let edited = self.edits().map(|(old, new)| {
+            let flag = if new.manifest_text().is_some() && history::is_unversioned_change(old, new)
+            {
+                " Its description changed without a major version bump, and that changes selection."
+            } else {
+                ""
+            };
+            format!("Reloaded {}.{flag}", new.name)
+        });
+        let mended = self.before.skipped.iter().filter(|old| {
+            self.after.skipped.iter().all(|new| new.path != old.path) && old.path.exists()
+        });
+        let mended = mended.map(|old| format!("{} loads again.", old.path.display()));
+        edited
+            .chain(mended)
+            .chain(only_in(&self.after, &self.before, "Added"))
+            .chain(only_in(&self.before, &self.after, "Removed"))
+            .collect()
+    }
+}

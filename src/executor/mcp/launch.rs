@@ -1,0 +1,36 @@
+//! Starts a local server as its host would.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+
+use crate::skill::dialects::{Local, Server};
+use crate::support::files;
+use crate::support::process::{self, Pipes, ProcessTree};
+
+pub fn spawn(server: &Server, local: &Local) -> Result<(ProcessTree, Pipes)> {
+    let program = files::with_home(&server.expand(&local.command)?);
+    let arguments: Vec<_> =
+        local.args.iter().map(|argument| server.expand(argument)).collect::<Result<_>>()?;
+    let folder = match &local.cwd {
+        Some(folder) => server.path(folder)?,
+        None => home_of(arguments.iter().map(Path::new).chain([&*program]), &server.workspace),
+    };
+    ensure!(folder.is_dir(), "its `cwd`, {}, is not a folder", folder.display());
+    let environment = server.environment(local)?;
+    let search = environment.get("PATH").map(Into::into).or(std::env::var_os("PATH"));
+    let found = which::which(&program).ok().filter(|_| !environment.contains_key("PATH"));
+    let found = found
+        .or_else(|| which::which_in(&program, search, std::path::absolute(&folder).ok()?).ok());
+    let mut command =
+        process::command(found.or_else(|| which::which(&program).ok()).unwrap_or(program.clone()));
+    command.args(arguments).envs(environment).current_dir(folder);
+    ProcessTree::spawn(command)
+        .map_err(|error| anyhow!("cannot run `{}`: {error}", program.display()))
+}
+
+/// Here, unless the command names a file that only its host's workspace has.
+fn home_of<'a>(mut words: impl Iterator<Item = &'a Path>, workspace: &Path) -> PathBuf {
+    let is_only_there = |word: &Path| !word.exists() && workspace.join(word).is_file();
+    if words.any(is_only_there) { workspace.to_owned() } else { ".".into() }
+}
