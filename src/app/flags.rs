@@ -9,7 +9,7 @@ use crate::wire::Protocol;
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Flags {
-    /// A folder of skills, a JSON file of tools or MCP servers, or `builtin`. Repeatable [default: ./skills, else builtin]
+    /// A folder of skills, a file of tools or MCP servers, or `builtin`. Repeatable [default: ./skills, else builtin]
     #[arg(long, global = true, value_name = "PATH")]
     pub skills: Vec<PathBuf>,
     /// The model to ask. With none, the rule-based offline model answers. `eval` takes several

@@ -36,6 +36,8 @@ pub struct CaseResult {
     pub query: String,
     pub outcome: Verdict,
     pub expect: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expect_not: Vec<String>,
     /// The top ten.
     pub ranked: Vec<String>,
     pub called: Vec<String>,
@@ -206,6 +208,7 @@ impl Evaluation {
         let mut result = CaseResult {
             query: case.query.clone(),
             expect: case.expected().to_vec(),
+            expect_not: case.expect_not.clone(),
             ranked: ranked.map(|candidate| candidate.name.to_string()).collect(),
             line: case.line,
             context: case.context(),
@@ -220,6 +223,16 @@ impl Evaluation {
             routing.candidates.iter().filter(is_expected).take(case.expected().len()).collect();
         let furthest = expected.into_iter().rev().max_by_key(|candidate| candidate.stage());
         let fault = match (model.zip(request.as_ref()), furthest) {
+            (None, None) if case.expect.is_none() => {
+                let would_pass = |name: &&String| {
+                    routing.candidate(name).is_some_and(|found| found.offered)
+                        && not_first(routing, name).is_none()
+                };
+                let found = case.expect_not.iter().find(would_pass);
+                found.map(|name| {
+                    (Stage::Recall, format!("the router chose {name}, which it must not"))
+                })
+            }
             (None, None) => return CaseResult { duration_ms: millis_since(started), ..result },
             (None, Some(best)) if !best.offered => {
                 Some((best.stage(), routing.fate(&best.name, None)))

@@ -66,7 +66,10 @@ pub fn rows(source: &str) -> Result<Vec<(usize, Map<String, Value>)>> {
         let mut fields: Map<_, _> = header.iter().zip(&row).map(field).collect::<Result<_>>()?;
         // An empty `expect` wants no skill, unless the row has another label.
         let has_other = LABELS[2..].iter().any(|label| fields.get(*label).is_some_and(is_filled));
-        fields.retain(|title, value| is_filled(value) || title == "query");
+        let is_typed = |title: &str| {
+            LABELS.contains(&title) || STRUCTURES.contains(&title) || title == "label_kept"
+        };
+        fields.retain(|title, value| is_filled(value) || !is_typed(title));
         if !has_other
             && !LABELS[..2].iter().any(|label| fields.contains_key(*label))
             && header[label_column] != "should_trigger"

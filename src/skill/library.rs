@@ -126,7 +126,11 @@ impl Library {
         let is_its_file =
             |skipped: &&Skipped| nearest.is_none() || skipped.path.iter().any(|part| part == name);
         if let Some(skipped) = self.skipped.iter().find(is_its_file) {
-            hint = format!("; {} was skipped: {}", skipped.path.display(), skipped.reason);
+            hint = format!(
+                "; {} was skipped: {}",
+                skipped.path.display(),
+                skipped.reason.trim_end_matches('.')
+            );
         }
         format!("there is no skill `{}`{hint}", text::clip(name, 80))
     }

@@ -172,7 +172,7 @@ fn allow_null(keywords: &mut Map<String, Value>) {
     for (key, null) in [("type", json!("null")), ("enum", Value::Null)] {
         match keywords.get_mut(key) {
             Some(Value::Array(allowed)) if !allowed.contains(&null) => allowed.push(null),
-            Some(one @ Value::String(_)) if *one != null => *one = json!([one.take(), null]),
+            Some(one @ Value::String(_)) if *one != null => *one = vec![one.take(), null].into(),
             _ => {}
         }
     }

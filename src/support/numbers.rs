@@ -117,7 +117,13 @@ pub fn read(text: &str) -> Option<Number> {
     const EXACT_DIGITS: usize = 15;
     let text = text.trim();
     let number: Number = match is_respelt(text) {
-        true => return serde_saphyr::from_str::<i64>(text).ok().map(Number::from),
+        true => {
+            return text
+                .parse::<i64>()
+                .ok()
+                .or_else(|| serde_saphyr::from_str(text).ok())
+                .map(Number::from);
+        }
         false => text.parse().ok()?,
     };
     let digits = text.split(['e', 'E']).next()?.replace(['-', '.'], "");

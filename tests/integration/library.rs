@@ -93,11 +93,11 @@ fn tool_definitions_load_in_three_shapes_and_their_names_are_mapped() {
         .run("skills list --skills tools.json")
         .exits(0)
         .says("line 3: tool 2: it has no `name`");
-    sandbox.write("tools.json", "[\n{\"name\": \"a\"},\n]");
+    sandbox.write("tools.json", "[\n{\"name\": \"a\"}\n{}]");
     sandbox
         .run("skills list --skills tools.json")
         .exits(2)
-        .says("tools.json: line 3: trailing comma");
+        .says("tools.json: line 3: expected `,` or `]`");
 }
 
 #[test]
