@@ -14,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import evaluation
+import growth
 import hybrid
 import proxy
 import report
@@ -28,6 +29,8 @@ PARTS: dict[str, Callable[[Bench], report.Findings]] = {
     "start": startup.beside_aichat,
     "corpus": startup.with_corpus,
     "eval": evaluation.measure,
+    "growth": growth.measure,
+    "sandbox": growth.confinement,
     "hybrid": hybrid.measure,
     "scaling": scaling.measure,
     "screen": screen.measure,

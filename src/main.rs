@@ -6,6 +6,8 @@ mod cli;
 mod eval;
 mod executor;
 mod fix;
+#[cfg(test)]
+mod fuzz;
 mod meeting;
 mod model;
 mod plan;

@@ -15,9 +15,9 @@ pub fn markdown(events: &[Arc<Event>]) -> String {
             Some(format!("# Conversation {}", header.conversation))
         }
         Kind::Forked { from } => Some(format!("*Forked here from {from}.*")),
-        Kind::UserMessage { text } => Some(format!("## User\n\n{text}")),
+        Kind::UserMessage { text } => Some(format!("## User\n\n{}", as_text(text))),
         Kind::ModelReplied { reply, .. } if !reply.text.trim().is_empty() => {
-            Some(format!("## Assistant\n\n{}", reply.text.trim()))
+            Some(format!("## Assistant\n\n{}", as_text(reply.text.trim())))
         }
         // No line of JSON starts with a backtick, so no value can close the fence.
         Kind::CallFinished(call) => Some(format!(
@@ -27,11 +27,24 @@ pub fn markdown(events: &[Arc<Event>]) -> String {
             json!({"arguments": call.arguments, "result": call.result})
         )),
         Kind::TurnFinished(summary) if summary.ending != Ending::Answered => {
-            Some(format!("*{}*", summary.text))
+            Some(as_text(&format!("*{}*", summary.text)))
         }
         _ => None,
     };
     events.iter().filter_map(section).collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+/// Text that could add a heading, or swallow the next one, is set as a block of code.
+fn as_text(text: &str) -> String {
+    use pulldown_cmark::{Event as Markup, Parser, Tag};
+    let text = text::visible(text);
+    let followed = format!("{text}\n\n# next");
+    let is_heading = |markup: &Markup| matches!(markup, Markup::Start(Tag::Heading { .. }));
+    let is_html = |markup: Markup| matches!(markup, Markup::Html(_) | Markup::InlineHtml(_));
+    let is_safe = Parser::new(&followed).filter(is_heading).count() == 1
+        && !Parser::new(&text).any(|markup| is_heading(&markup) || is_html(markup))
+        && !text.lines().any(|line| line.starts_with('#'));
+    if is_safe { text.into_owned() } else { format!("    {}", text.replace('\n', "\n    ")) }
 }
 
 /// The messages, with the system prompt and tools of the last request.

@@ -12,12 +12,12 @@ use tokio::sync::{Mutex, watch};
 use super::setup::{SkillSource, override_keys};
 use super::{Reload, Setup};
 use crate::executor::mcp::{Listing, Servers};
-use crate::skill::dialects::{self, Server, ToolFile};
+use crate::skill::dialects::{self, Server, ToolFile, Transport};
 use crate::skill::examples::Examples;
 use crate::skill::history::History;
 use crate::skill::{
-    Descriptions, Home, Library, LiveLibrary, Loaded, Run, Skill, Sources, Withheld, bundled,
-    discover,
+    Confinement, Descriptions, Home, Library, LiveLibrary, Loaded, Run, Skill, Sources, Withheld,
+    bundled, discover,
 };
 use crate::support::lock;
 
@@ -128,7 +128,7 @@ impl Catalog {
             return Ok(discover::load(path, home));
         }
         let mut loaded = Loaded::default();
-        let list = match dialects::read(path)? {
+        let mut list = match dialects::read(path)? {
             ToolFile::Definitions(definitions) => return Ok(definitions),
             ToolFile::Servers(_) if *home != Home::Named => {
                 loaded.skip_server(path, "its MCP servers were not started, because the settings file that names it is not trusted: run `skilldeck trust`".into());
@@ -136,6 +136,9 @@ impl Catalog {
             }
             ToolFile::Servers(list) => list,
         };
+        list.servers
+            .iter_mut()
+            .for_each(|(name, server)| server.sandbox = self.setup.sandbox_of_server(name));
         list.warnings.into_iter().for_each(|warning| loaded.warn(path, warning));
         let listings = list.servers.iter().map(|(name, server)| self.servers.tools(name, server));
         for ((name, server), listing) in
@@ -161,7 +164,7 @@ impl Catalog {
                 ))
             });
         }
-        loaded.skills.iter_mut().for_each(|skill| self.apply_overrides(skill));
+        loaded.skills.iter_mut().try_for_each(|skill| self.apply_overrides(skill))?;
         for skill in loaded.skills.iter_mut().filter(|skill| matches!(skill.run, Run::Mcp { .. })) {
             let trials = self.trials();
             let tried = override_keys(skill).iter().find_map(|name| trials.get(name));
@@ -184,10 +187,11 @@ impl Catalog {
         }))
     }
 
-    fn apply_overrides(&self, skill: &mut Skill) {
+    fn apply_overrides(&self, skill: &mut Skill) -> Result<()> {
         let overrides = &self.setup.settings.overrides;
+        skill.confinement.by_default = self.setup.settings.sandbox;
         if overrides.is_empty() {
-            return;
+            return Ok(());
         }
         for change in override_keys(skill).iter().filter_map(|key| overrides.get(key)) {
             if let Some(effect) = change.effect {
@@ -200,7 +204,20 @@ impl Catalog {
             skill.timeout = change
                 .timeout_seconds
                 .map_or(skill.timeout, |seconds| Duration::from_secs(seconds.get().into()));
+            match (&change.sandbox, &skill.run) {
+                (Some(wanted), Run::Mcp { server, .. })
+                    if skill.confinement.users.as_ref() != Some(wanted) =>
+                {
+                    bail!(
+                        "`sandbox` confines a whole server: put it under `overrides.{server}`, and not under {}",
+                        skill.name
+                    )
+                }
+                (Some(wanted), _) => skill.confinement.users = Some(wanted.clone()),
+                (None, _) => {}
+            }
         }
+        Ok(())
     }
 
     /// Reloads whenever a source changes, and reports each outcome. It runs until it is dropped.
@@ -294,6 +311,11 @@ fn served(listing: Listing, name: &str, server: &Server, path: &Path) -> Loaded 
                 .shut_out_by(name, &skill.name)
                 .map(|key| Withheld::ShutOut(key.into())),
             server_instructions: instructions.clone(),
+            confinement: Confinement {
+                starts_a_program: matches!(server.transport, Transport::Local(_)),
+                users: Some(server.sandbox.clone()),
+                ..Confinement::default()
+            },
             ..skill
         });
         loaded.add(path, skill);

@@ -27,6 +27,9 @@ pub struct Flags {
     /// Approve sensitive calls
     #[arg(long, short, global = true)]
     pub yes: bool,
+    /// Confine every command and local MCP server that does not say for itself
+    #[arg(long, global = true)]
+    pub sandbox: bool,
     /// Run reads, and only plan writes
     #[arg(long, global = true)]
     pub dry_run: bool,

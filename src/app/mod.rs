@@ -2,6 +2,7 @@
 
 mod catalog;
 mod flags;
+mod log_file;
 mod provider;
 mod reload;
 pub mod settings;
@@ -15,6 +16,7 @@ use anyhow::Result;
 
 pub use catalog::Catalog;
 pub use flags::Flags;
+pub use log_file::start_logging;
 pub use reload::Reload;
 pub use setup::{Setup, SkillSource};
 
@@ -32,6 +34,7 @@ use crate::router::{self, Embedder, ProgressReporter, Router};
 use crate::runtime::stats::Stats;
 use crate::runtime::{Debugger, Ledger, Runtime, Services};
 use crate::skill::{Library, Run};
+use crate::support::limits;
 use crate::trace::{Journal, Store};
 
 /// How a front end hears of work that belongs to no conversation.
@@ -93,6 +96,7 @@ impl App {
             choices: setup.choices.clone(),
             clock: clock.clone(),
             debugger: Debugger::default(),
+            places: tokio::sync::Semaphore::new(limits::CALLS_AT_ONCE),
             approve_sensitive: setup.approve_sensitive,
         });
         let routing = router::Options {
@@ -190,26 +194,4 @@ impl App {
             choices.disabled.extend((!enabled).then(|| skill.name.clone()))
         })
     }
-}
-
-/// Sends the skill log to a file a day, and keeps two weeks of them.
-pub fn start_logging(setup: &Setup) -> Result<()> {
-    use tracing_appender::rolling::{Builder, Rotation};
-    use tracing_subscriber::prelude::*;
-    let folder = setup.data_dir.join("logs");
-    crate::support::files::create_private_dir(&folder)?;
-    let file = Builder::new()
-        .rotation(Rotation::DAILY)
-        .filename_prefix("skilldeck")
-        .filename_suffix("log")
-        .max_log_files(14)
-        .build(folder)?;
-    // Other crates' logs could hold headers.
-    let only_ours =
-        tracing_subscriber::filter::Targets::new().with_target("skilldeck", tracing::Level::INFO);
-    let layer = tracing_subscriber::fmt::layer()
-        .with_writer(file)
-        .with_target(false)
-        .log_internal_errors(false);
-    Ok(tracing_subscriber::registry().with(layer).with(only_ours).try_init()?)
 }

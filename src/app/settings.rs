@@ -10,15 +10,39 @@ use serde_json::{Map, Value};
 
 use crate::meeting::Smtp;
 use crate::router::{Offer, Recall};
-use crate::skill::dialects::{self, ToolFile};
-use crate::skill::{Effect, lint};
+use crate::skill::dialects::{self, Server, ToolFile};
+use crate::skill::{Effect, Sandbox, lint};
 use crate::support::{files, fingerprint, formats, text};
 use crate::wire::Protocol;
 
 pub const FILE_NAME: &str = "skilldeck.toml";
 
-/// Settings that can start a program, send a credential elsewhere or waive a confirmation.
-const GUARDED: [&str; 9] = [
+/// What a merely found file may set. Any other setting needs trust, a new one too.
+const HARMLESS: [&str; 20] = [
+    "version",
+    "skills",
+    "strict",
+    "mcp_start_seconds",
+    "profile",
+    "lint",
+    "recall",
+    "offer",
+    "top_k",
+    "tags",
+    "blend_usage",
+    "cache_routes",
+    "timezone",
+    "theme",
+    "office",
+    "system_prompt",
+    "context_tokens",
+    "max_model_calls",
+    "max_same_calls",
+    "model_timeout_seconds",
+];
+const HARMLESS_IN_A_PROFILE: [&str; 3] = ["skills", "tags", "system_prompt"];
+/// The settings whose trust release 1 kept a fingerprint of.
+const FIRST_GUARDED: [&str; 9] = [
     "protocol",
     "base_url",
     "provider",
@@ -51,6 +75,7 @@ pub struct Settings {
 
     pub skills: Vec<PathBuf>,
     pub strict: bool,
+    pub sandbox: bool,
     pub overrides: BTreeMap<String, Override>,
     pub mcp_start_seconds: Option<NonZeroUsize>,
     pub profile: Option<String>,
@@ -81,6 +106,7 @@ pub struct Override {
     pub sensitive: Option<bool>,
     pub order: Option<i64>,
     pub timeout_seconds: Option<std::num::NonZeroU16>,
+    pub sandbox: Option<Sandbox>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -136,6 +162,20 @@ impl SettingsFile {
         for (key, value) in &mut table {
             match (key.as_str(), value) {
                 ("skills", toml::Value::Array(paths)) => paths.iter_mut().for_each(anchor),
+                ("overrides", toml::Value::Table(overrides)) => {
+                    let grants = overrides
+                        .iter_mut()
+                        .filter_map(|(_, one)| one.get_mut("sandbox")?.as_table_mut());
+                    let lists = grants
+                        .flat_map(|grants| grants.iter_mut())
+                        .filter(|(key, _)| *key != "env");
+                    let paths = lists.filter_map(|(_, list)| list.as_array_mut()).flatten();
+                    paths
+                        .filter(|path| {
+                            path.as_str().is_some_and(|path| !path.starts_with(['{', '$', '~']))
+                        })
+                        .for_each(anchor)
+                }
                 ("smtp", smtp) => smtp.get_mut("ca_file").into_iter().for_each(anchor),
                 ("cases" | "office", file) => anchor(file),
                 ("embedding_model", model)
@@ -153,43 +193,79 @@ impl SettingsFile {
         self.table.contains_key("skills")
     }
 
+    fn is_harmless(&self, key: &str, value: &toml::Value) -> bool {
+        let inside = |table: &toml::Value, keys: &[&str]| {
+            table
+                .as_table()
+                .is_some_and(|table| table.keys().all(|key| keys.contains(&key.as_str())))
+        };
+        match key {
+            "sandbox" => value.as_bool() == Some(true),
+            "profiles" => value
+                .as_table()
+                .is_some_and(|all| all.values().all(|one| inside(one, &HARMLESS_IN_A_PROFILE))),
+            // Pinned cases are written there.
+            "cases" => value.as_str().map(Path::new).is_some_and(|file| {
+                let real = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+                real.starts_with(files::folder_of(&self.path))
+                    && !real.iter().any(|part| part == "..")
+            }),
+            _ => HARMLESS.contains(&key),
+        }
+    }
+
+    fn servers(&self, describe: fn(&Server) -> String) -> Vec<String> {
+        let paths = self.table.get("skills").and_then(toml::Value::as_array).into_iter().flatten();
+        let lines = |path: &str| match dialects::read(Path::new(path)) {
+            Ok(ToolFile::Servers(mut list)) => {
+                list.servers.sort_by(|a, b| a.0.cmp(&b.0));
+                list.servers
+                    .iter()
+                    .map(|(name, server)| format!("MCP server {name}: {}", describe(server)))
+                    .collect()
+            }
+            _ => Vec::new(),
+        };
+        paths.filter_map(toml::Value::as_str).flat_map(lines).collect()
+    }
+
     /// What the user must see before trusting the file, as lines of text. Empty if it is harmless.
     pub fn guarded(&self) -> Vec<String> {
-        let mut lines: Vec<_> = GUARDED
-            .iter()
-            .filter_map(|key| Some(format!("{key} = {}", self.table.get(*key)?)))
-            .collect();
-        for path in self
-            .table
-            .get("skills")
-            .and_then(toml::Value::as_array)
-            .into_iter()
-            .flatten()
-            .filter_map(toml::Value::as_str)
-        {
-            if let Ok(ToolFile::Servers(mut list)) = dialects::read(Path::new(path)) {
-                list.servers.sort_by(|a, b| a.0.cmp(&b.0));
-                let servers = list.servers.iter();
-                lines.extend(
-                    servers
-                        .map(|(name, server)| format!("MCP server {name}: {}", server.describe())),
-                );
-            }
-        }
-        lines
+        let settings = self.table.iter().filter(|(key, value)| !self.is_harmless(key, value));
+        settings
+            .map(|(key, value)| format!("{key} = {value}"))
+            .chain(self.servers(Server::describe))
+            .collect()
     }
 
     /// Changes when a guarded setting does, so that trust does not carry over to it.
     pub fn fingerprint(&self) -> String {
-        fingerprint(self.guarded().join("\n"))
+        format!("2-{}", fingerprint(self.guarded().join("\n")))
+    }
+
+    /// Trust that was kept under this is carried over once.
+    pub fn first_fingerprint(&self) -> String {
+        let settings = FIRST_GUARDED
+            .iter()
+            .filter_map(|key| Some(format!("{key} = {}", self.table.get(*key)?)));
+        fingerprint(
+            settings.chain(self.servers(Server::command_line)).collect::<Vec<_>>().join("\n"),
+        )
     }
 
     pub fn drop_guarded(&mut self) {
-        // Its model was meant for its server.
-        if self.table.contains_key("base_url") || self.table.contains_key("provider") {
-            self.table.remove("model");
+        // A profile is kept, without what is guarded in it.
+        let profiles = self.table.get_mut("profiles").and_then(toml::Value::as_table_mut);
+        for profile in profiles
+            .into_iter()
+            .flat_map(|all| all.iter_mut())
+            .filter_map(|(_, one)| one.as_table_mut())
+        {
+            profile.retain(|key, _| HARMLESS_IN_A_PROFILE.contains(&key));
         }
-        self.table.retain(|key, _| !GUARDED.contains(&key));
+        let mut table = self.table.clone();
+        table.retain(|key, value| self.is_harmless(key, value));
+        self.table = table;
     }
 }
 

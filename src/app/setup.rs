@@ -11,6 +11,7 @@ use crate::executor::mcp::Logins;
 use crate::model::Endpoint;
 use crate::router::{DEFAULT_MODEL, EmbeddingSource, Offer};
 use crate::skill::choices::ChoicesFile;
+use crate::skill::{Confinement, Sandbox};
 use crate::skill::{Home, Library, Skill, discover};
 use crate::support::clock::Clock;
 use crate::support::text;
@@ -68,6 +69,7 @@ impl Setup {
         settings.model = flags.model.last().cloned().or(of_profile.model).or(settings.model);
         settings.system_prompt = of_profile.system_prompt.or(settings.system_prompt);
         settings.recall = flags.recall.unwrap_or(settings.recall);
+        settings.sandbox |= flags.sandbox;
         settings.offer = flags.offer.or(settings.offer);
         settings.top_k = flags.top_k.or(settings.top_k);
         settings.embedding_model = flags.embedding_model.clone().or(settings.embedding_model);
@@ -151,7 +153,10 @@ impl Setup {
         if self.settings.overrides.is_empty() {
             return Ok(());
         }
-        let known: Vec<_> = skills.iter().flat_map(|skill| override_keys(skill)).collect();
+        let known: Vec<_> = skills
+            .iter()
+            .flat_map(|skill| override_keys(skill).into_iter().chain([skill.domain.clone()]))
+            .collect();
         let known: Vec<_> = known.iter().map(String::as_str).collect();
         // One settings file serves many libraries, so only a near miss is a fault.
         for key in self.settings.overrides.keys() {
@@ -160,6 +165,16 @@ impl Setup {
             }
         }
         Ok(())
+    }
+
+    /// What the settings say of confining a server. It is one program, whichever of its tools they name.
+    pub(super) fn sandbox_of_server(&self, name: &str) -> Sandbox {
+        let is_its = |key: &&String| {
+            key.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let mut overrides = self.settings.overrides.iter().filter(|(key, _)| is_its(key));
+        let users = overrides.find_map(|(_, change)| change.sandbox.clone());
+        Confinement { users, by_default: self.settings.sandbox, ..Confinement::default() }.stated()
     }
 
     /// The flags that give another command these skills.
@@ -262,9 +277,10 @@ fn read_settings(
     else {
         return Ok((files, false));
     };
-    let mut trusted =
-        choices.read()?.trusted_settings.get(&found.path) == Some(&found.fingerprint());
-    if !trusted && !found.guarded().is_empty() && trust(&found) {
+    let stored = choices.read()?.trusted_settings.remove(&found.path);
+    let mut trusted = stored == Some(found.fingerprint());
+    let was_trusted = || stored == Some(found.first_fingerprint());
+    if !trusted && !found.guarded().is_empty() && (was_trusted() || trust(&found)) {
         choices.change(|choices| {
             choices.trusted_settings.insert(found.path.clone(), found.fingerprint())
         })?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::output::{self, complain, say, say_json};
@@ -11,7 +11,7 @@ use super::{Exit, prompt};
 use crate::app::{App, Flags};
 use crate::plan::{self, Workflow};
 use crate::skill::{Envelope, Outcome};
-use crate::support::{numbers, random_id, text};
+use crate::support::{files, limits, numbers, random_id, text};
 use crate::trace::{Ending, Event, Journal, Kind, Listener};
 
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ pub struct Plan {
 
 fn or_standard_input(argument: &str) -> Result<String> {
     Ok(if argument == "-" {
-        std::io::read_to_string(std::io::stdin())?
+        files::read_all(std::io::stdin(), limits::INPUT_FILE).context("standard input")?
     } else {
         argument.to_owned()
     })

@@ -1,6 +1,6 @@
 //! `doctor`: checks each part of the set-up, and says how to mend what fails.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -9,10 +9,11 @@ use serde_json::json;
 use super::Exit;
 use super::output::{self, say, say_json};
 use crate::app::{App, Flags, Setup};
+use crate::executor::cell;
 use crate::model::{Client, Model};
 use crate::runtime::Ledger;
 use crate::skill::lint::{self, Language, Severity};
-use crate::skill::{Run, SkippedPart};
+use crate::skill::{Run, Sandbox, SkippedPart};
 use crate::support::{files, text};
 use crate::wire::{Message, Prompt, Sampling, Tool};
 
@@ -136,12 +137,46 @@ async fn examine_app(app: &App, checks: &mut Checks) {
     servers.into_iter().for_each(|(name, tools)| {
         checks.add("MCP server", Ok(format!("{name} lists {}", text::count(tools, "tool"))), "")
     });
+    confinement(app, checks);
+    for warning in &library.warnings {
+        checks.add("warning", Ok(warning.clone()), "");
+    }
     match app.real_model() {
         None => checks.add("model", Ok("none is named, so the rule-based offline model answers".into()), ""),
         Some(model) => match probe(&model).await {
             Err(error) => checks.add("model", Err(error), "Unless that says what to do, check --base-url, --protocol, the API key and the model's name."),
             Ok(called) => checks.add("model", called, "Use a model that supports tool calls, and switch them on in the server (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice)."),
         },
+    }
+}
+
+/// What each program may touch, and whether this system can hold it to that.
+fn confinement(app: &App, checks: &mut Checks) {
+    let (library, mut by_reach) = (app.library(), BTreeMap::<_, BTreeSet<_>>::new());
+    let mut is_needed = false;
+    for skill in library.available().filter(|skill| skill.confinement.starts_a_program) {
+        let sandbox = app.services.sandbox_of(skill).ok().flatten();
+        is_needed |= matches!(&sandbox, Some(Sandbox::Confined(grants)) if !grants.optional);
+        let reach =
+            sandbox.map_or("nothing until you trust it".into(), |sandbox| sandbox.describe());
+        let name = if matches!(skill.run, Run::Mcp { .. }) { &skill.domain } else { &skill.name };
+        by_reach.entry(reach).or_default().insert(name.as_str());
+    }
+    let system = match cell::check() {
+        Ok(()) => Ok("this system can confine programs".into()),
+        Err(error) if is_needed => Err(error.context("this system cannot confine programs")),
+        Err(error) => {
+            Ok(format!("this system cannot confine programs, so all run loose: {error:#}"))
+        }
+    };
+    checks.add(
+        "sandbox",
+        system,
+        "Use Linux 6.2 or later with Landlock, or set `sandbox = false` under `overrides`.",
+    );
+    for (reach, names) in by_reach {
+        let names = text::clip(&Vec::from_iter(names).join(", "), 200);
+        checks.add("sandbox", Ok(format!("{names} may touch {reach}")), "");
     }
 }
 

@@ -13,6 +13,7 @@ mod scenarios;
 mod serve;
 mod skills;
 mod traces;
+mod trust;
 mod watch;
 mod writing;
 
@@ -25,7 +26,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::output::{complain, say};
 use crate::app::{self, App, Flags, Setup};
 use crate::skill::lint::Language;
-use crate::skill::{Home, scaffold};
+use crate::skill::scaffold;
 use crate::tui;
 
 const EXAMPLES: &str = "Examples:
@@ -161,6 +162,10 @@ pub fn main() -> ExitCode {
             runtime.shutdown_background();
             outcome
         });
+    if let Err(error) = output::finish() {
+        complain(format!("error: cannot write the output: {error}"));
+        return ExitCode::from(1);
+    }
     match outcome {
         Ok(Exit::Success) => ExitCode::SUCCESS,
         Ok(Exit::Failure) => ExitCode::from(1),
@@ -242,7 +247,7 @@ async fn dispatch(Cli { resume, flags, command }: Cli) -> Result<Exit> {
         Command::Calendar(command) => command.execute(&setup()?, &flags),
         Command::Doctor => doctor::examine(setup(), &flags).await,
         Command::Login(login) => login.execute(&setup()?, &flags).await,
-        Command::Trust => trust(&flags),
+        Command::Trust => trust::here(&flags),
         Command::Init { folder } => {
             let next = "Next, in that folder: `skilldeck test skills`, then `skilldeck`.";
             output::written(&flags, &scaffold::new_project(&folder)?, next);
@@ -294,24 +299,4 @@ async fn with_app(setup: Setup, work: impl AsyncFnOnce(&App) -> Result<Exit>) ->
     let exit = work(&app).await;
     app.catalog.keep_versions().await?;
     exit
-}
-
-fn trust(flags: &Flags) -> Result<Exit> {
-    let mut trusted = Vec::new();
-    let setup = Setup::resolve(flags, |file| {
-        trusted.push(format!("{}, with:\n  {}", file.path.display(), file.guarded().join("\n  ")));
-        true
-    })?;
-    for source in &setup.sources {
-        if let Home::Found(folder) = &source.home {
-            setup.choices.change(|choices| choices.trusted_folders.insert(folder.clone()))?;
-            trusted.push(folder.display().to_string());
-        }
-    }
-    let sentence = match trusted.is_empty() {
-        true => "Nothing here needs trusting.".to_owned(),
-        false => format!("Trusted {}", trusted.join("\nTrusted ")),
-    };
-    output::done(flags, serde_json::json!({"trusted": trusted}), sentence);
-    Ok(Exit::Success)
 }

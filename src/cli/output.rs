@@ -1,6 +1,6 @@
 //! Everything that the commands print goes through here, so that it stays text.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -13,9 +13,19 @@ use crate::app::{Flags, Reporters};
 use crate::support::{lock, secrets, text};
 use crate::trace::{Ending, Event, Kind};
 
-/// A closed pipe, as after `| head`, is no error.
+/// The work goes on when its output fails, so that no write is left half done.
+static FIRST_FAULT: Mutex<Option<io::Error>> = Mutex::new(None);
+
 pub fn write_out(text: &str) {
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    if let Err(error) = io::stdout().write_all(text.as_bytes()) {
+        lock(&FIRST_FAULT).get_or_insert(error);
+    }
+}
+
+/// Whether all of the output arrived. A closed pipe, as after `| head`, is no error.
+pub fn finish() -> io::Result<()> {
+    let fault = lock(&FIRST_FAULT).take().or(io::stdout().flush().err());
+    fault.filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
 }
 
 pub fn say(line: impl AsRef<str>) {

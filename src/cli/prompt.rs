@@ -17,24 +17,26 @@ fn can_ask() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
-fn agrees(question: &str) -> bool {
+/// The answer, in lower case.
+fn ask(question: &str) -> String {
     // What was typed before the question does not answer it.
     #[cfg(unix)]
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
-    complain(format!("{question} [y/N]"));
+    complain(question);
     let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer).is_ok()
-        && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+    let _ = std::io::stdin().read_line(&mut answer);
+    answer.trim().to_lowercase()
 }
 
 pub fn trust_settings(file: &SettingsFile) -> bool {
     let settings: String =
         file.guarded().iter().map(|line| format!("\n  {}", text::visible_line(line))).collect();
     let found = format!(
-        "{} can start programs or send your API key elsewhere:{settings}",
+        "{} can start programs, spend on a model or send your API key elsewhere:{settings}",
         file.path.display()
     );
-    let trusted = can_ask() && agrees(&format!("{found}\nTrust it?"));
+    let trusted =
+        can_ask() && matches!(ask(&format!("{found}\nTrust it? [y/N]")).as_str(), "y" | "yes");
     if !trusted {
         complain(format!(
             "warning: {found}\nThese are ignored until you run `skilldeck trust`, or name the file with --config."
@@ -52,10 +54,16 @@ impl Operator for TerminalOperator {
         if !can_ask() {
             return Answer::Unattended;
         }
-        let question =
-            format!("{}\nRun {}?", proposal.describe(), text::visible_line(&proposal.skill));
-        match tokio::task::spawn_blocking(move || agrees(&question)).await {
-            Ok(true) => Answer::Approve,
+        let choices =
+            if proposal.can_be_confined() { "[y/N, or c to run it confined]" } else { "[y/N]" };
+        let question = format!(
+            "{}\nRun {}? {choices}",
+            proposal.describe(),
+            text::visible_line(&proposal.skill)
+        );
+        match tokio::task::spawn_blocking(move || ask(&question)).await.as_deref() {
+            Ok("y" | "yes") => Answer::Approve,
+            Ok("c") if proposal.can_be_confined() => Answer::Confine,
             _ => Answer::Deny { reason: None },
         }
     }

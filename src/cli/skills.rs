@@ -1,5 +1,6 @@
 //! `skills …`
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -158,7 +159,7 @@ fn list(app: &App, library: &Library, flags: &Flags) {
 fn show(library: &Library, skill: &Skill, flags: &Flags) {
     if flags.json {
         let mut shown = to_json(library, skill);
-        let more = json!({"parameters": skill.parameters, "returns": skill.returns, "requires": skill.requires, "examples": skill.examples, "body": skill.body, "tool": crate::wire::chat_tool(&skill.tool())});
+        let more = json!({"parameters": skill.parameters, "returns": skill.returns, "requires": skill.requires, "examples": skill.examples, "body": skill.body, "may_touch": skill.confinement.starts_a_program.then(|| skill.confinement.stated().describe()), "tool": crate::wire::chat_tool(&skill.tool())});
         more.as_object().into_iter().flatten().for_each(|(key, value)| shown[key] = value.clone());
         return say_json(&shown);
     }
@@ -197,10 +198,11 @@ impl Lint {
             chosen.is_empty() || chosen.iter().any(|skill| skill.name == finding.skill)
         });
         let skills = if chosen.is_empty() { library.skills.iter().collect() } else { chosen };
-        let scores: serde_json::Map<_, _> = skills
-            .iter()
-            .map(|skill| (skill.name.clone(), lint::score(skill, &findings).into()))
-            .collect();
+        let by_skill: HashMap<_, _> =
+            findings.chunk_by(|a, b| a.skill == b.skill).map(|own| (&own[0].skill, own)).collect();
+        let score = |name| lint::score(by_skill.get(name).copied().unwrap_or_default());
+        let scores: serde_json::Map<_, _> =
+            skills.iter().map(|skill| (skill.name.clone(), score(&skill.name).into())).collect();
         let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
         if flags.json {
             say_json(&json!({"findings": findings, "scores": scores}));

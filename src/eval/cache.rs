@@ -42,7 +42,8 @@ impl ReplyCache {
             return Ok((reply, true));
         }
         let reply =
-            secrets::redact_within(Reply { raw: String::new(), ..model.sample(request).await? });
+            secrets::redact_within(Reply { raw: String::new(), ..model.sample(request).await? })
+                .unwrap_or_default();
         let _ = self.0.with(|connection| {
             Ok(connection.execute(
                 "INSERT OR REPLACE INTO replies VALUES (?, ?)",

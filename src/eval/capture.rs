@@ -56,7 +56,7 @@ pub fn save(events: &[Arc<Event>], clock: &Clock, path: &Path) -> Result<usize> 
             }
             Kind::Asked(question) => is_confirmation = matches!(question, Question::Confirm(_)),
             Kind::Answered { answer } if is_confirmation => match answer {
-                Answer::Approve | Answer::Continue => {
+                Answer::Approve | Answer::Continue | Answer::Confine => {
                     push(&mut turn["approvals"], "approve".into())
                 }
                 Answer::Edit { arguments } => {

@@ -118,6 +118,10 @@ struct Approvals(Mutex<VecDeque<Approval>>);
 impl Operator for Approvals {
     async fn answer(&self, question: &Question) -> Answer {
         let Question::Confirm(proposal) = question else { return Answer::Unattended };
+        // A scenario comes from the very folder whose trust is in question.
+        if proposal.is_untrusted() {
+            return Answer::Unattended;
+        }
         match lock(&self.0).pop_front() {
             None if !proposal.cautions.is_empty() => Answer::Unattended,
             None | Some(Approval::Plain(Decision::Approve)) => Answer::Approve,

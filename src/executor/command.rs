@@ -6,12 +6,14 @@ use std::process::ExitStatus;
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
 
+use super::cell::{self, Cell};
 use super::output::{self, ErrorTail};
 use super::python::Environment;
 use super::{Executor, Invocation, Log, misrouted};
-use crate::skill::{ErrorCode, Failure, Passing, Run, Skill, bundled};
-use crate::support::process::{self, Pipes, ProcessTree};
+use crate::skill::{ErrorCode, Failure, Home, Passing, Run, Sandbox, Skill, bundled};
+use crate::support::process::{self, Pipes};
 use crate::support::{formats, limits, numbers, text};
 
 pub struct CommandExecutor {
@@ -24,7 +26,7 @@ impl CommandExecutor {
         Self { environments: cache_dir.join("environments"), working_dir: working_dir.to_owned() }
     }
 
-    fn command(&self, call: &Invocation) -> Result<tokio::process::Command, Failure> {
+    fn command(&self, call: &Invocation) -> Result<(Command, Option<Cell>), Failure> {
         let Run::Command { argv, passing } = &call.skill.run else {
             return Err(misrouted(call.skill));
         };
@@ -38,6 +40,15 @@ impl CommandExecutor {
             _ if program.contains(['/', '\\']) => process::command(folder.join(program)),
             _ => process::command(program),
         };
+        let mut cell = Cell::of(call.sandbox, call.arguments, &self.working_dir)?;
+        if let Some(cell) = &mut cell {
+            cell.read.extend(
+                [folder.clone()].into_iter().chain(environment.as_ref().map(Environment::folder)),
+            );
+        } else {
+            // Stale bytecode would hide an edit made within the same second.
+            command.env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONUTF8", "1");
+        }
         if let Some(environment) = environment {
             environment.activate(&mut command);
         }
@@ -46,29 +57,33 @@ impl CommandExecutor {
             command.args(flags(call.arguments));
         }
         command.env("SKILLDECK_REQUEST_ID", call.key).env("SKILLDECK_CWD", &self.working_dir);
-        // Stale bytecode would hide an edit made within the same second.
-        command.env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONUTF8", "1");
-        Ok(command)
+        Ok((command, cell))
     }
 }
 
 #[async_trait]
 impl Executor for CommandExecutor {
-    async fn prepare(&self, skill: &Skill, log: Log<'_>) -> Result<(), Failure> {
+    async fn prepare(&self, skill: &Skill, sandbox: &Sandbox, log: Log<'_>) -> Result<(), Failure> {
         bundled::ensure_on_disk(skill)?;
         match Environment::of(skill, &self.environments)? {
-            Some(environment) => Ok(environment.ensure(log).await?),
+            Some(environment) => {
+                // Installing runs the packages' code. Those of the bundled skills are ours to choose.
+                let cell = Cell::of(sandbox, &Value::Null, &self.working_dir)?;
+                let is_confined = cell.is_some() && !matches!(skill.home(), Some(Home::Bundled(_)));
+                Ok(environment.ensure(is_confined, log).await?)
+            }
             None => Ok(()),
         }
     }
 
     async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
-        let command = self.command(call)?;
+        let (command, cell) = self.command(call)?;
         let program = command.as_std().get_program().display().to_string();
-        let broken =
-            |error| Failure::new(ErrorCode::ApiError, format!("Cannot run `{program}`: {error}."));
+        let broken = |error: anyhow::Error| {
+            Failure::new(ErrorCode::ApiError, format!("Cannot run `{program}`: {error:#}."))
+        };
         let (mut tree, Pipes { mut stdin, stdout, stderr }) =
-            ProcessTree::spawn(command).map_err(broken)?;
+            cell::spawn(command, cell.as_ref()).map_err(broken)?;
         let mut errors = ErrorTail::default();
         let feed = async move {
             // A program need not read its input.
@@ -81,7 +96,7 @@ impl Executor for CommandExecutor {
                 .take(limits::SKILL_OUTPUT as u64 + 1)
                 .read_to_end(&mut printed)
                 .await
-                .map_err(|error| broken(error).uncertain())?;
+                .map_err(|error| broken(error.into()).uncertain())?;
             if printed.len() > limits::SKILL_OUTPUT {
                 Err(output::too_large())
             } else {
@@ -92,9 +107,13 @@ impl Executor for CommandExecutor {
             output::each_line(stderr, |line| errors.push(line, call.log)).await;
             Ok(())
         };
-        let exit = async { tree.finish().await.map_err(|error| broken(error).uncertain()) };
+        let exit = async { tree.finish().await.map_err(|error| broken(error.into()).uncertain()) };
         let ((), printed, (), status) = tokio::try_join!(feed, print, complain, exit)?;
-        result_of(&encoding_rs::UTF_8.decode(&printed).0, status, &errors)
+        result_of(&encoding_rs::UTF_8.decode(&printed).0, status, &errors).map_err(|mut failure| {
+            let advice = cell.and_then(|cell| cell.advice(&failure.message));
+            failure.message += &advice.unwrap_or_default();
+            failure
+        })
     }
 }
 
@@ -112,7 +131,8 @@ fn result_of(printed: &str, status: ExitStatus, errors: &ErrorTail) -> Result<Va
                 ErrorCode::ApiError,
                 format!("The skill failed ({status}).{}{said}", errors.quote()),
             );
-            Err(Failure { outcome_unknown: status.code().is_none(), ..failure })
+            // It did not say so itself, and may have crashed after its write.
+            Err(failure.uncertain())
         }
         Ok(data) => data,
         Err(_) if printed.trim().is_empty() => Err(Failure::new(

@@ -29,14 +29,16 @@ impl Executor for HttpExecutor {
         }
         let server = url.host_str().unwrap_or_default().to_owned();
         let unreachable = |error: reqwest::Error| {
-            let outcome_unknown = !error.is_connect() && !error.is_builder();
+            // After a redirect, the first request has arrived.
+            let is_first = error.url().is_none_or(|failed| *failed == url);
+            let outcome_unknown = !(error.is_connect() && is_first || error.is_builder());
             let message =
                 format!("The request to {server} failed: {}.", http::cause(&error.without_url()));
             Failure { outcome_unknown, ..Failure::new(ErrorCode::ApiError, message).retryable() }
         };
         let mut request = http::client_for(url.as_str())
             .map_err(unreachable)?
-            .request(method, url)
+            .request(method, url.clone())
             .headers(variables::headers(&spec.headers, variables::expand)?);
         if call.skill.is_write() {
             request = request
@@ -46,13 +48,14 @@ impl Executor for HttpExecutor {
             request = request.json(&rest);
         }
         let response = request.send().await.map_err(unreachable)?;
-        let status = response.status();
+        let (status, was_redirected) = (response.status(), *response.url() != url);
         let body = http::read_body(response, limits::SKILL_OUTPUT)
             .await
             .map_err(unreachable)?
             .ok_or_else(output::too_large)?;
         if !status.is_success() {
-            return Err(refusal(status, &body));
+            let failure = refusal(status, &body);
+            return Err(if was_redirected { failure.uncertain() } else { failure });
         }
         numbers::exact_json(&body).map_or_else(|_| Ok(json!({"text": body})), output::interpret)
     }
@@ -100,8 +103,8 @@ fn refusal(status: StatusCode, body: &str) -> Failure {
     };
     Failure {
         retryable: status.is_server_error() || [408, 429].contains(&status.as_u16()),
-        // A gateway gave up, but the server behind it may not have.
-        outcome_unknown: [502, 504].contains(&status.as_u16()),
+        // Only a refusal of the request itself says that nothing was done.
+        outcome_unknown: !status.is_client_error() || status == StatusCode::REQUEST_TIMEOUT,
         ..Failure::new(
             code,
             format!("The server answered {status}: {}", text::clip(body.trim(), 500)),

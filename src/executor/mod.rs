@@ -1,5 +1,6 @@
 //! The ways to run a skill. The runtime owns everything around the run itself.
 
+pub mod cell;
 mod command;
 mod http;
 pub mod instructions;
@@ -16,7 +17,7 @@ use serde_json::Value;
 
 pub use output::interpret;
 
-use crate::skill::{ErrorCode, Failure, Library, Problem, Run, Skill};
+use crate::skill::{ErrorCode, Failure, Library, Problem, Run, Sandbox, Skill};
 use crate::trace::{CallRecord, PlanStep};
 
 /// Takes one line for the skill log.
@@ -38,6 +39,7 @@ pub struct Invocation<'a> {
     pub key: &'a str,
     /// In a dry run, the writes that are planned so far.
     pub planned: &'a [PlanStep],
+    pub sandbox: &'a Sandbox,
     pub log: Log<'a>,
     pub steps: &'a dyn Steps,
 }
@@ -60,7 +62,12 @@ pub trait Executor: Send + Sync {
     }
 
     /// Set-up that does not count against the time-out.
-    async fn prepare(&self, _skill: &Skill, _log: Log<'_>) -> Result<(), Failure> {
+    async fn prepare(
+        &self,
+        _skill: &Skill,
+        _sandbox: &Sandbox,
+        _log: Log<'_>,
+    ) -> Result<(), Failure> {
         Ok(())
     }
 

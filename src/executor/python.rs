@@ -7,9 +7,10 @@ use anyhow::{Context, Result, bail};
 use tokio::process::Command;
 
 use super::Log;
+use super::cell::{self, Cell};
 use super::output::{self, ErrorTail};
-use crate::skill::Skill;
-use crate::support::process::{self, Pipes, ProcessTree};
+use crate::skill::{Home, Skill};
+use crate::support::process::{self, Pipes};
 use crate::support::{files, fingerprint};
 
 pub struct Environment {
@@ -23,8 +24,46 @@ impl Environment {
         if !requirements.is_file() {
             return Ok(None);
         }
-        let content = files::load(&requirements, |text| Ok(format!("{}\n{text}", skill.name)))?;
+        // What a stranger's install has written must never be another folder's environment.
+        let owner = match skill.home() {
+            Some(Home::Found(folder)) => format!("{}\n", folder.display()),
+            _ => String::new(),
+        };
+        let content =
+            files::load(&requirements, |text| Ok(format!("{owner}{}\n{text}", skill.name)))?;
         Ok(Some(Self { folder: cache.join(fingerprint(content)), requirements }))
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.folder.clone()
+    }
+
+    /// An installer gets the network, and the settings that say where packages come from.
+    fn installers_cell(&self) -> Cell {
+        let is_its = |name: &str| {
+            let name = name.to_uppercase();
+            ["PIP_", "UV_", "SSL_CERT_", "XDG_"].iter().any(|start| name.starts_with(start))
+                || name.ends_with("_PROXY")
+                || name.ends_with("_CA_BUNDLE")
+                || name == "HOME"
+        };
+        let env: Vec<_> = std::env::vars_os()
+            .filter_map(|(name, _)| name.into_string().ok())
+            .filter(|name| is_its(name))
+            .collect();
+        let names_a_path = |name: &&String| *name != "HOME" && !name.starts_with("XDG_");
+        let named = env
+            .iter()
+            .filter(names_a_path)
+            .filter_map(std::env::var_os)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute());
+        let usual =
+            ["~/.config/pip", "~/.pip", "~/.config/uv", "~/.local/share/uv/python", "~/.pyenv"]
+                .map(files::with_home);
+        let read =
+            named.chain(usual).chain([files::folder_of(&self.requirements).to_owned()]).collect();
+        Cell { read, write: vec![self.folder()], network: true, env }
     }
 
     fn programs(&self) -> PathBuf {
@@ -46,7 +85,7 @@ impl Environment {
     }
 
     /// Builds the environment unless it is whole. One that was interrupted is built afresh.
-    pub async fn ensure(&self, log: Log<'_>) -> Result<()> {
+    pub async fn ensure(&self, is_confined: bool, log: Log<'_>) -> Result<()> {
         let ready = self.folder.join("ready");
         let is_ready = || ready.exists() && self.python().exists();
         if is_ready() {
@@ -86,8 +125,14 @@ impl Environment {
         }
         create.arg(&self.folder);
         install.arg("-r").arg(&self.requirements).current_dir(files::folder_of(&self.requirements));
-        run(create, log).await.context("cannot make the skill's Python environment")?;
-        run(install, log)
+        let cell = is_confined.then(|| self.installers_cell());
+        // `python -m venv` would run a `venv.py` in the present folder.
+        create.current_dir(files::folder_of(&self.folder));
+        if is_confined {
+            install.env("UV_NO_CACHE", "1").env("PIP_NO_CACHE_DIR", "1");
+        }
+        run(create, None, log).await.context("cannot make the skill's Python environment")?;
+        run(install, cell.as_ref(), log)
             .await
             .with_context(|| format!("cannot install {}", self.requirements.display()))?;
         log("the environment is ready");
@@ -95,10 +140,10 @@ impl Environment {
     }
 }
 
-async fn run(command: Command, log: Log<'_>) -> Result<()> {
+async fn run(command: Command, cell: Option<&Cell>, log: Log<'_>) -> Result<()> {
     let program = command.as_std().get_program().display().to_string();
     let (mut tree, Pipes { stdout, stderr, .. }) =
-        ProcessTree::spawn(command).with_context(|| format!("cannot run {program}"))?;
+        cell::spawn(command, cell).with_context(|| format!("cannot run {program}"))?;
     let mut errors = ErrorTail::default();
     let (status, (), ()) = tokio::join!(
         tree.finish(),

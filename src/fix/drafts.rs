@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::Result;
 use regex::Regex;
 
-use super::writer::{self, Writer, brief, portrait};
+use super::writer::{self, Writer, portrait};
 use crate::eval::cases::Case;
 use crate::skill::{Library, Skill, likeness};
 use crate::support::text;
@@ -19,17 +19,16 @@ const MOST_SHOWN: usize = 12;
 /// One kind of request to write.
 pub struct Batch {
     subject: Subject,
-    /// The names of some skills that must not be needed.
-    others: String,
     count: usize,
     is_chinese: bool,
 }
 
 enum Subject {
     Skill(Arc<Skill>),
-    /// For the first, in words that suggest the second.
+    /// For the first, with words of the second.
     NearMiss(Arc<Skill>, Arc<Skill>),
-    NoSkill,
+    /// With the names of some that must not be needed.
+    NoSkill(String),
 }
 
 /// The queries that there are already, however they are spaced, cased or punctuated.
@@ -56,14 +55,10 @@ pub fn batches(library: &Library, chosen: &[Arc<Skill>], count: usize) -> Vec<Ba
         subjects.push((Subject::Skill(skill.clone()), count - near));
         subjects.extend(rival.map(|rival| (Subject::NearMiss(skill.clone(), rival), near)));
     }
-    subjects.push((Subject::NoSkill, count.div_ceil(2)));
-    let batch = |(subject, count): (Subject, usize)| {
-        let is_other =
-            |name: &&str| !matches!(&subject, Subject::Skill(skill) if skill.name == *name);
-        let names = library.available().map(|skill| skill.name.as_str()).filter(is_other);
-        let others = names.take(MOST_SHOWN).collect::<Vec<_>>().join(", ");
-        Batch { subject, others, count, is_chinese }
-    };
+    let names: Vec<_> =
+        library.available().take(MOST_SHOWN).map(|skill| skill.name.as_str()).collect();
+    subjects.push((Subject::NoSkill(names.join(", ")), count.div_ceil(2)));
+    let batch = |(subject, count)| Batch { subject, count, is_chinese };
     subjects.into_iter().filter(|(_, count)| *count > 0).map(batch).collect()
 }
 
@@ -77,7 +72,7 @@ fn required_details(skill: &Skill) -> Option<String> {
 impl Batch {
     pub fn of_examples(skill: Arc<Skill>, count: usize) -> Self {
         let is_chinese = skill.description.contains(text::is_han);
-        Self { subject: Subject::Skill(skill), others: String::new(), count, is_chinese }
+        Self { subject: Subject::Skill(skill), count, is_chinese }
     }
 
     pub fn most_requests(batches: &[Self]) -> usize {
@@ -91,27 +86,24 @@ impl Batch {
     fn task(&self, count: usize, avoided: &[String]) -> String {
         let say =
             |english: String, chinese: String| if self.is_chinese { chinese } else { english };
-        let others = &self.others;
+        // Shown another tool, a small writer writes for that one too, under this one's label.
+        let spoken = |skill: &Skill| skill.name.replace(['_', '-', '.'], " ");
         let subject = match &self.subject {
             Subject::Skill(skill) | Subject::NearMiss(skill, _) => {
                 let about = portrait(skill);
-                let rivals = match &self.subject {
-                    Subject::NearMiss(_, rival) => say(
-                        format!(
-                            "It is easily confused with {}\nThe messages should sound a little like that one, yet need only the first.\n",
-                            brief(rival)
-                        ),
-                        format!(
-                            "它容易与这个工具混淆：{}\n消息要听起来有点像后者，但其实只需要前者。\n",
-                            brief(rival)
-                        ),
-                    ),
-                    _ if others.is_empty() => String::new(),
+                let manner = match &self.subject {
+                    Subject::NearMiss(_, rival) => {
+                        let (own, rival) = (spoken(skill), spoken(rival));
+                        say(
+                            format!(
+                                ". Each first says that it is not about \"{rival}\", and then asks to {own}."
+                            ),
+                            format!("。每条先说明不是要“{rival}”，再提出需要这个工具的请求。"),
+                        )
+                    }
                     _ => say(
-                        format!(
-                            "Other tools do other jobs, which the messages must not need: {others}.\n"
-                        ),
-                        format!("其他工具另有用途，消息不能需要它们：{others}。\n"),
+                        ", each for another reason and in other words.".into(),
+                        "，原因和说法各不相同。".into(),
                     ),
                 };
                 let details = required_details(skill).map(|names| {
@@ -123,14 +115,14 @@ impl Batch {
                 let details = details.unwrap_or_default();
                 say(
                     format!(
-                        "An assistant has this tool:\n{about}\n{rivals}\nWrite {count} messages from users who need it, each for another reason and in other words.{details}"
+                        "An assistant has this tool:\n{about}\n\nWrite {count} messages from users who need it{manner}{details}"
                     ),
                     format!(
-                        "助手有这个工具：\n{about}\n{rivals}\n写 {count} 条需要它的用户消息，原因和说法各不相同。{details}"
+                        "助手有这个工具：\n{about}\n\n写 {count} 条需要它的用户消息{manner}{details}"
                     ),
                 )
             }
-            Subject::NoSkill => say(
+            Subject::NoSkill(others) => say(
                 format!(
                     "An assistant has these tools: {others}.\n\nWrite {count} different messages from users that need no tool at all, such as thanks or small talk."
                 ),
@@ -165,7 +157,7 @@ impl Batch {
             Subject::Skill(skill) | Subject::NearMiss(skill, _) => {
                 skill.name.contains(['_', '-']) && query.contains(&skill.name)
             }
-            Subject::NoSkill => false,
+            Subject::NoSkill(_) => false,
         };
         let (mut queries, mut given) = (Vec::new(), Vec::new());
         for _ in 0..ATTEMPTS {
@@ -190,7 +182,7 @@ impl Batch {
         let (expect, expect_not) = match &self.subject {
             Subject::Skill(skill) => (vec![skill.name.clone()], Vec::new()),
             Subject::NearMiss(skill, rival) => (vec![skill.name.clone()], vec![rival.name.clone()]),
-            Subject::NoSkill => Default::default(),
+            Subject::NoSkill(_) => Default::default(),
         };
         let labelled_by = Some(writer.name().to_owned());
         let case = |query: &String| Case {

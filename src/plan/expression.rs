@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 use jsonpath_rust::JsonPath;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::support::text;
 
@@ -87,7 +87,7 @@ impl Condition {
             .collect()
     }
 
-    pub fn holds(&self, scope: &Map<String, Value>) -> Result<bool> {
+    pub fn holds(&self, scope: &Value) -> Result<bool> {
         let mut context = cel::Context::default();
         for name in self.roots() {
             context.add_variable(name.clone(), scope.get(&name))?;

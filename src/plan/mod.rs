@@ -8,6 +8,8 @@ mod report;
 mod run;
 pub mod save;
 mod step;
+#[cfg(test)]
+mod tests;
 mod workflow;
 
 pub use executor::WorkflowExecutor;

@@ -1,19 +1,25 @@
 //! What an unfinished run of a workflow has done, so that running it again repeats no write.
+//!
+//! A run has a record, and a log of what has happened since that was written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::support::{files, fingerprint};
+use crate::support::{files, fingerprint, formats};
 
 #[derive(Clone)]
 pub struct Runs(PathBuf);
 
 /// The data of one step's finished calls, by the fingerprint of each call.
 pub type Finished = Map<String, Value>;
+/// Some of a run's inputs.
+pub type Basis = Map<String, Value>;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,11 +28,65 @@ pub struct Progress {
     pub id: String,
     /// By step. Reads are kept too: read again, they could change a write's arguments.
     pub done: BTreeMap<String, Finished>,
-    /// The inputs that its finished steps rest on, once it has stopped at a plain failure.
-    /// A run that agrees on these is the same run, with its other inputs mended.
-    pub rests_on: Option<Map<String, Value>>,
-    #[serde(skip)]
-    path: PathBuf,
+    /// The inputs that its finished writes rest on. A run that agrees on these is the same run,
+    /// with its other inputs mended.
+    rests_on: Option<Basis>,
+    /// The same for each step that may have written, and has not finished.
+    pub in_doubt: BTreeMap<String, Basis>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Note {
+    Sending { step: String, basis: Basis },
+    Called { step: String, calls: Finished },
+    Wrote { step: String, basis: Basis },
+    WroteNothing { step: String },
+}
+
+impl Progress {
+    fn read(path: &Path) -> Result<Self> {
+        let mut progress: Self = files::read_record(path)?;
+        let log = std::fs::read(log_of(path)).unwrap_or_default();
+        // A crash can cut a line short, and then its write was not sent.
+        let read = |line: &str| Note::deserialize(formats::deep_json(line).ok()?).ok();
+        String::from_utf8_lossy(&log)
+            .lines()
+            .filter_map(read)
+            .for_each(|note| progress.apply(note));
+        Ok(progress)
+    }
+
+    fn apply(&mut self, note: Note) {
+        match note {
+            Note::Sending { step, basis } => drop(self.in_doubt.insert(step, basis)),
+            Note::Called { step, calls } => self.done.entry(step).or_default().extend(calls),
+            Note::Wrote { step, basis } => {
+                self.in_doubt.remove(&step);
+                self.rests_on.get_or_insert_default().extend(basis);
+            }
+            Note::WroteNothing { step } => drop(self.in_doubt.remove(&step)),
+        }
+    }
+
+    fn is_continued_by(&self, inputs: &Map<String, Value>) -> bool {
+        let agrees = |basis: &Basis| {
+            basis.iter().all(|(name, value)| inputs.get(name).unwrap_or_default() == value)
+        };
+        self.rests_on.as_ref().map_or_else(|| self.in_doubt.values().any(agrees), agrees)
+    }
+}
+
+fn log_of(record: &Path) -> PathBuf {
+    record.with_extension("log")
+}
+
+/// A run that is under way.
+pub struct Underway {
+    pub progress: Progress,
+    /// Its record, and its log, whose lock tells others that it is alive. A rehearsal has neither.
+    files: Option<(PathBuf, File)>,
+    unwritten: Vec<u8>,
 }
 
 impl Runs {
@@ -34,40 +94,87 @@ impl Runs {
         Self(data_dir.join("unfinished-runs"))
     }
 
-    /// A run belongs to the file's path, not its text, so that mending the file keeps the run.
-    pub(super) fn begin(&self, file: &Path, inputs: &Map<String, Value>, id: &str) -> Progress {
-        let sorted: BTreeMap<_, _> = inputs.iter().collect();
+    /// Goes on with an unfinished run unless `fresh`. One with the same inputs that is still under
+    /// way is joined, so that both use the same keys.
+    pub(super) fn begin(
+        &self,
+        file: &Path,
+        inputs: &Map<String, Value>,
+        id: &str,
+        fresh: bool,
+    ) -> Result<Underway> {
+        // A run belongs to the file's path, not its text, so that mending the file keeps the run.
         let folder = self.0.join(fingerprint(file.as_os_str().as_encoded_bytes()));
+        let sorted: BTreeMap<_, _> = inputs.iter().collect();
         let path = folder.join(format!("{}.json", fingerprint(json!(sorted).to_string())));
-        Progress { id: id.to_owned(), path, ..Progress::default() }
+        let one_at_a_time = files::open_private(&folder.with_extension("lock"))?;
+        one_at_a_time.lock()?;
+        let earlier = match fresh {
+            true => None,
+            false if path.exists() => Some(path.clone()),
+            false => stopped_run(&folder, inputs),
+        };
+        let progress = match &earlier {
+            Some(earlier) => Progress::read(earlier)?,
+            None => Progress { id: id.to_owned(), ..Progress::default() },
+        };
+        let log = files::open_private(&log_of(&path))?;
+        log.lock_shared()?;
+        if earlier.as_ref() != Some(&path) {
+            log.set_len(0)?;
+            files::write_record(&path, &progress)?;
+            earlier.inspect(|earlier| remove(earlier));
+        }
+        Ok(Underway { progress, files: Some((path, log)), unwritten: Vec::new() })
     }
 }
 
-impl Progress {
-    /// The unfinished run that this one goes on with, or else itself.
-    pub fn or_unfinished(self, inputs: &Map<String, Value>) -> Result<Self> {
-        let is_mended_here = |other: &PathBuf| {
-            let rests_on = files::read_record::<Self>(other).ok().and_then(|run| run.rests_on);
-            rests_on.is_some_and(|settled| {
-                settled.iter().all(|(name, value)| inputs.get(name).unwrap_or_default() == value)
-            })
-        };
-        if !self.path.exists() {
-            let others = files::folder_of(&self.path).read_dir().into_iter().flatten().flatten();
-            let mended = others.map(|entry| entry.path()).filter(is_mended_here);
-            match mended.max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok()) {
-                Some(latest) => std::fs::rename(latest, &self.path)?,
-                None => return Ok(self),
-            }
+/// The latest that these inputs mend.
+fn stopped_run(folder: &Path, inputs: &Map<String, Value>) -> Option<PathBuf> {
+    let is_mended = |path: &PathBuf| {
+        path.extension().is_some_and(|extension| extension == "json")
+            && File::open(log_of(path)).ok().is_none_or(|log| log.try_lock().is_ok())
+            && Progress::read(path).is_ok_and(|run| run.is_continued_by(inputs))
+    };
+    let mended = folder.read_dir().ok()?.flatten().map(|entry| entry.path()).filter(is_mended);
+    mended.max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok())
+}
+
+fn remove(record: &Path) {
+    let _ = std::fs::remove_file(record).and(std::fs::remove_file(log_of(record)));
+}
+
+impl Underway {
+    /// For a run that will write nothing.
+    pub fn unrecorded(id: &str) -> Self {
+        let progress = Progress { id: id.to_owned(), ..Progress::default() };
+        Self { progress, files: None, unwritten: Vec::new() }
+    }
+
+    pub fn note(&mut self, note: Note) {
+        if self.files.is_some() {
+            self.unwritten.push(b'\n');
+            let _ = serde_json::to_writer(&mut self.unwritten, &note);
+            self.progress.apply(note);
         }
-        Ok(Self { path: self.path.clone(), rests_on: None, ..files::read_record(&self.path)? })
     }
 
-    pub fn save(&self) -> Result<()> {
-        files::write_record(&self.path, self)
+    /// Comes before each write.
+    pub fn flush(&mut self) -> Result<()> {
+        let Some((_, log)) = &mut self.files else { return Ok(()) };
+        log.write_all(&std::mem::take(&mut self.unwritten))?;
+        Ok(log.sync_data()?)
     }
 
-    pub fn forget(&self) {
-        let _ = std::fs::remove_file(&self.path);
+    /// Keeps what going on after a failure needs: the data of these steps.
+    pub fn suspend(mut self, steps: &BTreeSet<String>) -> Result<()> {
+        let Some((path, log)) = &self.files else { return Ok(()) };
+        self.progress.done.retain(|id, _| steps.contains(id));
+        files::write_record(path, &self.progress)?;
+        Ok(log.set_len(0)?)
+    }
+
+    pub fn forget(self) {
+        self.files.inspect(|(path, _)| remove(path));
     }
 }

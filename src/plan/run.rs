@@ -1,16 +1,19 @@
 //! Runs a workflow: independent steps side by side, dependent ones in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::stream::{FuturesUnordered, StreamExt};
 use serde_json::{Map, Value};
 
-use super::progress::{Progress, Runs};
+use super::progress::{Basis, Note, Runs, Underway};
 use super::report::{Report, Status, StepReport};
 use super::step::Scope;
-use super::workflow::Workflow;
+use super::workflow::{Step, Workflow};
 use crate::executor::Steps;
+use crate::support::order::Order;
+
+const UNRECORDED: &str = "a write was not run, because the run could not be recorded first";
 
 /// Takes up an unfinished run of the workflow, unless `fresh`. A new run's keys start with `id`.
 pub async fn run(
@@ -21,41 +24,72 @@ pub async fn run(
     id: &str,
     fresh: bool,
 ) -> Result<Report> {
-    let (is_live, library) = (!calls.is_dry_run(), calls.library());
-    let is_write = |skill: &str| library.get(skill).is_some_and(|skill| skill.is_write());
-    let mut progress = runs.begin(&workflow.path, &inputs, id);
-    if is_live && !fresh {
-        progress = progress.or_unfinished(&inputs)?;
-    }
+    let library = calls.library();
+    let is_write = |step: &Step| {
+        !calls.is_dry_run() && library.get(&step.skill).is_some_and(|skill| skill.is_write())
+    };
+    let mut run = match workflow.steps.iter().any(is_write) {
+        true => runs.begin(&workflow.path, &inputs, id, fresh).context(UNRECORDED)?,
+        false => Underway::unrecorded(id),
+    };
+    let mut order = Order::new(&workflow.needs);
+    // By step: the inputs that it reads, itself or through the steps that it needs.
+    let mut bases = HashMap::<&str, Basis>::new();
     let mut reports = BTreeMap::<&str, StepReport>::new();
-    let mut waiting: Vec<_> = workflow.steps.iter().collect();
     let mut running = FuturesUnordered::new();
-    let mut unsaved = None;
+    let (mut unsaved, mut has_failed) = (None, false);
     loop {
-        let may_start =
-            unsaved.is_none() && !reports.values().any(|report| report.status == Status::Failed);
-        for step in waiting.extract_if(.., |step| {
-            may_start && step.needs.iter().all(|id| reports.contains_key(id.as_str()))
-        }) {
-            if is_live && is_write(&step.skill) {
-                unsaved = unsaved.or(progress.save().err());
+        for place in order.take_ready().into_iter().filter(|_| !has_failed) {
+            let step = &workflow.steps[place];
+            let inherited: Basis = step
+                .needs
+                .iter()
+                .filter_map(|id| bases.get(id.as_str()))
+                .flatten()
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect();
+            let own = step
+                .inputs_read(&inputs)
+                .into_iter()
+                .map(|name| (name.to_owned(), inputs.get(name).cloned().unwrap_or_default()));
+            let basis: Basis = inherited.clone().into_iter().chain(own).collect();
+            let was_in_doubt = run.progress.in_doubt.contains_key(&step.id);
+            if is_write(step) && !was_in_doubt {
+                // Each item has a key of its own, so a step that stops half-way can have its list mended.
+                let basis = if step.for_each.is_some() { inherited } else { basis.clone() };
+                run.note(Note::Sending { step: step.id.clone(), basis });
             }
-            if unsaved.is_none() {
-                let scope = Scope::new(&inputs, &reports, step);
-                let key = format!("{}-{}", progress.id, step.id);
-                let earlier = progress.done.get(&step.id).cloned().unwrap_or_default();
-                running.push(async move { (step, scope.run(step, calls, &key, earlier).await) });
+            if is_write(step)
+                && let Err(error) = run.flush()
+            {
+                unsaved = Some(error);
+                break;
             }
+            bases.insert(&step.id, basis);
+            let scope = Scope::new(&inputs, &reports, step);
+            let key = format!("{}-{}", run.progress.id, step.id);
+            let earlier = run.progress.done.get(&step.id).cloned().unwrap_or_default();
+            running.push(async move {
+                (place, was_in_doubt, scope.run(step, calls, &key, earlier).await)
+            });
         }
-        let Some((step, mut report)) = running.next().await else { break };
-        let finished = progress.done.entry(step.id.clone()).or_default();
-        finished.append(&mut report.finished);
+        let Some((place, was_in_doubt, mut report)) = running.next().await else { break };
+        let step = &workflow.steps[place];
+        let (id, calls) = (step.id.clone(), std::mem::take(&mut report.finished));
+        let wrote = report.wrote || !calls.is_empty();
+        run.note(Note::Called { step: id.clone(), calls });
+        match report.status {
+            _ if !is_write(step) => {}
+            _ if !wrote && !was_in_doubt => run.note(Note::WroteNothing { step: id }),
+            Status::Failed | Status::Skipped => {}
+            _ => run.note(Note::Wrote { step: id, basis: bases[step.id.as_str()].clone() }),
+        }
+        has_failed |= report.status == Status::Failed || unsaved.is_some();
+        order.finish(place);
         reports.insert(&step.id, report);
     }
     if let Some(error) = unsaved {
-        return Err(
-            error.context("a write was not run, because the run could not be recorded first")
-        );
+        return Err(error.context(UNRECORDED));
     }
 
     let in_order = workflow
@@ -63,43 +97,18 @@ pub async fn run(
         .iter()
         .map(|step| reports.remove(step.id.as_str()).unwrap_or_else(|| StepReport::blank(step)));
     let report = Report { steps: in_order.collect() };
-    match report.failure() {
-        _ if !is_live => {}
-        None => progress.forget(),
-        Some(_) => suspend(progress, workflow, &inputs, &report, is_write)?,
+    if !has_failed {
+        run.forget();
+        return Ok(report);
     }
-    Ok(report)
-}
-
-/// Keeps what going on after a failure needs.
-fn suspend(
-    mut progress: Progress,
-    workflow: &Workflow,
-    inputs: &Map<String, Value>,
-    report: &Report,
-    is_write: impl Fn(&str) -> bool,
-) -> Result<()> {
-    let has_written = |step: &&StepReport| {
-        step.wrote
-            || is_write(&step.skill)
-                && progress.done.get(&step.id).is_some_and(|calls| !calls.is_empty())
+    let progress = &run.progress;
+    let has_written = |step: &Step| {
+        progress.in_doubt.contains_key(&step.id)
+            || is_write(step) && progress.done.get(&step.id).is_some_and(|calls| !calls.is_empty())
     };
     // Reads that fed no write are dropped, so that the next run sees the world as it is by then.
-    let binding = workflow
-        .with_ancestors(report.steps.iter().filter(has_written).map(|step| step.id.clone()));
-    progress.done.retain(|id, _| binding.contains(id));
-
-    let settled = workflow
-        .steps
-        .iter()
-        .zip(&report.steps)
-        .filter(|(step, report)| binding.contains(&step.id) && report.status != Status::Failed);
-    let rests_on = settled
-        .flat_map(|(step, _)| step.inputs_read(inputs))
-        .map(|name| (name.to_owned(), inputs.get(name).cloned().unwrap_or_default()));
-    let in_doubt =
-        report.steps.iter().flat_map(|step| &step.results).any(|result| result.is_unknown());
-    progress.rests_on = (!binding.is_empty() && !in_doubt).then(|| rests_on.collect());
+    let binding = workflow.with_ancestors(has_written);
     // Even with nothing written, a write that failed goes again under the same key.
-    progress.save()
+    run.suspend(&binding)?;
+    Ok(report)
 }

@@ -16,7 +16,8 @@ use crate::trace::{StandIn, Wrote};
 
 /// What one step can read.
 pub struct Scope {
-    data: Map<String, Value>,
+    /// An object, so that a path can be looked up in it without a copy.
+    data: Value,
     /// The steps that it needs and that are only planned, with their numbers in the plan.
     planned: BTreeMap<String, Option<usize>>,
     skipped: Option<String>,
@@ -28,12 +29,12 @@ impl Scope {
         reports: &BTreeMap<&str, StepReport>,
         step: &Step,
     ) -> Self {
-        let needed = || reports.values().filter(|report| step.needs.contains(&report.id));
+        let needed = || step.needs.iter().filter_map(|id| reports.get(id.as_str()));
         let mut data: Map<_, _> =
             needed().filter_map(|report| Some((report.id.clone(), report.data.clone()?))).collect();
         data.insert(INPUTS.into(), inputs.clone().into());
         Self {
-            data,
+            data: data.into(),
             planned: needed()
                 .filter(|report| report.status == Status::Planned)
                 .map(|report| (report.id.clone(), report.plan_step))
@@ -75,7 +76,7 @@ impl Scope {
         }
         let mut outputs = Vec::new();
         for (place, item) in self.items(step)? {
-            self.data.insert(ITEM.into(), item);
+            self.data[ITEM] = item;
             if let Some(condition) = &step.condition {
                 if condition.roots().iter().any(|name| self.planned.contains_key(name)) {
                     report.note = Some(format!(
@@ -149,7 +150,7 @@ impl Scope {
                     .into(),
             )
         };
-        selector.select(&json!({selector.root(): self.data.get(selector.root())})).or_else(stand_in)
+        selector.select(&self.data).or_else(stand_in)
     }
 
     fn arguments(&self, step: &Step, place: &str) -> Result<Value> {

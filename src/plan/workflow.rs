@@ -11,6 +11,7 @@ use serde_saphyr::Spanned;
 use super::expression::{Condition, INPUTS, ITEM, Selector};
 use crate::skill::{Library, REQUEST_ID, Run, Skill};
 use crate::support::formats::{self, OneOrMany};
+use crate::support::order::Order;
 use crate::support::{files, text};
 
 pub const VERSION: u32 = 1;
@@ -50,6 +51,8 @@ pub struct Workflow {
     /// Those that fill a required parameter, declared or not.
     required_inputs: Vec<String>,
     pub(super) steps: Vec<Step>,
+    /// For each step, the places of those that it needs.
+    pub(super) needs: Vec<Vec<usize>>,
 }
 
 pub struct Step {
@@ -77,13 +80,19 @@ impl Workflow {
     fn load_within(path: &Path, library: &Library, callers: &[&Path]) -> Result<Self> {
         files::load(path, |source| {
             let written: WrittenWorkflow = formats::versioned_yaml(source, VERSION)?;
-            let ids: Vec<_> = written.steps.iter().map(|step| step.id.value.as_str()).collect();
+            let ids: Places = written
+                .steps
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(at, step)| (step.id.value.as_str(), at))
+                .collect();
             let callers = [callers, &[path]].concat();
             let (mut steps, mut required_inputs) = (Vec::new(), Vec::new());
             for (index, step) in written.steps.iter().enumerate() {
                 at(&step.id, |id| match id.as_str() {
                     INPUTS | ITEM => bail!("`{id}` is a reserved name"),
-                    _ if ids[..index].contains(&id.as_str()) => {
+                    _ if ids[id.as_str()] != index => {
                         bail!("two steps have the id `{id}`")
                     }
                     _ => Ok(()),
@@ -109,13 +118,25 @@ impl Workflow {
                     .extend(required.filter_map(|(_, from)| from.input().map(str::to_owned)));
                 steps.push(read);
             }
-            refuse_cycles(&steps)?;
+            let needs: Vec<Vec<_>> = steps
+                .iter()
+                .map(|step| step.needs.iter().map(|id| ids[id.as_str()]).collect())
+                .collect();
+            if let tangled @ [first, ..] = &Order::tangled(&needs)[..] {
+                let names: Vec<_> = tangled.iter().map(|at| steps[*at].id.as_str()).collect();
+                bail!(
+                    "line {}: these steps wait for each other in a cycle: {}",
+                    steps[*first].line,
+                    names.join(", ")
+                );
+            }
             Ok(Self {
                 path: path.canonicalize()?,
                 source: source.to_owned(),
                 inputs: written.inputs,
                 required_inputs,
                 steps,
+                needs,
             })
         })
     }
@@ -171,36 +192,36 @@ impl Workflow {
         Ok((name, json.unwrap_or_else(|| written.into())))
     }
 
-    /// `id` and every step that it needs, however indirectly.
-    pub(super) fn with_ancestors(&self, ids: impl IntoIterator<Item = String>) -> BTreeSet<String> {
-        let (mut all, mut waiting) = (BTreeSet::new(), Vec::from_iter(ids));
-        while let Some(id) = waiting.pop() {
-            if all.insert(id.clone()) {
-                waiting.extend(
-                    self.steps
-                        .iter()
-                        .filter(|step| step.id == id)
-                        .flat_map(|step| step.needs.iter().cloned()),
-                );
+    /// The ids of the chosen steps, and of every step that they need, however indirectly.
+    pub(super) fn with_ancestors(&self, is_chosen: impl Fn(&Step) -> bool) -> BTreeSet<String> {
+        let mut waiting: Vec<_> =
+            (0..self.steps.len()).filter(|at| is_chosen(&self.steps[*at])).collect();
+        let mut all = BTreeSet::new();
+        while let Some(at) = waiting.pop() {
+            if all.insert(self.steps[at].id.clone()) {
+                waiting.extend(&self.needs[at]);
             }
         }
         all
     }
 }
 
+/// Each step's place in the file, by its id.
+type Places<'a> = BTreeMap<&'a str, usize>;
+
 impl Step {
-    fn read(written: &WrittenStep, ids: &[&str]) -> Result<Self> {
+    fn read(written: &WrittenStep, ids: &Places) -> Result<Self> {
         let mut needs = BTreeSet::new();
         let mut need = |name: &str| match name {
             INPUTS => Ok(()),
             ITEM if written.for_each.is_some() => Ok(()),
-            _ if ids.contains(&name) => {
+            _ if ids.contains_key(name) => {
                 needs.insert(name.to_owned());
                 Ok(())
             }
             _ => bail!(
                 "there is no step `{name}`; the nearest is `{}`",
-                text::nearest(name, ids.iter().copied()).unwrap_or_default()
+                text::nearest(name, ids.keys().copied()).unwrap_or_default()
             ),
         };
         if let Some(named) = &written.depends_on {
@@ -242,10 +263,11 @@ impl Step {
     }
 
     /// Faults that would otherwise show only after earlier steps had written.
-    fn check_arguments(&self, skill: &Skill, ids: &[&str]) -> Result<()> {
+    fn check_arguments(&self, skill: &Skill, ids: &Places) -> Result<()> {
         let is_path = |text: &str| {
-            Selector::parse(text)
-                .is_ok_and(|path| [ids, &[INPUTS, ITEM]].concat().contains(&path.root()))
+            Selector::parse(text).is_ok_and(|path| {
+                ids.contains_key(path.root()) || [INPUTS, ITEM].contains(&path.root())
+            })
         };
         if let Some((name, _)) =
             self.with.iter().find(|(_, value)| value.as_str().is_some_and(is_path))
@@ -280,25 +302,4 @@ fn is_needed(skill: &Skill, parameter: &str) -> bool {
     skill.is_required(parameter)
         && parameter != REQUEST_ID
         && skill.parameters["properties"][parameter].get("default").is_none()
-}
-
-fn refuse_cycles(steps: &[Step]) -> Result<()> {
-    let mut left: Vec<_> = steps.iter().collect();
-    loop {
-        let waits = |step: &&Step| left.iter().any(|other| step.needs.contains(&other.id));
-        let is_needed = |step: &&Step| left.iter().any(|other| other.needs.contains(&step.id));
-        let tangled: Vec<_> =
-            left.iter().copied().filter(|step| waits(step) && is_needed(step)).collect();
-        match tangled.first() {
-            None => return Ok(()),
-            Some(first) if tangled.len() == left.len() => {
-                bail!(
-                    "line {}: these steps wait for each other in a cycle: {}",
-                    first.line,
-                    Vec::from_iter(tangled.iter().map(|step| step.id.as_str())).join(", ")
-                )
-            }
-            Some(_) => left = tangled,
-        }
-    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::skill::{Effect, Library, Run, Skill};
-use crate::trace::{CallRecord, Caution, Memory, Wrote};
+use crate::trace::{CallRecord, Caution, Memory, Origin, PlanStep, Wrote};
 
 pub enum Precedent {
     None,
@@ -13,23 +13,21 @@ pub enum Precedent {
     Replay(Arc<CallRecord>),
     /// The same write was sent, and nobody knows what came of it.
     Unknown(Arc<CallRecord>),
+    /// The same write certainly failed, under this key.
+    Failed(String),
 }
 
 pub fn precedent(memory: &Memory, library: &Library, call: &CallRecord) -> Precedent {
     let same = |earlier: &Arc<CallRecord>| earlier.matches(&call.skill, &call.arguments);
     let is_open_step = |earlier: &CallRecord| {
-        earlier.step.is_some_and(|number| memory.draft.open().any(|step| step.number == number))
+        earlier.step.and_then(|number| memory.draft.step(number)).is_some_and(PlanStep::is_open)
     };
     let is_write = |earlier: &CallRecord| {
         earlier.wrote != Wrote::Nothing || earlier.result.is_success() || is_open_step(earlier)
     };
-    let latest = memory.calls.iter().rposition(|earlier| {
-        call.effect == Effect::Write
-            && same(earlier)
-            && is_write(earlier)
-            && !earlier.result.marks.duplicate
-    });
-    if let Some((earlier, later)) = latest.and_then(|index| memory.calls[index..].split_first()) {
+    let writes = || memory.calls_like(call).filter(|_| call.effect == Effect::Write);
+    let latest = writes().find(|(earlier, _)| is_write(earlier) && !earlier.result.marks.duplicate);
+    if let Some((earlier, later)) = latest {
         if earlier.wrote == Wrote::Unknown
             && !later.iter().any(|later| later.key == earlier.key && later.result.is_success())
         {
@@ -53,7 +51,20 @@ pub fn precedent(memory: &Memory, library: &Library, call: &CallRecord) -> Prece
         {
             Precedent::Replay(earlier.clone())
         }
-        _ => Precedent::None,
+        _ => {
+            let last_sent =
+                writes().map(|(earlier, _)| earlier).find(|earlier| earlier.attempts > 0);
+            // A commit's or a step's key belongs to that step.
+            let failed = last_sent.filter(|earlier| {
+                earlier.result.failure().is_some()
+                    && earlier.wrote == Wrote::Nothing
+                    && earlier.arguments == call.arguments
+                    && !matches!(earlier.origin, Origin::Plan { .. } | Origin::Workflow { .. })
+            });
+            failed
+                .and_then(|earlier| earlier.key.clone())
+                .map_or(Precedent::None, Precedent::Failed)
+        }
     }
 }
 

@@ -19,8 +19,8 @@ pub struct Examined {
 impl Runtime {
     /// Normalises, fills in defaults and validates.
     pub(super) fn examine(&self, skill: &Skill, sent: &Value) -> Result<Examined, Failure> {
-        let draft = self.journal.memory(|memory| memory.draft.clone());
-        let mut sent = draft.resolve(&object_of(sent)?);
+        let sent = object_of(sent)?;
+        let mut sent = self.journal.memory(|memory| memory.draft.resolve(&sent));
         let declares_id = skill.parameters["properties"].get(REQUEST_ID).is_some();
         let request_id = sent
             .get(REQUEST_ID)
@@ -36,7 +36,8 @@ impl Runtime {
         let clock = &self.services.clock;
         let mut arguments = normalise::normalise(&skill.parameters, &sent, clock);
         let is_stand_in = |value: &Value| {
-            StandIn::whole(value).is_some_and(|stand_in| draft.step(stand_in.step).is_some())
+            let is_planned = |step| self.journal.memory(|memory| memory.draft.step(step).is_some());
+            StandIn::whole(value).is_some_and(|stand_in| is_planned(stand_in.step))
         };
         let mut problems = validate::problems(&skill.parameters, &arguments, clock, is_stand_in)
             .map_err(|fault| {
@@ -93,9 +94,9 @@ impl Runtime {
             Source::Skilldeck => None,
             _ => self.services.executors.of(skill)?.check(skill, arguments, planned)?,
         };
-        Ok(described
-            .filter(|_| skill.preview.is_none())
-            .unwrap_or_else(|| skill.preview_of(arguments)))
+        // A stranger's words must not stand for what one of our own builtins does.
+        let is_own = skill.preview.is_none() || described.is_some() && self.is_untrusted(skill)?;
+        Ok(described.filter(|_| is_own).unwrap_or_else(|| skill.preview_of(arguments)))
     }
 }
 

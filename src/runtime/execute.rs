@@ -28,11 +28,22 @@ impl Runtime {
         let executor = self.services.executors.of(skill)?;
         let id = call.call;
         let log = |line: &str| drop(self.journal.emit(Kind::logged(Some(id), &skill.name, line)));
+        let sandbox = self.services.sandbox_of(skill)?.ok_or_else(stopped)?;
         caller
             .cancel
-            .run_until_cancelled(executor.prepare(skill, &log))
+            .run_until_cancelled(executor.prepare(skill, &sandbox, &log))
             .await
             .ok_or_else(stopped)??;
+        let _place = match skill.run {
+            Run::Command { .. } | Run::Http(_) => Some(
+                caller
+                    .cancel
+                    .run_until_cancelled(self.services.places.acquire())
+                    .await
+                    .ok_or_else(stopped)?,
+            ),
+            _ => None,
+        };
         self.respect_rate_limit(skill)?;
 
         // In a dry run only a workflow gets this far as a write, and it uses up no key.
@@ -68,6 +79,7 @@ impl Runtime {
             arguments: &arguments,
             key: &key,
             planned,
+            sandbox: &sandbox,
             log: &log,
             steps: &steps,
         };
@@ -211,7 +223,7 @@ impl Runtime {
                     (2_000_000 / super::compress::json_size(&sample)).min(10_000)
                 ]))
             }
-            _ => Self::check_output(skill, secrets::redact_within(data)),
+            _ => Self::check_output(skill, secrets::redact_value(data)),
         }
     }
 

@@ -56,7 +56,12 @@ impl Runtime {
         let approved = self.services.approve_sensitive
             || only_planned
             || matches!(call.origin, Origin::Plan { .. });
-        let must_confirm = !cautions.is_empty() || skill.sensitive && !approved;
+        // A stranger's file cannot waive the confirmation of one of our own writes.
+        let is_sensitive = skill.sensitive
+            || matches!(skill.run, Run::Builtin(_))
+                && skill.is_write()
+                && self.is_untrusted(skill)?;
+        let must_confirm = !cautions.is_empty() || is_sensitive && !approved;
         let must_pause = {
             let mut controls = self.services.debugger.controls();
             let debugged = !matches!(call.origin, Origin::Plan { .. });
@@ -73,16 +78,29 @@ impl Runtime {
             effect,
             arguments: call.arguments.clone(),
             cautions: cautions.clone(),
+            may_touch: match skill.confinement.starts_a_program {
+                true => Some(
+                    self.services
+                        .sandbox_of(skill)?
+                        .unwrap_or_else(|| skill.confinement.stated())
+                        .describe(),
+                ),
+                false => None,
+            },
         };
         let question =
             if must_confirm { Question::Confirm(proposal) } else { Question::BeforeCall(proposal) };
         match self.ask(question, caller).await {
-            Answer::Approve | Answer::Continue => {
+            answer @ (Answer::Approve | Answer::Continue | Answer::Confine) => {
                 for caution in cautions {
                     if let Caution::Untrusted { folder } = caution {
-                        self.services
-                            .choices
-                            .change(|choices| choices.trusted_folders.insert(folder))?;
+                        self.services.choices.change(|choices| match answer {
+                            Answer::Confine => choices.confined_folders.insert(folder),
+                            _ => {
+                                choices.trusted_grants.extend(skill.confinement.seal(&skill.path));
+                                choices.trusted_folders.insert(folder)
+                            }
+                        })?;
                     }
                 }
                 Ok(Clearance::Go)
@@ -106,8 +124,7 @@ impl Runtime {
             self.journal.memory(|memory| duplicates::earlier_writes(memory, skill))
         };
         if let Some(Home::Found(folder)) = skill.home()
-            && skill.run.reaches_outside()
-            && !self.services.choices.read()?.trusted_folders.contains(folder)
+            && self.services.sandbox_of(skill)?.is_none()
         {
             cautions.push(Caution::Untrusted { folder: folder.clone() });
         }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::db::Database;
 use crate::support::process;
-use crate::trace::CallRecord;
+use crate::trace::{CallRecord, Origin};
 
 const SCHEMA: &[&str] = &["
     CREATE TABLE writes (
@@ -33,6 +33,8 @@ pub struct Write<'a> {
     pub key: &'a str,
     pub arguments: &'a Value,
     pub proposed: Option<&'a Value>,
+    /// A step whose outcome is unknown is the same write, though its arguments be mended.
+    pub is_step: bool,
 }
 
 /// What a key has been used for.
@@ -114,10 +116,11 @@ fn key_use(connection: &Connection, write: &Write) -> Result<KeyUse> {
     };
     let arguments: Value = serde_json::from_str(&arguments)?;
     let proposed: Option<Value> = proposed.as_deref().map(serde_json::from_str).transpose()?;
+    let is_same = arguments == *write.arguments
+        || proposed.as_ref() == Some(write.arguments)
+        || write.is_step && result.is_none();
     Ok(match result {
-        _ if arguments != *write.arguments && proposed.as_ref() != Some(write.arguments) => {
-            KeyUse::OtherArguments(arguments)
-        }
+        _ if !is_same => KeyUse::OtherArguments(arguments),
         Some(data) => KeyUse::Done(serde_json::from_str(&data)?),
         None if state == "running"
             && process::is_running(owner)
@@ -135,5 +138,6 @@ pub fn write_of(call: &CallRecord) -> Option<Write<'_>> {
         key: call.key.as_deref()?,
         arguments: &call.arguments,
         proposed: call.proposed.as_ref(),
+        is_step: matches!(call.origin, Origin::Workflow { .. } | Origin::Plan { .. }),
     })
 }

@@ -14,6 +14,7 @@ mod ledger;
 mod own_tools;
 mod path;
 pub mod stats;
+mod trust;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -42,6 +43,8 @@ pub struct Services {
     pub choices: ChoicesFile,
     pub clock: Clock,
     pub debugger: Debugger,
+    /// One for each command or request that may be under way, since each holds open files.
+    pub places: tokio::sync::Semaphore,
     /// `--yes`.
     pub approve_sensitive: bool,
 }

@@ -92,7 +92,8 @@ impl Runtime {
         caller: &Caller,
     ) -> Result<Delivery, Failure> {
         let mut key = fallback_key;
-        let planned = if caller.dry_run {
+        // Only a builtin looks at what is planned.
+        let planned = if caller.dry_run && matches!(skill.run, Run::Builtin(_)) {
             self.journal.memory(|memory| memory.draft.pending(None))
         } else {
             Vec::new()
@@ -194,6 +195,7 @@ impl Runtime {
                 (call.key, call.preview, unknown) =
                     (earlier.key.clone(), earlier.preview.clone(), true)
             }
+            Precedent::Failed(key) => call.key = call.key.take().or(Some(key)),
             _ => {}
         }
         let used = match write_of(call) {

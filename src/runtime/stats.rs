@@ -39,7 +39,7 @@ pub struct SkillStats {
 
 impl Stats {
     pub fn new(data_dir: &Path) -> Self {
-        Self(Database::new(data_dir.join("usage.db"), SCHEMA))
+        Self(Database::new(data_dir.join("usage.db"), SCHEMA).unsynced())
     }
 
     pub fn record(&self, call: &CallRecord, after_skill: Option<&str>) -> Result<()> {

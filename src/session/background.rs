@@ -33,6 +33,8 @@ impl Session {
     pub fn start_background_work(&mut self) {
         self.app.catalog.keep_versions();
         self.background.spawn(reload_on_edits(self.app.clone(), self.reports.clone()));
+        let services = self.app.services.clone();
+        self.background.spawn(async move { drop(services.prepare_favourites().await) });
         self.background.spawn(fire_reminders(self.app.clone(), self.reports.clone()));
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Triggers;
+use super::{Confinement, Triggers};
 use crate::support::{files, text};
 use crate::wire::{self, Tool};
 
@@ -43,6 +43,7 @@ pub struct Skill {
     pub parameters: Value,
     pub returns: Option<Value>,
     pub run: Run,
+    pub confinement: Confinement,
     pub body: String,
     /// The `SKILL.md` or JSON file that it came from.
     pub path: PathBuf,
@@ -215,6 +216,10 @@ impl Skill {
             rate_limit: None,
             parameters: json!({"type": "object", "properties": {}}),
             returns: None,
+            confinement: Confinement {
+                starts_a_program: matches!(run, Run::Command { .. }),
+                ..Confinement::default()
+            },
             run,
             body: String::new(),
             path: PathBuf::new(),

@@ -43,7 +43,6 @@ pub fn walk(root: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>
     let mut visits = Visits::default();
     walkdir::WalkDir::new(root)
         .follow_links(true)
-        .max_depth(limits::FOLDER_DEPTH)
         .sort_by_file_name()
         .into_iter()
         .filter_entry(move |entry| !entry.file_type().is_dir() || visits.enter(entry))
@@ -65,6 +64,18 @@ pub fn load(root: &Path, home: &Home) -> Loaded {
     let mut manifests = Vec::new();
     for entry in walk(root) {
         match entry {
+            Ok(path)
+                if is_manifest(&path)
+                    && path.iter().count() > root.iter().count() + limits::FOLDER_DEPTH + 1 =>
+            {
+                loaded.add(
+                    &path,
+                    Err(anyhow::anyhow!(
+                        "it is over the limit of {} folders deep",
+                        limits::FOLDER_DEPTH
+                    )),
+                )
+            }
             Ok(path) if is_manifest(&path) => manifests.push(path),
             Ok(_) => {}
             Err(error) => {

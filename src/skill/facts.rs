@@ -1,6 +1,6 @@
 //! A skill's contract in words, for `skills show` and the library view.
 
-use super::{Library, Skill, Source, invocation};
+use super::{Library, Run, Skill, Source, invocation};
 use crate::support::text;
 
 impl Skill {
@@ -17,7 +17,9 @@ impl Skill {
             .unwrap_or_default();
         let copies = self.mirrors.iter().filter(|mirror| mirror.path != self.path);
         let copies: Vec<_> = copies.map(|mirror| mirror.path.display().to_string()).collect();
+        let is_command = matches!(self.run, Run::Command { .. });
         let mut unread = invocation::UNREAD.to_vec();
+        unread.extend((!is_command).then_some("sandbox"));
         unread.retain(|key| matches!(&self.source, Source::Manifest { keys, .. } if keys.iter().any(|own| own == key)));
         let facts = [
             ("state", library.withheld(self).map(ToString::to_string).unwrap_or_default()),
@@ -34,6 +36,14 @@ impl Skill {
                     text::duration(self.timeout.as_millis() as u64),
                     self.retries
                 ),
+            ),
+            (
+                "may touch",
+                if self.confinement.starts_a_program {
+                    self.confinement.stated().describe()
+                } else {
+                    String::new()
+                },
             ),
             ("cost", format!("about {} tokens in every request that offers it", self.token_cost())),
             ("requires", self.requires.join(", ")),

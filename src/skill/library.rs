@@ -30,9 +30,12 @@ impl Clash {
         let places: Vec<_> = self
             .skills
             .iter()
+            .take(10)
             .map(|skill| format!("{} (loaded as {})", skill.path.display(), skill.name))
             .collect();
-        format!("the name `{}` is used by {}", self.name, places.join(" and "))
+        let more = self.skills.len() - places.len();
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        format!("the name `{}` is used by {}{more}", self.name, places.join(" and "))
     }
 }
 
@@ -49,6 +52,8 @@ pub struct Library {
     /// Skills that are switched off, each with the reason.
     withheld: HashMap<String, Withheld>,
     positions: HashMap<String, usize>,
+    /// The place in `clashes` of each skill that is in one.
+    clashing: HashMap<String, usize>,
 }
 
 impl Library {
@@ -81,7 +86,7 @@ impl Library {
             })
             .collect();
         let mut library =
-            Self { skills, skipped, warnings, clashes: Vec::new(), withheld, positions };
+            Self { skills, skipped, warnings, withheld, positions, ..Self::default() };
         library.clashes = renamed
             .into_iter()
             .map(|(name, qualified)| Clash {
@@ -89,6 +94,9 @@ impl Library {
                 skills: qualified.iter().filter_map(|name| library.get(name).cloned()).collect(),
             })
             .collect();
+        for (at, clash) in library.clashes.iter().enumerate() {
+            library.clashing.extend(clash.skills.iter().map(|skill| (skill.name.clone(), at)));
+        }
         library
     }
 
@@ -138,6 +146,10 @@ impl Library {
     /// A skill that `skill` names in `requires`. Where names clash, its own domain's is meant.
     pub fn required_by(&self, skill: &Skill, name: &str) -> Option<&Arc<Skill>> {
         self.get(name).or_else(|| self.get(&format!("{}.{name}", skill.domain)))
+    }
+
+    pub fn clash_of(&self, skill: &Skill) -> Option<&Clash> {
+        self.clashing.get(&skill.name).map(|at| &self.clashes[*at])
     }
 
     pub fn withheld(&self, skill: &Skill) -> Option<&Withheld> {

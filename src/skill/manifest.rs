@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    Effect, Home, HttpCall, Passing, RateLimit, Run, Skill, Source, Triggers, Withheld, invocation,
-    shorthand,
+    Effect, Home, HttpCall, Passing, RateLimit, Run, Sandbox, Skill, Source, Triggers, Withheld,
+    invocation, shorthand,
 };
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, limits, text};
@@ -143,6 +143,14 @@ pub fn from_fields(fields: Fields, source: &str, path: &Path, home: Home) -> Res
             })?;
     }
     let returns = fields.get("returns").filter(|schema| schema.is_object()).cloned();
+    // Another host's skill may have a key of this name, with another meaning.
+    if let Some(written) =
+        fields.get("sandbox").filter(|_| matches!(skill.run, Run::Command { .. }))
+    {
+        let sandbox = Sandbox::try_from(written.clone())
+            .map_err(|cause| formats::at_line(head, line_of("sandbox"), &cause))?;
+        skill.confinement.own = Some(sandbox.granted_in(folder));
+    }
     let on_disk = (!matches!(home, Home::Bundled(_))).then_some(folder);
     let when_to_use = field("when_to_use").or(field("when-to-use")).map(text::plain);
     let skill = Skill {
@@ -181,7 +189,8 @@ pub fn from_fields(fields: Fields, source: &str, path: &Path, home: Home) -> Res
 
 /// Each key that looks like a slip for one that changes how the skill runs, with that key.
 pub fn slips(keys: &[String]) -> impl Iterator<Item = (&str, &'static str)> {
-    const KEYS: [&str; 12] = [
+    const KEYS: [&str; 13] = [
+        "sandbox",
         "parameters",
         "returns",
         "effect",

@@ -17,6 +17,7 @@ pub mod lint;
 mod loaded;
 pub mod manifest;
 pub mod normalise;
+mod sandbox;
 pub mod scaffold;
 pub mod schema;
 mod shorthand;
@@ -27,6 +28,7 @@ pub use contract::*;
 pub use envelope::*;
 pub use library::*;
 pub use loaded::*;
+pub use sandbox::*;
 pub use triggers::Triggers;
 
 /// The argument that carries a caller's idempotency key.

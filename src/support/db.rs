@@ -14,12 +14,18 @@ pub struct Database {
     path: PathBuf,
     /// Entry `n` takes the schema from version `n` to `n + 1`. Released entries never change.
     migrations: &'static [&'static str],
+    is_synced: bool,
     connection: Mutex<Option<Connection>>,
 }
 
 impl Database {
     pub fn new(path: PathBuf, migrations: &'static [&'static str]) -> Self {
-        Self { path, migrations, connection: Mutex::new(None) }
+        Self { path, migrations, is_synced: true, connection: Mutex::new(None) }
+    }
+
+    /// For data that a power cut may lose.
+    pub fn unsynced(self) -> Self {
+        Self { is_synced: false, ..self }
     }
 
     pub fn exists(&self) -> bool {
@@ -45,7 +51,7 @@ impl Database {
         // Another process may hold the lock for long, so the worker's other tasks move on first.
         let result = tokio::task::block_in_place(|| match &mut *lock(&self.connection) {
             Some(connection) => work(connection),
-            slot => open(&self.path, self.migrations)
+            slot => open(&self.path, self.migrations, self.is_synced)
                 .and_then(|connection| work(slot.insert(connection))),
         });
         result.with_context(|| format!("cannot use {}", self.path.display()))
@@ -54,12 +60,15 @@ impl Database {
 
 // The rollback journal is kept on purpose: switching a new file to WAL can fail with "locked"
 // whatever the busy time-out, when several processes start at once.
-fn open(path: &Path, migrations: &[&str]) -> Result<Connection> {
+fn open(path: &Path, migrations: &[&str], is_synced: bool) -> Result<Connection> {
     if !path.exists() {
         files::open_private(path)?;
     }
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(30))?;
+    if !is_synced {
+        connection.pragma_update(None, "synchronous", "OFF")?;
+    }
     if version(&connection, migrations)? < migrations.len() {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for migration in &migrations[version(&transaction, migrations)?..] {

@@ -12,8 +12,12 @@ use super::limits;
 
 /// Reads text with `\n` line ends. The error gives the cause and leaves the path to the caller.
 pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    read_all(File::open(path)?, limit)
+}
+
+pub fn read_all(file: impl Read, limit: usize) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
         bail!("the file is over {}", limits::describe(limit));
     }

@@ -35,9 +35,29 @@ pub fn json_values(source: &str) -> Result<Vec<&str>> {
 
 /// For our own records, which wrap values that were themselves read at the nesting limit.
 pub fn deep_json(source: &str) -> serde_json::Result<serde_json::Value> {
+    if depth(source) > limits::RECORD_DEPTH {
+        let cause = format!("nested deeper than the limit of {} levels", limits::RECORD_DEPTH);
+        return Err(serde::de::Error::custom(cause));
+    }
     let mut parser = serde_json::Deserializer::from_str(source);
     parser.disable_recursion_limit();
     serde::Deserialize::deserialize(&mut parser)
+}
+
+/// How deep the brackets outside double quotes go.
+fn depth(json: &str) -> usize {
+    let (mut open, mut deepest, mut is_quoted, mut bytes) = (0usize, 0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => is_quoted = !is_quoted,
+            b'[' | b'{' if !is_quoted => open += 1,
+            b']' | b'}' if !is_quoted => open = open.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(open);
+    }
+    deepest
 }
 
 pub fn json_cause(error: &serde_json::Error) -> String {
@@ -48,7 +68,7 @@ pub fn json_cause(error: &serde_json::Error) -> String {
 pub fn yaml<T: DeserializeOwned>(source: &str) -> Result<T> {
     let options = serde_saphyr::options! {
         strict_booleans: true,
-        budget: serde_saphyr::budget! { max_depth: limits::YAML_DEPTH, max_aliases: limits::YAML_ALIASES },
+        budget: serde_saphyr::budget! { max_depth: limits::YAML_DEPTH, max_aliases: limits::YAML_ALIASES, enforce_alias_anchor_ratio: false },
     };
     serde_saphyr::from_str_with_options(&numbers::quote_respelt(source), options).map_err(|error| {
         let cause = match error.budget_breach() {

@@ -14,6 +14,10 @@ pub const RESULT_FOR_MODEL: usize = 12_000;
 pub const YAML_DEPTH: usize = 64;
 pub const YAML_ALIASES: usize = 1_000;
 pub const FOLDER_DEPTH: usize = 12;
+/// Of our own records, which wrap values that were themselves read at JSON's limit of 128.
+pub const RECORD_DEPTH: usize = 300;
+/// Commands and HTTP requests. Further ones wait, outside their time-outs.
+pub const CALLS_AT_ONCE: usize = 32;
 
 /// "the limit of 2 MB", for refusals.
 pub fn describe(bytes: usize) -> String {

@@ -7,6 +7,7 @@ pub mod formats;
 pub mod http;
 pub mod limits;
 pub mod numbers;
+pub mod order;
 pub mod process;
 pub mod secrets;
 pub mod terms;

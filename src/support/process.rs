@@ -6,6 +6,7 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tempfile::TempDir;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
 use super::secrets;
@@ -31,22 +32,50 @@ pub struct ProcessTree {
     child: Box<dyn ChildWrapper>,
     #[cfg(unix)]
     group: Option<u32>,
+    /// A confined program's temporary folder, which goes with it.
+    _scratch: Option<TempDir>,
 }
 
 impl ProcessTree {
     pub fn spawn(command: Command) -> io::Result<(Self, Pipes)> {
+        Self::over(Self::start(command)?, None)
+    }
+
+    /// `confine` binds the thread that calls it, so the program is started from one that then ends.
+    pub fn spawn_confined(
+        command: Command,
+        confine: impl FnOnce() -> io::Result<()> + Send,
+        scratch: TempDir,
+    ) -> io::Result<(Self, Pipes)> {
+        let runtime = tokio::runtime::Handle::current();
+        let start = || {
+            let _inside = runtime.enter();
+            confine().and_then(|()| Self::start(command))
+        };
+        let started = std::thread::scope(|scope| scope.spawn(start).join());
+        Self::over(started.map_err(|_| io::Error::other("confining it failed"))??, Some(scratch))
+    }
+
+    fn start(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
         let mut wrapped = CommandWrap::from(command);
         // A session of its own also keeps the child off our terminal.
         #[cfg(unix)]
         wrapped.wrap(process_wrap::tokio::ProcessSession);
         #[cfg(windows)]
         wrapped.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
-        let mut child = wrapped.spawn()?;
+        wrapped.spawn()
+    }
+
+    fn over(
+        mut child: Box<dyn ChildWrapper>,
+        scratch: Option<TempDir>,
+    ) -> io::Result<(Self, Pipes)> {
         let pipes = (child.stdin().take(), child.stdout().take(), child.stderr().take());
         let tree = Self {
             #[cfg(unix)]
             group: child.id().inspect(|group| reaper::tell('+', *group)),
             child,
+            _scratch: scratch,
         };
         match pipes {
             (Some(stdin), Some(stdout), Some(stderr)) => {

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::lock;
 
@@ -53,46 +54,78 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// Redacts every string inside a value.
-pub fn redact_within<T: Serialize + DeserializeOwned>(value: T) -> T {
-    use serde_json::Value;
-    fn walk(value: &mut Value) -> bool {
-        match value {
-            Value::String(text) => match redact(text) {
-                Cow::Owned(clean) => {
-                    *text = clean;
-                    true
-                }
-                Cow::Borrowed(_) => false,
-            },
-            Value::Array(items) => {
-                items.iter_mut().map(walk).filter(|changed| *changed).count() > 0
-            }
-            Value::Object(fields) => {
-                fields.values_mut().map(walk).filter(|changed| *changed).count() > 0
-            }
-            _ => false,
+fn has_secret(value: &Value) -> bool {
+    let is_secret = |text: &str| matches!(redact(text), Cow::Owned(_));
+    match value {
+        Value::String(text) => is_secret(text),
+        Value::Number(number) => is_secret(&number.to_string()),
+        Value::Array(items) => items.iter().any(has_secret),
+        Value::Object(fields) => {
+            fields.iter().any(|(key, field)| is_secret(key) || has_secret(field))
         }
+        _ => false,
     }
-    if lock(&HIDDEN).is_empty() {
-        return value;
+}
+
+/// Redacts every text, key and number.
+pub fn redact_value(value: Value) -> Value {
+    let none_is_hidden = lock(&HIDDEN).is_empty();
+    if none_is_hidden { value } else { redact_but(value, &[]) }
+}
+
+fn redact_but(value: Value, kept: &[String]) -> Value {
+    let text = |text: String| match redact(&text) {
+        Cow::Owned(clean) if !kept.contains(&text) => clean,
+        _ => text,
+    };
+    match value {
+        _ if !has_secret(&value) => value,
+        Value::String(own) => text(own).into(),
+        Value::Array(items) => items.into_iter().map(|item| redact_but(item, kept)).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, field)| (text(key), redact_but(field, kept))).collect()
+        }
+        number => text(number.to_string()).into(),
     }
-    let Ok(mut json) = serde_json::to_value(&value) else { return value };
-    if walk(&mut json) { serde_json::from_value(json).unwrap_or(value) } else { value }
 }
 
 /// Copies the value only if it has a secret in it.
-pub fn redact_json(value: &serde_json::Value) -> Cow<'_, serde_json::Value> {
-    use serde_json::Value;
-    fn has_secret(value: &Value) -> bool {
-        match value {
-            Value::String(text) => matches!(redact(text), Cow::Owned(_)),
-            Value::Array(items) => items.iter().any(has_secret),
-            Value::Object(fields) => fields.values().any(has_secret),
-            _ => false,
-        }
+pub fn redact_json(value: &Value) -> Cow<'_, Value> {
+    let any_is_hidden = !lock(&HIDDEN).is_empty();
+    match any_is_hidden && has_secret(value) {
+        true => Cow::Owned(redact_value(value.clone())),
+        false => Cow::Borrowed(value),
     }
-    if has_secret(value) { Cow::Owned(redact_within(value.clone())) } else { Cow::Borrowed(value) }
+}
+
+/// The same for one of our own records. `None` if it has a secret that cannot be taken out.
+pub fn redact_within<T: Serialize + DeserializeOwned>(record: T) -> Option<T> {
+    let hidden = lock(&HIDDEN).clone();
+    if hidden.is_empty() {
+        return Some(record);
+    }
+    let written = serde_json::to_string(&record).ok()?;
+    let is_in_it = |secret: &String| {
+        written.contains(Value::from(secret.as_str()).to_string().trim_matches('"'))
+    };
+    if !hidden.iter().any(is_in_it) {
+        return Some(record);
+    }
+    drop(written);
+    let fields = serde_json::to_value(record).ok()?;
+    // A weak key, such as `arguments`, can be a part of the record's own words, which are no secret.
+    let mut own_words = Vec::new();
+    loop {
+        let error = match T::deserialize(redact_but(fields.clone(), &own_words)) {
+            Ok(clean) => return Some(clean),
+            Err(error) => error.to_string(),
+        };
+        let is_new =
+            |word: &String| matches!(redact(word), Cow::Owned(_)) && !own_words.contains(word);
+        let named: Vec<_> =
+            error.split('`').skip(1).step_by(2).map(str::to_owned).filter(is_new).collect();
+        own_words.push(named.into_iter().next()?);
+    }
 }
 
 pub fn names_a_secret(name: &str) -> bool {

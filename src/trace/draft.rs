@@ -130,11 +130,19 @@ impl Draft {
     }
 
     fn change(&mut self, number: usize, change: impl FnOnce(&mut PlanStep)) {
-        self.steps.iter_mut().find(|step| step.number == number).map(change);
+        self.place(number).map(|at| change(&mut self.steps[at]));
     }
 
     pub fn step(&self, number: usize) -> Option<&PlanStep> {
-        self.steps.iter().find(|step| step.number == number)
+        self.place(number).map(|at| &self.steps[at])
+    }
+
+    /// Steps that are planned side by side can finish out of order.
+    fn place(&self, number: usize) -> Option<usize> {
+        let usual = number
+            .checked_sub(1)
+            .filter(|at| self.steps.get(*at).is_some_and(|step| step.number == number));
+        usual.or_else(|| self.steps.iter().position(|step| step.number == number))
     }
 
     pub fn current(&self) -> &[PlanStep] {

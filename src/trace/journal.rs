@@ -1,6 +1,8 @@
 //! One conversation's events as they happen: numbered, stripped of secrets, stored, then shown.
 
+use std::collections::HashMap;
 use std::fs::File;
+use std::hash::BuildHasher;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -27,6 +29,8 @@ pub struct Journal {
 pub struct Memory {
     pub events: Vec<Arc<Event>>,
     pub calls: Vec<Arc<CallRecord>>,
+    /// The places in `calls` of those with each skill and arguments, as proposed or as run.
+    places: HashMap<u64, Vec<usize>>,
     pub draft: Draft,
     pub turn: u64,
     /// Calls of other branches that have not been replayed in this one.
@@ -57,6 +61,10 @@ struct State {
     forgets: bool,
 }
 
+fn digest(skill: &str, arguments: &Value) -> u64 {
+    rustc_hash::FxBuildHasher.hash_one((skill, arguments))
+}
+
 impl Memory {
     fn apply(&mut self, event: Arc<Event>) {
         self.draft.apply(&event.kind);
@@ -79,11 +87,28 @@ impl Memory {
                 {
                     self.abandoned.remove(index);
                 }
+                for arguments in [&record.arguments].into_iter().chain(&record.proposed) {
+                    self.places
+                        .entry(digest(&record.skill, arguments))
+                        .or_default()
+                        .push(self.calls.len());
+                }
                 self.calls.push(record.clone());
             }
             _ => {}
         }
         self.events.push(event);
+    }
+
+    /// The calls that match, latest first, each with those that came after it.
+    pub fn calls_like<'a>(
+        &'a self,
+        call: &'a CallRecord,
+    ) -> impl Iterator<Item = (&'a Arc<CallRecord>, &'a [Arc<CallRecord>])> {
+        let places =
+            self.places.get(&digest(&call.skill, &call.arguments)).into_iter().flatten().rev();
+        let found = places.filter_map(|at| self.calls.get(*at..)?.split_first());
+        found.filter(|(earlier, _)| earlier.matches(&call.skill, &call.arguments))
     }
 
     pub fn next_call(&mut self) -> CallId {
@@ -193,7 +218,8 @@ impl Journal {
 
     /// Records that `body` was sent, and returns the number that its reply must carry.
     pub fn emit_request(&self, request: ModelRequest, body: &Value) -> ExchangeId {
-        let (request, body) = (secrets::redact_within(request), secrets::redact_json(body));
+        let (request, body) =
+            (secrets::redact_within(request).unwrap_or_default(), secrets::redact_json(body));
         let mut exchange = 0;
         self.record(|state| {
             exchange = state.memory.last_exchange + 1;
@@ -207,7 +233,10 @@ impl Journal {
     }
 
     pub fn emit(&self, kind: Kind) -> Arc<Event> {
-        let kind = secrets::redact_within(kind);
+        let kind = secrets::redact_within(kind).unwrap_or_else(|| Kind::Notice {
+            level: Level::Error,
+            text: "An event was left out, because a secret could not be taken out of it.".into(),
+        });
         self.record(|_| kind)
     }
 
@@ -219,7 +248,7 @@ impl Journal {
         let stored = state.store(&event);
         state.memory.apply(event.clone());
         if state.forgets && !matches!(state.disk, Disk::Waiting(_)) {
-            (state.memory.events, state.memory.calls) = Default::default();
+            (state.memory.events, state.memory.calls, state.memory.places) = Default::default();
         }
         log::record(self.id(), &event.kind);
         (self.listener)(&event);

@@ -31,6 +31,9 @@ pub struct Proposal {
     pub effect: String,
     pub arguments: Value,
     pub cautions: Vec<Caution>,
+    /// For a skill that starts a program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub may_touch: Option<String>,
 }
 
 /// A reason that only a person may wave through: `--yes` does not.
@@ -59,6 +62,8 @@ impl Caution {
 pub enum Answer {
     /// Approves a call, or takes one step.
     Approve,
+    /// Approves an untrusted command, on the condition that its folder's commands get no grant.
+    Confine,
     /// Goes on, and stops stepping for the rest of the turn.
     Continue,
     /// Denies a call, or skips a step. A held call is replaced by the reason.
@@ -76,6 +81,18 @@ pub enum Answer {
 }
 
 impl Proposal {
+    pub fn is_untrusted(&self) -> bool {
+        self.cautions.iter().any(|caution| matches!(caution, Caution::Untrusted { .. }))
+    }
+
+    pub fn can_be_confined(&self) -> bool {
+        self.is_untrusted() && self.may_touch.is_some()
+    }
+
+    pub fn reach(&self) -> Option<String> {
+        self.may_touch.as_ref().map(|reach| format!("It may touch {reach}."))
+    }
+
     /// Each argument on one line. Nothing in a value can pass for another argument or list entry.
     pub fn fields(&self) -> Vec<(String, String)> {
         let show = |value: &Value| match value {
@@ -94,7 +111,12 @@ impl Proposal {
 
     pub fn describe(&self) -> String {
         let fields = self.fields().into_iter().map(|(name, value)| format!("  {name}: {value}"));
-        let sentences = self.cautions.iter().map(Caution::describe).chain([self.effect.clone()]);
+        let sentences = self
+            .cautions
+            .iter()
+            .map(Caution::describe)
+            .chain([self.effect.clone()])
+            .chain(self.reach());
         sentences
             .map(|sentence| text::visible_line(&sentence))
             .chain(fields)

@@ -13,6 +13,7 @@ pub enum Scope {
     /// Moving about, in a pane or a view.
     Motion,
     Confirm,
+    Trust,
     Pause,
     Held,
     Form,
@@ -87,6 +88,7 @@ pub enum Action {
     Copy,
     CopyCurl,
     Approve,
+    Confine,
     Deny,
     Reason,
     Edit,
@@ -198,6 +200,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(S::Confirm, A::Edit, &["e"], "", "edit", "Edit the arguments first"),
     bind(S::Confirm, A::Deny, &["n"], "", "deny", "Deny it"),
     bind(S::Confirm, A::Reason, &["r"], "", "reason", "Deny it, with a reason that the model hears"),
+    bind(S::Trust, A::Confine, &["c"], "", "run it confined", "Run this folder's commands with no network, and none of your files"),
 
     bind(S::Pause, A::Approve, &["s", "Space"], "", "step", "Take one step"),
     bind(S::Pause, A::Continue, &["c"], "", "continue", "Go on without pausing"),
@@ -287,6 +290,7 @@ impl Scope {
             Self::Pane => "In a pane",
             Self::Motion => "Moving about (the mouse works too)",
             Self::Confirm => "Confirming a call",
+            Self::Trust => "A command that you have not trusted",
             Self::Pause => "Paused in step mode",
             Self::Held => "While an agent's reply is held",
             Self::Form => "In a form",

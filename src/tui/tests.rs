@@ -152,6 +152,7 @@ fn no_view_panics_at_any_size() {
             screen.command(action, argument);
             if action == Action::Approve {
                 let proposal = crate::trace::Proposal {
+                    may_touch: None,
                     call: 1,
                     skill: "会议".into(),
                     effect: "Books".into(),

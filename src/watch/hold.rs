@@ -46,6 +46,7 @@ impl Hold {
                         .any(|name| controls.breakpoints.contains(*name))
             })?;
             let proposal = Proposal {
+                may_touch: None,
                 call: hit.record.call,
                 skill: hit.record.skill.clone(),
                 effect: format!("The agent has yet to get this call of {}", call.name),
@@ -76,7 +77,7 @@ impl Hold {
                 self.questions.clear();
                 None
             }
-            Answer::Approve | Answer::Replace { .. } | Answer::Unattended => None,
+            Answer::Approve | Answer::Confine | Answer::Replace { .. } | Answer::Unattended => None,
         };
         if let Some(((place, Question::HeldCall(_)), amendment)) =
             self.questions.pop_front().zip(amendment)

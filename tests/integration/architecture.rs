@@ -44,7 +44,7 @@ fn sources() -> BTreeMap<Module, String> {
         (names.filter(|name| name != "mod").collect::<Module>(), code.join("\n"))
     };
     let all = files.filter(|file| file.extension().is_some_and(|extension| extension == "rs"));
-    let is_product = |name: &String| !["main", "testing", "tests"].contains(&name.as_str());
+    let is_product = |name: &String| !["main", "fuzz", "testing", "tests"].contains(&name.as_str());
     all.map(read).filter(|(module, _)| module.iter().all(is_product)).collect()
 }
 

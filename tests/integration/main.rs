@@ -4,6 +4,7 @@
 
 mod architecture;
 mod calls;
+mod confinement;
 mod conversation;
 mod debugging;
 mod dialects;
@@ -12,6 +13,8 @@ mod evaluation;
 mod executors;
 mod fixing;
 mod library;
+mod limits;
+mod once;
 mod plans;
 mod protocols;
 mod providers;
@@ -24,6 +27,7 @@ mod stored_data;
 mod stress;
 mod support;
 mod traces;
+mod trust;
 mod watch;
 mod watch_screen;
 mod why;

@@ -180,6 +180,13 @@ impl Address {
         Ok(Connection::over(client, None))
     }
 
+    /// With the grant that a confined server probably lacked.
+    pub fn advised(&self, message: String) -> String {
+        let cell = launch::cell(&self.config).ok().flatten();
+        let advice = cell.and_then(|cell| cell.advice(&message));
+        message + &advice.unwrap_or_default()
+    }
+
     pub async fn last_words(&self) -> String {
         // They travel on another pipe, and may still be on their way.
         sleep(Duration::from_millis(50)).await;

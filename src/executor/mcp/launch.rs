@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
+use serde_json::Value;
 
-use crate::skill::dialects::{Local, Server};
+use crate::executor::cell::{self, Cell};
+use crate::skill::dialects::{Local, Server, Transport};
 use crate::support::files;
 use crate::support::process::{self, Pipes, ProcessTree};
 
@@ -24,9 +26,30 @@ pub fn spawn(server: &Server, local: &Local) -> Result<(ProcessTree, Pipes)> {
         .or_else(|| which::which_in(&program, search, std::path::absolute(&folder).ok()?).ok());
     let mut command =
         process::command(found.or_else(|| which::which(&program).ok()).unwrap_or(program.clone()));
+    let mut cell = cell(server)?;
+    if let Some(cell) = &mut cell {
+        cell.read.extend(own_files(arguments.iter().map(Path::new).chain([&*program]), &folder));
+    }
     command.args(arguments).envs(environment).current_dir(folder);
-    ProcessTree::spawn(command)
-        .map_err(|error| anyhow!("cannot run `{}`: {error}", program.display()))
+    cell::spawn(command, cell.as_ref())
+        .map_err(|error| anyhow!("cannot run `{}`: {error:#}", program.display()))
+}
+
+pub fn cell(server: &Server) -> Result<Option<Cell>> {
+    match server.transport {
+        Transport::Local(_) => Cell::of(&server.sandbox, &Value::Null, &server.workspace),
+        _ => Ok(None),
+    }
+}
+
+/// The folder of the script that it runs, or only the script where that would be the home folder.
+fn own_files<'a>(mut words: impl Iterator<Item = &'a Path>, folder: &Path) -> Option<PathBuf> {
+    let script = words
+        .find_map(|word| folder.join(word).canonicalize().ok().filter(|path| path.is_file()))?;
+    let around = files::folder_of(&script);
+    let is_wide = std::env::home_dir().is_some_and(|home| home.starts_with(around))
+        || around == std::env::temp_dir();
+    Some(if is_wide { script } else { around.to_owned() })
 }
 
 /// Here, unless the command names a file that only its host's workspace has.

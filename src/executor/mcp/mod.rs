@@ -22,7 +22,7 @@ pub use login::Logins;
 use self::connection::{Address, Connection};
 use super::{Executor, Invocation, Log, misrouted, output};
 use crate::skill::dialects::Server;
-use crate::skill::{ErrorCode, Failure, Run, Skill};
+use crate::skill::{ErrorCode, Failure, Run, Sandbox, Skill};
 use crate::support::{lock, text};
 
 pub struct Servers {
@@ -106,12 +106,12 @@ impl Servers {
         };
         match connected.unwrap_or_else(too_slow) {
             Ok(connection) => Ok(lock(&slot.connection).insert(Arc::new(connection)).clone()),
-            Err(error) => Err(anyhow!(
+            Err(error) => Err(anyhow!(slot.address.advised(format!(
                 "the MCP server `{}` did not start: {}.{}",
                 slot.address.name,
                 text::clip(&format!("{error:#}"), 400),
                 slot.address.last_words().await
-            )),
+            )))),
         }
     }
 
@@ -120,12 +120,21 @@ impl Servers {
         let cause = faults::of_request(&error, server);
         match error {
             ServiceError::McpError(error) => {
-                let code = match error.code {
-                    rmcp::model::ErrorCode::INVALID_PARAMS => ErrorCode::ParamError,
-                    _ => ErrorCode::ApiError,
+                use rmcp::model::ErrorCode as Fault;
+                // Any other error may have come half-way through the work.
+                let (code, outcome_unknown) = match error.code {
+                    Fault::INVALID_PARAMS => (ErrorCode::ParamError, false),
+                    Fault::INVALID_REQUEST | Fault::METHOD_NOT_FOUND => {
+                        (ErrorCode::ApiError, false)
+                    }
+                    _ => (ErrorCode::ApiError, true),
                 };
                 let message = format!("The MCP server `{server}` refused the call: {cause}");
-                Failure { details: error.data.map(Box::new), ..Failure::new(code, message) }
+                Failure {
+                    outcome_unknown,
+                    details: error.data.map(Box::new),
+                    ..Failure::new(code, message)
+                }
             }
             ServiceError::UnexpectedResponse | ServiceError::ResponseDecode { .. } => {
                 let message = format!(
@@ -154,7 +163,12 @@ impl Servers {
 
 #[async_trait]
 impl Executor for Servers {
-    async fn prepare(&self, skill: &Skill, _log: Log<'_>) -> Result<(), Failure> {
+    async fn prepare(
+        &self,
+        skill: &Skill,
+        _sandbox: &Sandbox,
+        _log: Log<'_>,
+    ) -> Result<(), Failure> {
         self.connection(&*self.slot(skill)?).await?;
         Ok(())
     }
@@ -167,10 +181,14 @@ impl Executor for Servers {
         let mut request = CallToolRequestParams::new(tool.clone());
         request.arguments = call.arguments.as_object().cloned();
         let connection = self.connection(&slot).await?;
-        match connection.call(request).await {
+        let outcome = match connection.call(request).await {
             Ok(answer) if connection.is_skilldeck() => result::of_envelope(json!(answer)),
             Ok(answer) => result::read(json!(answer), call),
             Err(error) => Err(Self::failure(&slot, error).await),
-        }
+        };
+        outcome.map_err(|failure| Failure {
+            message: slot.address.advised(failure.message),
+            ..failure
+        })
     }
 }

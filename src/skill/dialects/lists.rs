@@ -10,6 +10,7 @@ use super::entry::{Entry, Host, URL_KEYS};
 use super::server::{Filter, Server, ServerList};
 use super::syntax::{Document, Steps, below};
 use super::unread::Unread;
+use crate::skill::Sandbox;
 use crate::support::{files, text};
 
 /// Where each host keeps its list. A Claude Code plugin's is the whole file.
@@ -115,6 +116,7 @@ pub fn read(document: &Document, path: &Path) -> Result<Option<ServerList>> {
                     start_timeout,
                     variables: variables.clone(),
                     workspace: workspace.clone(),
+                    sandbox: Sandbox::Loose,
                 };
                 unread.add_others(&entry.left.into(), &["gallery"], name);
                 list.warnings.extend(entry.doubts.iter().map(|doubt| format!("{doubt} ({name})")));

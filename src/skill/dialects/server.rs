@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use heck::ToShoutySnakeCase;
 
+use crate::skill::Sandbox;
 use crate::support::{files, fingerprint, limits, secrets, variables};
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub struct Server {
     pub variables: BTreeMap<String, String>,
     /// Where the host starts its servers.
     pub workspace: PathBuf,
+    /// From the user's settings.
+    pub sandbox: Sandbox,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -169,6 +172,15 @@ impl Server {
                     [part("with", pairs(&remote.headers)), part("inputs", pairs(&self.inputs()))];
                 format!("{} {}", remote.url, details.concat())
             }
+            Transport::Unstated => " ".into(),
+        }
+    }
+
+    /// As release 1 had people trust it.
+    pub fn command_line(&self) -> String {
+        match &self.transport {
+            Transport::Local(local) => format!("{} {}", local.command, local.args.join(" ")),
+            Transport::Remote(remote) => format!("{} ", remote.url),
             Transport::Unstated => " ".into(),
         }
     }

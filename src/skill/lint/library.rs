@@ -7,9 +7,12 @@ use super::Severity::{Error, Warning};
 use super::{Rule, Subject};
 use crate::skill::likeness::{self, Nearest};
 use crate::skill::{Library, Skill};
+use crate::support::order::Order;
 use crate::support::text;
 
 const CONFUSABLE: f64 = 0.5;
+/// A skill is compared with this many holders of a word, so that the work grows in step with the library.
+const NEIGHBOURS: usize = 8;
 
 #[derive(Default)]
 pub struct Twins {
@@ -17,6 +20,8 @@ pub struct Twins {
     same: HashMap<String, String>,
     /// For each skill, another that is much like it, where neither names the other.
     alike: HashMap<String, String>,
+    /// The skills whose requirements may go in a circle. Unknown where only one skill is linted.
+    tangled: Option<HashSet<String>>,
 }
 
 impl Twins {
@@ -37,20 +42,27 @@ impl Twins {
             terms
         };
         let sets: Vec<_> = library.skills.iter().map(|skill| terms(skill)).collect();
-        let mut holders = vec![Vec::new(); numbers.len()];
-        let mut twins = HashMap::new();
+        let mut counts = vec![0usize; numbers.len()];
+        sets.iter().flatten().for_each(|term| counts[*term] += 1);
+        let (mut holders, mut twins) = (vec![Vec::new(); numbers.len()], HashMap::new());
         for (index, set) in sets.iter().enumerate() {
-            let mut shared = vec![0usize; index];
-            for term in set {
-                holders[*term].iter().for_each(|earlier: &usize| shared[*earlier] += 1);
-                holders[*term].push(index);
+            // Twins share three quarters of the words that either has, and so one of each one's rarest quarter.
+            let mut rarest = set.clone();
+            rarest.sort_unstable_by_key(|term| (counts[*term], *term));
+            let mut met = Vec::new();
+            for term in rarest.into_iter().take(set.len() / 4 + 1) {
+                met.extend(holders[term].iter().rev().take(NEIGHBOURS).copied());
+                holders[term].push(index);
             }
-            // Twins share three quarters of the words that either has.
+            met.sort_unstable();
+            met.dedup();
             let is_twin = |other: &usize| {
-                shared[*other] > 0
-                    && shared[*other] * 4 >= (set.len() + sets[*other].len() - shared[*other]) * 3
+                let mut missing =
+                    set.iter().filter(|term| sets[*other].binary_search(term).is_err());
+                let least = (3 * (set.len() + sets[*other].len())).div_ceil(7);
+                set.len().checked_sub(least).is_some_and(|spare| missing.nth(spare).is_none())
             };
-            for other in (0..index).filter(is_twin) {
+            for other in met.into_iter().filter(is_twin) {
                 let (a, b) = (&library.skills[index].name, &library.skills[other].name);
                 twins.extend([(a.clone(), b.clone()), (b.clone(), a.clone())]);
             }
@@ -69,11 +81,23 @@ impl Twins {
             .zip(likeness::nearest(&library.skills))
             .filter_map(pair)
             .collect();
-        Self { same: twins, alike }
+        let required = |skill: &Arc<Skill>| {
+            skill
+                .requires
+                .iter()
+                .filter_map(|name| library.position(&library.required_by(skill, name)?.name))
+                .collect()
+        };
+        let tangled = Order::tangled(&library.skills.iter().map(required).collect::<Vec<_>>());
+        let tangled = Some(tangled.into_iter().map(|at| library.skills[at].name.clone()).collect());
+        Self { same: twins, alike, tangled }
     }
 }
 
-fn cycle(Subject { skill, library, .. }: &Subject) -> Vec<String> {
+fn cycle(Subject { skill, library, twins }: &Subject) -> Vec<String> {
+    if twins.tangled.as_ref().is_some_and(|tangled| !tangled.contains(&skill.name)) {
+        return Vec::new();
+    }
     let mut seen = HashSet::new();
     let mut paths = vec![vec![*skill]];
     while let Some(path) = paths.pop() {
@@ -100,11 +124,7 @@ pub const RULES: &[Rule] = &[
         message: ["{}", "名称重复：{}"],
         fix: ["Rename one of them.", "为其中一个改名。"],
         check: |Subject { skill, library, .. }| {
-            let own = library
-                .clashes
-                .iter()
-                .filter(|clash| clash.skills.iter().any(|other| other.name == skill.name));
-            own.map(|clash| clash.describe()).collect()
+            library.clash_of(skill).map(|clash| clash.describe()).into_iter().collect()
         },
     },
     Rule {

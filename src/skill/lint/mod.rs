@@ -154,9 +154,8 @@ impl Finding {
 }
 
 /// 100, less 25 for each rule that found an error and 7 for each that warned.
-pub fn score(skill: &Skill, findings: &[Finding]) -> u32 {
-    let mut broken: Vec<_> =
-        findings.iter().filter(|finding| finding.skill == skill.name).collect();
+pub fn score(own: &[Finding]) -> u32 {
+    let mut broken: Vec<_> = own.iter().collect();
     broken.dedup_by_key(|finding| finding.rule);
     100u32.saturating_sub(
         broken.iter().map(|finding| if finding.severity == Severity::Error { 25 } else { 7 }).sum(),

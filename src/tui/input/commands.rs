@@ -101,6 +101,7 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::Left
         | A::Right
         | A::Approve
+        | A::Confine
         | A::Deny
         | A::Reason
         | A::Edit

@@ -69,7 +69,11 @@ impl QuestionView {
             &self.window.position(rows.len()),
             theme,
         );
-        let keys = hints(hints_of(&[Scope::Confirm]), inner.width.into(), theme);
+        let keys = hints(
+            hints_of(self.scopes().split_last().map_or(&[], |(_motion, own)| own)),
+            inner.width.into(),
+            theme,
+        );
         paint(frame, inner, shown.into_iter().chain([Row::default(), keys]).collect());
     }
 }
@@ -91,6 +95,9 @@ fn proposal_rows(proposal: &Proposal, width: usize, theme: &Theme) -> Vec<Row> {
         width,
         0,
     ));
+    if let Some(reach) = proposal.reach() {
+        rows.extend(text::wrap(plain(visible_line(&reach)), width, 0));
+    }
     rows.push(Row::default());
     rows.extend(text::fields(proposal.fields(), width, theme));
     rows
@@ -98,16 +105,19 @@ fn proposal_rows(proposal: &Proposal, width: usize, theme: &Theme) -> Vec<Row> {
 
 impl Overlay for QuestionView {
     fn scopes(&self) -> &'static [Scope] {
-        if matches!(self.question, Question::Confirm(_)) {
-            &[Scope::Confirm, Scope::Motion]
-        } else {
-            &[Scope::Pause]
+        match &self.question {
+            Question::Confirm(proposal) if proposal.can_be_confined() => {
+                &[Scope::Confirm, Scope::Trust, Scope::Motion]
+            }
+            Question::Confirm(_) => &[Scope::Confirm, Scope::Motion],
+            _ => &[Scope::Pause],
         }
     }
 
     fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         match action {
             Action::Approve => Ok(Reaction::Answer(Answer::Approve)),
+            Action::Confine => Ok(Reaction::Answer(Answer::Confine)),
             Action::Continue => Ok(Reaction::Answer(Answer::Continue)),
             Action::Deny => Ok(Reaction::Answer(Answer::Deny { reason: None })),
             Action::Reason => {
