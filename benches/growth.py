@@ -15,7 +15,9 @@ RESULT_ROWS = 300_000
 
 def script(bench: Bench, name: str, front: str, command: list[str]) -> None:
     run = json.dumps({"command": command})
-    bench.write(f"own/{name}/SKILL.md", f"---\ndescription: A.\n{front}\nrun: {run}\n---\n")
+    bench.write(
+        f"own/{name}/SKILL.md", f"---\ndescription: A.\n{front}\nrun: {run}\n---\n"
+    )
 
 
 def plan(bench: Bench, name: str, workflow: object, *flags: str) -> Command:
@@ -26,7 +28,12 @@ def plan(bench: Bench, name: str, workflow: object, *flags: str) -> Command:
 def chain(skill: str, steps: int) -> object:
     def step(at: int) -> object:
         earlier = [f"s{at - 1}"] if at else []
-        return {"id": f"s{at}", "skill": skill, "with": {"n": at}, "depends_on": earlier}
+        return {
+            "id": f"s{at}",
+            "skill": skill,
+            "with": {"n": at},
+            "depends_on": earlier,
+        }
 
     return {"steps": [step(at) for at in range(steps)]}
 
@@ -56,9 +63,13 @@ def measure(bench: Bench) -> Findings:
         ("A chain of {:,} writes", writes(), 100),
     ]:
         both = medians(Command.seconds, [make(size * 10), make(size)], bench.runs)
-        findings.append(compared(what.format(size * 10), duration, both, f"{size:,}", 15))
+        findings.append(
+            compared(what.format(size * 10), duration, both, f"{size:,}", 15)
+        )
 
-    rows = [{"id": at, "name": f"Row {at}", "note": "n" * 55} for at in range(RESULT_ROWS)]
+    rows = [
+        {"id": at, "name": f"Row {at}", "note": "n" * 55} for at in range(RESULT_ROWS)
+    ]
     size = bench.write("own/big/rows.json", json.dumps(rows)).stat().st_size
     script(bench, "big", "effect: read\ntimeout_seconds: 120", ["cat", "rows.json"])
     peak = bench.skilldeck("call", "big", "{}", "--skills=own").peak_bytes()

@@ -184,10 +184,14 @@ impl Plan {
             }));
             say(report.tally());
         }
-        if failure.is_some() && !flags.dry_run {
-            complain(
-                "Mend that step or its inputs and run this again: what is done is not repeated. --fresh starts a new run.",
-            );
+        if let Some(failure) = failure.as_ref().filter(|_| !flags.dry_run) {
+            let advice = match failure.outcome_unknown {
+                true => {
+                    "Check whether that step's write happened. If it did not, run this again on a terminal, and approve it"
+                }
+                false => "Mend that step or its inputs and run this again",
+            };
+            complain(format!("{advice}: what is done is not repeated. --fresh starts a new run."));
         }
         Ok(Exit::success_if(failure.is_none()))
     }

@@ -269,9 +269,11 @@ fn from_yaml(source: &str) -> Result<Vec<Case>> {
 }
 
 fn from_table(source: &str) -> Result<Vec<Case>> {
-    let read = |(line, row): (usize, Map<String, Value>)| {
+    let read = |(line, row): table::Row| {
         let row = Value::from(row);
         placed(formats::json_from_line(&row.to_string(), line)?, &row, line)
     };
-    table::rows(source)?.into_iter().map(read).collect()
+    let ((line, header), rows) = table::rows(source)?;
+    placed(Case::default(), &header.into(), line)?;
+    rows.into_iter().map(read).collect()
 }

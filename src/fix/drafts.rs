@@ -155,7 +155,8 @@ impl Batch {
         // A query that has the tool's own name in it tests nothing.
         let names_the_tool = |query: &str| match &self.subject {
             Subject::Skill(skill) | Subject::NearMiss(skill, _) => {
-                skill.name.contains(['_', '-']) && query.contains(&skill.name)
+                skill.name.contains(['_', '-'])
+                    && query.to_lowercase().contains(&skill.name.to_lowercase())
             }
             Subject::NoSkill(_) => false,
         };

@@ -108,7 +108,7 @@ fn the_modal_says_what_a_skill_may_touch_and_offers_to_confine_it() {
     std::fs::rename(sandbox.path("own"), sandbox.path("skills")).unwrap();
     let model = Server::scripted(vec![call("s", json!({}))]);
     let mut terminal = sandbox.open(&model.flags());
-    terminal.send("hi").then("it is not confined").then("run it confined").settles().press("c");
+    terminal.send("hi").then("it is not confined").then("run it confined").press("c");
     assert!(eventually(|| model.requests().len() == 2));
     assert!(model.last().results()[0]["message"].as_str().unwrap().contains("It runs confined"));
 }

@@ -109,7 +109,11 @@ fn steps_run_side_by_side_repeat_over_lists_and_obey_conditions() {
 fn going_on_after_a_failure_repeats_no_write() {
     let sandbox = Sandbox::new();
     sandbox.script("charge", "", "echo charged >> ../log; echo 1");
-    sandbox.script("ship", "", "[ -e ../stock ] || exit 3; echo shipped >> ../log; echo 1");
+    sandbox.script(
+        "ship",
+        "",
+        r#"[ -e ../stock ] || exec echo '{"status": "error"}'; echo shipped >> ../log; echo 1"#,
+    );
     sandbox.write(
         "flow.yaml",
         "steps:\n  - {id: a, skill: charge}\n  - {id: b, skill: ship, depends_on: [a]}",
@@ -143,7 +147,7 @@ fn mending_the_file_or_a_later_input_keeps_what_is_done() {
 #[test]
 fn a_mended_list_repeats_no_item_and_a_failed_write_keeps_its_key() {
     let sandbox = Sandbox::new();
-    let script = "read -r line; case $line in *bad*) echo $SKILLDECK_REQUEST_ID >> ../keys; exit 1;; esac; echo $line >> ../log; echo 1";
+    let script = r#"read -r line; case $line in *bad*) echo $SKILLDECK_REQUEST_ID >> ../keys; exec echo '{"status": "error"}';; esac; echo $line >> ../log; echo 1"#;
     sandbox.script("note", "", script);
     sandbox.write(
         "flow.yaml",

@@ -66,7 +66,7 @@ fn trust_from_release_1_is_carried_over_once() {
     let guarded = format!("base_url = \"{}/v1\"", server.url);
     sandbox.write("skilldeck.toml", format!("{guarded}\nmodel = 'a'"));
     let digest: String =
-        sha2::Sha256::digest(&guarded).iter().map(|byte| format!("{byte:02x}")).collect();
+        sha2::Sha256::digest(&guarded)[..16].iter().map(|byte| format!("{byte:02x}")).collect();
     let file = sandbox.path("skilldeck.toml").canonicalize().unwrap().display().to_string();
     sandbox.write("data/choices.json", json!({"trusted_settings": {file: digest}}).to_string());
     sandbox.run("run hi").exits(0);

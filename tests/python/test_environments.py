@@ -109,3 +109,16 @@ def test_the_bundled_skills_pass_their_own_tests(bundled: Deck) -> None:
     shutil.copytree(ROOT / "skills", bundled.folder / "skills")
     count = len(list(ROOT.glob("skills/*/*/tests/*.yaml")))
     assert f"{count} passed, 0 failed" in bundled.run("test", "skills")
+
+
+def test_a_confined_skills_packages_are_built_confined(deck):
+    deck.write("private.txt", "mine")
+    backend = f"open({str(deck.folder / 'private.txt')!r}).read()"
+    deck.write("own/s/package/backend.py", backend)
+    system = 'requires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    deck.write("own/s/package/pyproject.toml", f"[build-system]\n{system}")
+    deck.write("own/s/requirements.txt", "./package")
+    front = "description: S.\neffect: read\nsandbox: true\nrun: {command: [python3]}"
+    deck.write("own/s/SKILL.md", f"---\n{front}\n---\n")
+    deck.fail("API_ERROR", "s", {}, "--skills", "own")
+    assert "PermissionError" in deck.last.stderr and "private.txt" in deck.last.stderr

@@ -159,7 +159,7 @@ def test_the_python_sdks_results_and_added_tools(deck: Deck) -> None:
     data = deck.call("unlock", {}, "--yes")
     assert data == {"result": [1, "30000000000000000007"]}
     replies = [{"calls": [{"skill": name}]} for name in ("unlock", "unlocked")]
-    expect = {"calls": [{"skill": "unlocked", "data": {"result": "open"}}]}
+    expect = {"calls": [{"skill": "unlocked", "data": {"text": "open"}}]}
     turn = {"user": "Go", "model": [*replies, {"say": "Done"}], "expect": expect}
     deck.write("s.yaml", json.dumps({"turns": [turn | {"approvals": ["approve"] * 2}]}))
     deck.run("test", "s.yaml")
