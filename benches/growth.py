@@ -10,7 +10,7 @@ from report import Findings, bounded, compared, duration, megabytes
 from scaling import descriptions, write_skills
 
 CONFINED_CALLS = 200
-RESULT_ROWS = 300_000
+RESULT_ROWS = 900_000
 
 
 def script(bench: Bench, name: str, front: str, command: list[str]) -> None:
@@ -68,7 +68,7 @@ def measure(bench: Bench) -> Findings:
         )
 
     rows = [
-        {"id": at, "name": f"Row {at}", "note": "n" * 55} for at in range(RESULT_ROWS)
+        {"id": at, "name": f"r{at}"} for at in range(RESULT_ROWS)
     ]
     size = bench.write("own/big/rows.json", json.dumps(rows)).stat().st_size
     script(bench, "big", "effect: read\ntimeout_seconds: 120", ["cat", "rows.json"])

@@ -11,6 +11,7 @@ use super::{Exit, prompt};
 use crate::app::{App, Flags};
 use crate::plan::{self, Workflow};
 use crate::skill::{Envelope, Outcome};
+use crate::support::data::Data;
 use crate::support::{files, limits, numbers, random_id, text};
 use crate::trace::{Ending, Event, Journal, Kind, Listener};
 
@@ -118,7 +119,7 @@ impl Call {
         let agent = app.agent(Journal::unstored(Arc::new(only_the_log)));
         let call = agent.call(&self.skill, arguments, &prompt::caller(flags)).await;
         let mut envelope = call.result.clone();
-        if let Some(raw) = call.raw.as_deref().filter(|_| self.raw) {
+        if let Some(raw) = call.raw.as_deref().filter(|_| self.raw).map(Data::value) {
             match &mut envelope.outcome {
                 Outcome::Success { data } => data.clone_from(raw),
                 Outcome::Error(failure) => failure.details = Some(raw.clone().into()),

@@ -13,8 +13,9 @@ use super::output::{self, ErrorTail};
 use super::python::Environment;
 use super::{Executor, Invocation, Log, misrouted};
 use crate::skill::{ErrorCode, Failure, Home, Passing, Run, Sandbox, Skill, bundled};
+use crate::support::data::Data;
 use crate::support::process::{self, Pipes};
-use crate::support::{formats, limits, numbers, text};
+use crate::support::{formats, limits, text};
 
 pub struct CommandExecutor {
     environments: PathBuf,
@@ -76,7 +77,7 @@ impl Executor for CommandExecutor {
         }
     }
 
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {
         let (command, cell) = self.command(call)?;
         let program = command.as_std().get_program().display().to_string();
         let broken = |error: anyhow::Error| {
@@ -117,8 +118,8 @@ impl Executor for CommandExecutor {
     }
 }
 
-fn result_of(printed: &str, status: ExitStatus, errors: &ErrorTail) -> Result<Value, Failure> {
-    let parsed = numbers::exact_json(printed).map(output::interpret);
+fn result_of(printed: &str, status: ExitStatus, errors: &ErrorTail) -> Result<Data, Failure> {
+    let parsed = Data::parse(printed).map(output::interpret_data);
     match parsed {
         Ok(Err(reported)) => Err(reported),
         _ if !status.success() => {

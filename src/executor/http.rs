@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Executor, Invocation, misrouted, output};
 use crate::skill::{ErrorCode, Failure, HttpCall, Run, Skill, fill};
-use crate::support::{http, limits, numbers, text, variables};
+use crate::support::data::Data;
+use crate::support::{http, limits, text, variables};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -15,7 +16,7 @@ pub struct HttpExecutor;
 
 #[async_trait]
 impl Executor for HttpExecutor {
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {
         let Run::Http(spec) = &call.skill.run else { return Err(misrouted(call.skill)) };
         let method = spec.method.as_deref().unwrap_or("GET").to_uppercase();
         let method: Method =
@@ -57,7 +58,7 @@ impl Executor for HttpExecutor {
             let failure = refusal(status, &body);
             return Err(if was_redirected { failure.uncertain() } else { failure });
         }
-        numbers::exact_json(&body).map_or_else(|_| Ok(json!({"text": body})), output::interpret)
+        Data::parse(&body).map_or_else(|_| Ok(json!({"text": body}).into()), output::interpret_data)
     }
 }
 

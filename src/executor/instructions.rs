@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Executor, Invocation};
 use crate::skill::{ErrorCode, Failure, Skill, bundled, discover, invocation};
+use crate::support::data::Data;
 use crate::support::{files, limits};
 
 const MOST_FILES_LISTED: usize = 200;
@@ -15,7 +16,7 @@ pub struct Instructions;
 
 #[async_trait]
 impl Executor for Instructions {
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {
         let mut files = other_files(call.skill);
         let given = call.arguments[invocation::ARGUMENTS].as_str().unwrap_or_default();
         let mut data = json!({"instructions": invocation::with_arguments(&call.skill.body, given)});
@@ -23,7 +24,7 @@ impl Executor for Instructions {
             data["files_not_listed"] = files.split_off(MOST_FILES_LISTED).len().into();
         }
         data["files"] = files.into();
-        Ok(data)
+        Ok(data.into())
     }
 }
 

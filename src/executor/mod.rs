@@ -18,6 +18,7 @@ use serde_json::Value;
 pub use output::interpret;
 
 use crate::skill::{ErrorCode, Failure, Library, Problem, Run, Sandbox, Skill};
+use crate::support::data::Data;
 use crate::trace::{CallRecord, PlanStep};
 
 /// Takes one line for the skill log.
@@ -72,7 +73,7 @@ pub trait Executor: Send + Sync {
     }
 
     /// Dropping the future must stop the work.
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure>;
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure>;
 }
 
 pub struct Executors {
@@ -131,9 +132,9 @@ struct Mock;
 
 #[async_trait]
 impl Executor for Mock {
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {
         match &call.skill.run {
-            Run::Mock(value) => Ok(value.clone()),
+            Run::Mock(value) => Ok(value.clone().into()),
             _ => Err(misrouted(call.skill)),
         }
     }

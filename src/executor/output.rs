@@ -4,6 +4,7 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use crate::skill::{ErrorCode, Failure};
+use crate::support::data::{self, Data};
 use crate::support::{limits, text};
 
 /// Unwraps `{"status": "success", "data": …}` and its kin.
@@ -16,6 +17,22 @@ pub fn interpret(value: Value) -> Result<Value, Failure> {
         }
         ("error" | "failed", report) => Err(reported_failure(&report)),
         (_, data) => Ok(data),
+    }
+}
+
+/// The same, with large data left as text where that is plain.
+pub fn interpret_data(data: Data) -> Result<Data, Failure> {
+    let Data::Text(text, _) = &data else { return interpret(data.into_value()).map(Data::from) };
+    let field =
+        |name| data::fields(text.get()).find(|(key, _)| *key == name).map(|(_, value)| value);
+    match (field("\"status\"").map(|status| status.trim_matches('"')), field("\"data\"")) {
+        (Some("success" | "ok"), Some(inner)) => {
+            Ok(Data::parse(inner).map_err(anyhow::Error::from)?)
+        }
+        (Some("success" | "ok" | "error" | "failed"), _) => {
+            interpret(data.into_value()).map(Data::from)
+        }
+        _ => Ok(data),
     }
 }
 

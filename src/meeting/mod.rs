@@ -31,6 +31,7 @@ use self::office::Office;
 use crate::executor::{Executor, Invocation, misrouted, require_write, typed};
 use crate::skill::{Failure, Problem, Run, Skill};
 use crate::support::clock::Clock;
+use crate::support::data::Data;
 use crate::support::db::Database;
 use crate::trace::PlanStep;
 
@@ -117,9 +118,9 @@ impl Executor for Meetings {
         effect.map(|effect| require_write(skill).map(|()| effect)).transpose()
     }
 
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {
         let arguments = call.arguments;
-        match builtin(call.skill) {
+        let data = match builtin(call.skill) {
             "get_free_slots" => {
                 self.read(call.planned, |agenda| lookup::free_slots(agenda, &typed(arguments)?))?
             }
@@ -139,6 +140,7 @@ impl Executor for Meetings {
                 notify::notify(self, &typed(arguments)?, call.key, call.log).await
             }
             _ => Err(misrouted(call.skill)),
-        }
+        };
+        data.map(Data::from)
     }
 }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::executor::{Executor, Invocation, misrouted, require_write};
 use crate::skill::{ErrorCode, Failure, Problem, Run, Skill};
 use crate::support::clock::Clock;
+use crate::support::data::Data;
 use crate::support::db::Database;
 use crate::support::text;
 use crate::trace::{PlanStep, StandIn};
@@ -169,10 +170,10 @@ impl Executor for Reminders {
         }
     }
 
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {
         if runs(call.skill, "list_reminders") {
             return Ok(
-                json!({"items": self.waiting()?.iter().map(|reminder| self.to_json(reminder)).collect::<Vec<_>>()}),
+                json!({"items": self.waiting()?.iter().map(|reminder| self.to_json(reminder)).collect::<Vec<_>>()}).into(),
             );
         }
         if runs(call.skill, "cancel_reminder") {
@@ -183,7 +184,7 @@ impl Executor for Reminders {
                     [&id],
                 )?)
             })?;
-            return Ok(json!({"reminder_id": id, "status": "CANCELLED"}));
+            return Ok(json!({"reminder_id": id, "status": "CANCELLED"}).into());
         }
         let due = self.due(call.arguments).ok_or_else(|| misrouted(call.skill))?;
         // A call that comes again under its key gets the first reminder back.
@@ -195,6 +196,6 @@ impl Executor for Reminders {
                 params![text::plain(&call.arguments["message"]), due.as_second(), call.key],
             )
         })?;
-        Ok(stored.first().map(|reminder| self.to_json(reminder)).unwrap_or_default())
+        Ok(stored.first().map(|reminder| self.to_json(reminder)).unwrap_or_default().into())
     }
 }

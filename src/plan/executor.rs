@@ -1,17 +1,18 @@
 //! Offers a workflow to the model as one skill. Its arguments are the workflow's inputs.
 
 use async_trait::async_trait;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use super::{Runs, Workflow, run};
 use crate::executor::{Executor, Invocation, misrouted};
 use crate::skill::{Failure, Run, bundled};
+use crate::support::data::Data;
 
 pub struct WorkflowExecutor(pub Runs);
 
 #[async_trait]
 impl Executor for WorkflowExecutor {
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {
         let Run::Workflow(path) = &call.skill.run else { return Err(misrouted(call.skill)) };
         bundled::ensure_on_disk(call.skill)?;
         let workflow = Workflow::load(path, &call.steps.library())?;
@@ -32,6 +33,6 @@ impl Executor for WorkflowExecutor {
         if report.is_planned() {
             (data["planned"], data["effect"]) = (true.into(), report.tally().into());
         }
-        Ok(data)
+        Ok(data.into())
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use proptest::prelude::*;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use super::commit::{self, Extent};
 use super::{Runs, Workflow, WorkflowExecutor, run};
@@ -18,6 +18,7 @@ use crate::runtime::{Caller, Ledger, Operator, Request, Runtime, Services};
 use crate::skill::choices::ChoicesFile;
 use crate::skill::{Effect, ErrorCode, Failure, Library, Loaded, Run, Skill, Sources};
 use crate::support::clock::Clock;
+use crate::support::data::Data;
 use crate::support::{lock, random_id};
 use crate::testing;
 use crate::trace::{Answer, Journal, Kind, Origin, Question, Store};
@@ -41,7 +42,7 @@ struct World {
 
 #[async_trait]
 impl Executor for World {
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {
         let fate = lock(&self.fates).pop_front().unwrap_or(Fate::Done);
         if !matches!(fate, Fate::Refused) {
             lock(&self.effects)
@@ -50,7 +51,7 @@ impl Executor for World {
                 .push(call.key.into());
         }
         match fate {
-            Fate::Done => Ok(json!({"done": true})),
+            Fate::Done => Ok(json!({"done": true}).into()),
             Fate::Refused => Err(Failure::new(ErrorCode::Conflict, "No.")),
             Fate::ReplyLost => Err(Failure::new(ErrorCode::TimeoutError, "Lost.").uncertain()),
         }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::support::limits::RESULT_FOR_MODEL;
-use crate::support::text;
+use crate::support::{data, text};
 
 const TOP_ITEMS: usize = 5;
 
@@ -43,6 +43,52 @@ pub fn compress(data: &Value) -> Compressed {
         .unwrap_or_else(|| attempt(last))
 }
 
+/// The same for JSON that is too large to parse whole.
+pub fn compress_text(json: &str) -> Compressed {
+    let mut outlined = outline(json, 0);
+    // At the top, a list under `items` shares its object with the count and the summary.
+    let is_list =
+        data::fields(json).any(|(key, value)| key == "\"items\"" && value.starts_with('['));
+    if let Some(Value::Object(listing)) =
+        outlined.get_mut("items").filter(|items| is_list && items.is_object()).map(Value::take)
+    {
+        for (key, value) in listing {
+            if outlined[&key].is_null() {
+                outlined[key] = value;
+            }
+        }
+    }
+    Compressed { was_cut: true, ..compress(&outlined) }
+}
+
+/// Parses only as much as the most generous budget could show.
+fn outline(json: &str, depth: usize) -> Value {
+    let budget = BUDGETS[0];
+    let inner = |part| outline(part, depth + 1);
+    if json.len() <= RESULT_FOR_MODEL || !json.starts_with(['[', '{']) {
+        return serde_json::from_str(json).unwrap_or_default();
+    }
+    if depth >= budget.depth {
+        return "[more]".into();
+    }
+    if json.starts_with('{') {
+        let mut fields = data::fields(json);
+        let field = |(key, value)| (serde_json::from_str(key).unwrap_or_default(), inner(value));
+        let mut kept: Map<_, _> = fields.by_ref().take(budget.fields - 1).map(field).collect();
+        if let more @ 1.. = fields.count() {
+            kept.insert("…".into(), format!("[{more} more fields]").into());
+        }
+        return kept.into();
+    }
+    match data::parts(json).count() {
+        count if count <= budget.plain_list => data::parts(json).map(inner).collect(),
+        count => {
+            let items: Vec<_> = data::parts(json).take(TOP_ITEMS).map(inner).collect();
+            json!({"total_count": count, "summary": summary(&items, count), "items": items})
+        }
+    }
+}
+
 pub fn json_size(value: &impl serde::Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |bytes| bytes.len())
 }
@@ -75,7 +121,10 @@ impl Cutter {
         };
         let mut listing = Map::new();
         listing.insert("total_count".into(), own("total_count").unwrap_or(items.len().into()));
-        listing.insert("summary".into(), own("summary").unwrap_or_else(|| summary(items).into()));
+        listing.insert(
+            "summary".into(),
+            own("summary").unwrap_or_else(|| summary(items, items.len()).into()),
+        );
         listing.insert(
             "items".into(),
             items.iter().take(TOP_ITEMS).map(|item| self.value(item, depth + 1)).collect(),
@@ -134,7 +183,7 @@ impl Cutter {
     }
 }
 
-fn summary(items: &[Value]) -> String {
+fn summary(items: &[Value], count: usize) -> String {
     let fields: Vec<_> = items
         .first()
         .and_then(Value::as_object)
@@ -145,8 +194,8 @@ fn summary(items: &[Value]) -> String {
         .collect();
     let shape =
         if fields.is_empty() { String::new() } else { format!(" with {}", fields.join(", ")) };
-    let shown = if items.len() > TOP_ITEMS { "; the first five are shown" } else { "" };
-    format!("{}{shape}{shown}.", text::count(items.len(), "item"))
+    let shown = if count > TOP_ITEMS { "; the first five are shown" } else { "" };
+    format!("{}{shape}{shown}.", text::count(count, "item"))
 }
 
 /// One page of `value`: entries of a list, or characters of anything else.
@@ -261,6 +310,19 @@ mod tests {
                 prop_assert!(sent.len() <= RESULT_FOR_MODEL);
                 prop_assert!(serde_json::from_str::<Value>(&sent).is_ok());
             }
+        }
+    }
+
+    #[test]
+    fn text_is_compressed_as_its_value_would_be() {
+        let rows: Vec<_> = (0..2000).map(|id| json!({"id": id, "tag": "a\"]"})).collect();
+        for value in
+            [json!(rows), json!({"items": rows, "next": 1}), json!({"a": [{"b": rows}], "c": -1.5})]
+        {
+            assert_eq!(
+                compress_text(&format!("{value:#}").replace('\n', "")).data,
+                compress(&value).data
+            );
         }
     }
 }

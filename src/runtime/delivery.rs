@@ -6,15 +6,16 @@ use serde_json::{Map, Value, json};
 
 use super::{Runtime, compress};
 use crate::skill::{Envelope, ErrorCode, Failure, Marks, Outcome, REQUEST_ID, Run, Skill, Source};
+use crate::support::data::Data;
 use crate::support::limits;
 use crate::trace::{CallRecord, Origin, StandIn, Wrote};
 
 /// How a call ended, short of failing.
 pub(super) enum Delivery {
-    Fresh(Value),
+    Fresh(Data),
     Planned(Value),
     /// A workflow ran, and some of its steps were only planned.
-    Rehearsed(Value),
+    Rehearsed(Data),
     /// The ledger's record of the same key.
     Known(Value),
     Again(Arc<CallRecord>, Marks),
@@ -57,7 +58,7 @@ impl Runtime {
                 call.result.outcome = Outcome::Planned { data };
             }
             Ok(Delivery::Known(data)) => {
-                package(skill, call, data);
+                package(skill, call, data.into());
                 call.result.marks.duplicate = true;
             }
             Ok(Delivery::Planned(data)) => call.result = Outcome::Planned { data }.into(),
@@ -82,7 +83,7 @@ impl Runtime {
                     && compress::json_size(details) > limits::RESULT_FOR_MODEL
                 {
                     let short = compress::compress(details).data;
-                    call.raw = Some(Arc::new(std::mem::replace(details, short)));
+                    call.raw = Some(Arc::new(std::mem::replace(details, short).into()));
                 }
                 call.result = failure.into();
             }
@@ -124,15 +125,18 @@ pub(super) fn still_unknown(call: &CallRecord) -> Delivery {
     Delivery::Again(Arc::new(first), Marks { duplicate: true, ..Marks::default() })
 }
 
-fn package(skill: &Skill, call: &mut CallRecord, data: Value) {
+fn package(skill: &Skill, call: &mut CallRecord, data: Data) {
     call.raw_bytes = compress::json_size(&data);
     // Instructions are meant to be read whole, and our own tools return pages that fit.
     if matches!(skill.run, Run::Instructions) || matches!(skill.source, Source::Skilldeck) {
-        call.result = Outcome::Success { data }.into();
+        call.result = Outcome::Success { data: data.into_value() }.into();
         return;
     }
-    let short = compress::compress(&data);
-    call.raw = (short.data != data).then(|| Arc::new(data));
+    let short = match &data {
+        Data::Parsed(value) => compress::compress(value),
+        Data::Text(text, _) => compress::compress_text(text.get()),
+    };
+    call.raw = (short.was_cut || short.data != *data.value()).then(|| Arc::new(data));
     call.result = Outcome::Success { data: short.data }.into();
     call.result.marks.result_id = (short.was_cut
         && (call.turn.is_some() || call.origin == Origin::Client))

@@ -3,14 +3,15 @@
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::delivery::{Delivery, key_conflict, still_unknown};
 use super::ledger::{KeyUse, write_of};
 use super::{Caller, Runtime};
 use crate::executor::{Executor, Invocation};
 use crate::skill::{ErrorCode, Failure, REQUEST_ID, Run, Skill, Source, validate};
-use crate::support::{millis_since, random_id, secrets, text};
+use crate::support::data::Data;
+use crate::support::{millis_since, random_id, text};
 use crate::trace::{CallRecord, Fault, Kind, PlanStep, Wrote};
 
 impl Runtime {
@@ -23,7 +24,9 @@ impl Runtime {
         caller: &Caller,
     ) -> Result<Delivery, Failure> {
         if matches!(skill.source, Source::Skilldeck) {
-            return self.run_own_tool(skill, &call.arguments).map(Delivery::Fresh);
+            return self
+                .run_own_tool(skill, &call.arguments)
+                .map(|data| Delivery::Fresh(data.into()));
         }
         let executor = self.services.executors.of(skill)?;
         let id = call.call;
@@ -128,7 +131,7 @@ impl Runtime {
         call: &mut CallRecord,
         fault: Option<Fault>,
         caller: &Caller,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Data, Failure> {
         let skill = invocation.skill;
         let backoff = ExponentialBuilder::default()
             .with_min_delay(Duration::from_millis(100))
@@ -169,7 +172,7 @@ impl Runtime {
         invocation: &Invocation<'_>,
         fault: Option<Fault>,
         caller: &Caller,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Data, Failure> {
         let skill = invocation.skill;
         let timed_out = || {
             let message = format!(
@@ -208,12 +211,12 @@ impl Runtime {
         };
         match fault {
             Some(Fault::LostReply) => Err(timed_out()),
-            Some(Fault::Empty) => Ok(if data.is_array() || data.get("items").is_some() {
-                json!([])
-            } else {
-                json!({})
-            }),
+            Some(Fault::Empty) => {
+                let is_list = data.value().is_array() || data.value().get("items").is_some();
+                Ok(if is_list { json!([]) } else { json!({}) }.into())
+            }
             Some(Fault::Huge) => {
+                let data = data.into_value();
                 let sample = super::compress::compress(
                     data.get("items").unwrap_or(&data).get(0).unwrap_or(&data),
                 )
@@ -221,16 +224,18 @@ impl Runtime {
                 Ok(json!(vec![
                     &sample;
                     (2_000_000 / super::compress::json_size(&sample)).min(10_000)
-                ]))
+                ])
+                .into())
             }
-            _ => Self::check_output(skill, secrets::redact_value(data)),
+            _ => Self::check_output(skill, data.redacted()),
         }
     }
 
-    fn check_output(skill: &Skill, data: Value) -> Result<Value, Failure> {
+    fn check_output(skill: &Skill, data: Data) -> Result<Data, Failure> {
         // An MCP server's schema is of one part of its result, which its executor checks.
         let schema = skill.returns.as_ref().filter(|_| !matches!(skill.run, Run::Mcp { .. }));
-        let Some(faults) = schema.and_then(|schema| validate::result_faults(schema, &data)) else {
+        let Some(faults) = schema.and_then(|schema| validate::result_faults(schema, data.value()))
+        else {
             return Ok(data);
         };
         let message = format!("The result of {} breaks its `returns` ({faults}).", skill.name);
@@ -242,16 +247,16 @@ impl Runtime {
     fn settle(
         &self,
         call: &mut CallRecord,
-        outcome: Result<Value, Failure>,
+        outcome: Result<Data, Failure>,
         resend: bool,
         log: impl Fn(&str),
-    ) -> Result<Value, Failure> {
+    ) -> Result<Data, Failure> {
         let Some(write) = write_of(call) else {
             return outcome.map_err(|failure| Failure { outcome_unknown: false, ..failure });
         };
         let ledger = &self.services.ledger;
         let (wrote, recorded) = match &outcome {
-            Ok(data) => (Wrote::Once, ledger.settle(&write, Some(data))),
+            Ok(data) => (Wrote::Once, ledger.settle(&write, Some(data.value()))),
             Err(failure) if failure.outcome_unknown => {
                 (Wrote::Unknown, ledger.settle(&write, None))
             }

@@ -45,7 +45,7 @@ pub fn deep_json(source: &str) -> serde_json::Result<serde_json::Value> {
 }
 
 /// How deep the brackets outside double quotes go.
-fn depth(json: &str) -> usize {
+pub fn depth(json: &str) -> usize {
     let (mut open, mut deepest, mut is_quoted, mut bytes) = (0usize, 0, false, json.bytes());
     while let Some(byte) = bytes.next() {
         match byte {

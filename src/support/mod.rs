@@ -1,6 +1,7 @@
 //! Plumbing that knows nothing of skills, models or screens.
 
 pub mod clock;
+pub mod data;
 pub mod db;
 pub mod files;
 pub mod formats;

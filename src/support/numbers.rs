@@ -24,7 +24,7 @@ pub fn may_be_rounded(value: &Value) -> bool {
     value.is_f64() && value.as_f64().is_some_and(is_outside)
 }
 
-fn quote_long_integers(json: &str) -> Cow<'_, str> {
+pub(super) fn quote_long_integers(json: &str) -> Cow<'_, str> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|[-+.0-9eE]+"#));
     let has_long_run =
         json.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|run| run.len() > 18);

@@ -54,6 +54,17 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     })
 }
 
+/// Whether JSON text has a secret, or an escape that a search would miss one behind.
+pub fn may_be_in_json(json: &str) -> bool {
+    let hidden = lock(&HIDDEN);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let may_have = |secret: &String| {
+        secret.split(|c| !is_plain(c)).all(|piece| json.contains(piece))
+            || (2..8).any(|high| json.contains(&format!("\\u00{high}")))
+    };
+    hidden.iter().any(may_have)
+}
+
 fn has_secret(value: &Value) -> bool {
     let is_secret = |text: &str| matches!(redact(text), Cow::Owned(_));
     match value {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::skill::{Effect, Envelope, Outcome};
+use crate::support::data::Data;
 
 pub type CallId = u64;
 
@@ -76,7 +77,7 @@ pub struct CallRecord {
     pub wrote: Wrote,
     pub result: Envelope,
     /// The skill's own data, where the envelope's differs.
-    pub raw: Option<Arc<Value>>,
+    pub raw: Option<Arc<Data>>,
     pub raw_bytes: usize,
     pub sent_bytes: usize,
     pub attempts: usize,
@@ -115,7 +116,7 @@ impl CallRecord {
     }
 
     pub fn raw_data(&self) -> Option<&Value> {
-        self.result.data().map(|data| self.raw.as_deref().unwrap_or(data))
+        self.result.data().map(|data| self.raw.as_deref().map_or(data, Data::value))
     }
 
     /// The envelope's shape with nothing left out, as workflows see it.

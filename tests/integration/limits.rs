@@ -79,3 +79,25 @@ fn text_stays_text_in_junit_and_markdown() {
         assert!(answer.lines().all(|line| line.starts_with("    ")), "{answer}");
     }
 }
+
+#[test]
+fn a_large_result_is_whole_for_read_more_and_in_its_trace_and_has_no_secret() {
+    let sandbox = Sandbox::new().with_env("OPENAI_API_KEY", "sk-0123456789");
+    sandbox.script("s", "effect: read", "cat rows.json");
+    for (last, shown) in [("end", "end"), ("sk-0123456789", "[secret]")] {
+        let rows: Vec<_> = (0..60_000).map(|id| json!({"id": id})).chain([json!(last)]).collect();
+        sandbox.write("own/s/rows.json", format!("{:#}", json!({"status": "ok", "data": rows})));
+        let more = json!({"result_id": "result-1", "offset": 60_000});
+        let model = Server::scripted(vec![call("s", json!({})), call("read_more", more)]);
+        sandbox.run(&format!("run hi --skills own {}", model.flags())).exits(0);
+        let results = model.last().results();
+        assert_eq!(
+            (&results[0]["data"]["total_count"], &results[1]["data"]["items"]),
+            (&json!(60_001), &json!([shown]))
+        );
+        assert_eq!(
+            sandbox.run("trace show last --json").events("call_finished")[0]["raw"][60_000],
+            shown
+        );
+    }
+}

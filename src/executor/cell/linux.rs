@@ -49,6 +49,7 @@ pub fn prepare(
     let files = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(NEEDED))
+        .ok()
         .context("it needs Landlock, as of Linux 6.2")?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(KNOWN))?

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::ServiceError;
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub use connection::{Changes, Listing, ServerLog, close_all};
 pub use login::Logins;
@@ -23,6 +23,7 @@ use self::connection::{Address, Connection};
 use super::{Executor, Invocation, Log, misrouted, output};
 use crate::skill::dialects::Server;
 use crate::skill::{ErrorCode, Failure, Run, Sandbox, Skill};
+use crate::support::data::Data;
 use crate::support::{lock, text};
 
 pub struct Servers {
@@ -174,7 +175,7 @@ impl Executor for Servers {
     }
 
     /// Dropping the future sends the server a cancellation.
-    async fn execute(&self, call: &Invocation<'_>) -> Result<Value, Failure> {
+    async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {
         let Run::Mcp { tool, .. } = &call.skill.run else { return Err(misrouted(call.skill)) };
         let slot = self.slot(call.skill)?;
         lock(&slot.address.errors).renew();
@@ -182,7 +183,9 @@ impl Executor for Servers {
         request.arguments = call.arguments.as_object().cloned();
         let connection = self.connection(&slot).await?;
         let outcome = match connection.call(request).await {
-            Ok(answer) if connection.is_skilldeck() => result::of_envelope(json!(answer)),
+            Ok(answer) if connection.is_skilldeck() => {
+                result::of_envelope(json!(answer)).map(Data::from)
+            }
             Ok(answer) => result::read(json!(answer), call),
             Err(error) => Err(Self::failure(&slot, error).await),
         };

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::executor::{Invocation, output};
 use crate::skill::{Envelope, ErrorCode, Failure, Outcome, validate};
+use crate::support::data::Data;
 use crate::support::{numbers, text};
 
 /// The result of `skilldeck serve`.
@@ -19,13 +20,13 @@ pub fn of_envelope(mut result: Value) -> Result<Value, Failure> {
     }
 }
 
-pub fn read(mut result: Value, call: &Invocation) -> Result<Value, Failure> {
+pub fn read(mut result: Value, call: &Invocation) -> Result<Data, Failure> {
     let is_own = |key: &String| !key.starts_with("io.modelcontextprotocol/") && key != "fastmcp";
     if result["_meta"].as_object().is_some_and(|meta| meta.keys().any(is_own)) {
         // It is meant for the client, and not for the model.
         (call.log)(&format!("_meta: {}", text::clip(&result["_meta"].to_string(), 2000)));
     }
-    let parts = result["content"].as_array().cloned().unwrap_or_default();
+    let parts = result["content"].as_array_mut().map(std::mem::take).unwrap_or_default();
     let texts: Vec<_> = parts.iter().map(text_of).collect();
     let structured = Some(result["structuredContent"].take()).filter(|data| !data.is_null());
     let attachments: Vec<_> = parts.into_iter().filter_map(attachment).collect();
@@ -34,18 +35,21 @@ pub fn read(mut result: Value, call: &Invocation) -> Result<Value, Failure> {
     if result["isError"] == true {
         return Err(failure(&texts.join("\n"), structured, more));
     }
+    if structured.is_none() && more.is_empty() && call.skill.returns.is_none() {
+        return Ok(data_in(&texts));
+    }
     let breach = call.skill.returns.as_ref().and_then(|schema| match &structured {
         Some(data) => validate::result_faults(schema, data),
         None => {
-            let faults = || validate::result_faults(schema, &data_in(&texts));
+            let faults = || validate::result_faults(schema, data_in(&texts).value());
             faults().map(|_| "the server sent no `structuredContent`".into())
         }
     });
     let data = match structured {
         Some(structured) => with_texts(structured, &texts, more),
-        None => beside(data_in(&texts), more),
+        None => beside(data_in(&texts).into_value(), more),
     };
-    let Some(breach) = breach else { return Ok(data) };
+    let Some(breach) = breach else { return Ok(data.into()) };
     let message =
         format!("The result of {} breaks its `outputSchema` ({breach}).", call.skill.name);
     Err(Failure::new(ErrorCode::OutputError, message)
@@ -94,10 +98,10 @@ fn attachment(mut part: Value) -> Option<Value> {
     Some(part)
 }
 
-fn data_in(texts: &[String]) -> Value {
+fn data_in(texts: &[String]) -> Data {
     let text = texts.join("\n");
-    let data = numbers::exact_json(&text).ok().filter(|data| data.is_object() || data.is_array());
-    data.unwrap_or_else(|| json!({"text": text}))
+    let data = text.trim_start().starts_with(['[', '{']).then(|| Data::parse(&text).ok());
+    data.flatten().unwrap_or_else(|| json!({"text": text}).into())
 }
 
 /// Text that only repeats the data is left out. It may spell a long integer that the data has rounded.

@@ -108,7 +108,7 @@ pub fn call(call: &CallView, theme: &Theme) -> Pager {
         theme,
     );
     if let Some((record, raw)) =
-        call.record().and_then(|record| Some((record, record.raw.as_ref()?)))
+        call.record().and_then(|record| Some((record, record.raw.as_ref()?.value())))
     {
         section(
             &mut lines,
