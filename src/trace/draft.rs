@@ -130,7 +130,9 @@ impl Draft {
     }
 
     fn change(&mut self, number: usize, change: impl FnOnce(&mut PlanStep)) {
-        self.place(number).map(|at| change(&mut self.steps[at]));
+        if let Some(at) = self.place(number) {
+            change(&mut self.steps[at]);
+        }
     }
 
     pub fn step(&self, number: usize) -> Option<&PlanStep> {
