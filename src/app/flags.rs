@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::model::LocalServer;
 use crate::router::{Offer, Recall};
 use crate::wire::Protocol;
 
@@ -21,6 +22,9 @@ pub struct Flags {
     /// A preset for the endpoint and its key, such as ollama, deepseek or openrouter
     #[arg(long, global = true, value_name = "NAME")]
     pub provider: Option<String>,
+    /// Start llama-server on a .gguf file or a Hugging Face name, and ask that [default: Qwen3 4B]
+    #[arg(long, global = true, value_name = "MODEL", num_args = 0..=1, default_missing_value = LocalServer::DEFAULT_MODEL)]
+    pub local: Option<String>,
     /// How to speak to it [default: chat, or the own one of --provider openai or anthropic]
     #[arg(long, global = true, value_name = "NAME")]
     pub protocol: Option<Protocol>,

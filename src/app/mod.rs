@@ -5,6 +5,7 @@ mod flags;
 mod log_file;
 mod provider;
 mod reload;
+mod remembered;
 pub mod settings;
 mod setup;
 
@@ -18,6 +19,7 @@ pub use catalog::Catalog;
 pub use flags::Flags;
 pub use log_file::start_logging;
 pub use reload::Reload;
+pub use remembered::{Remembered, ServedModel};
 pub use setup::{Setup, SkillSource};
 
 use crate::agent::{self, Agent, SystemPrompt};
@@ -112,6 +114,11 @@ impl App {
 
     pub fn library(&self) -> Arc<Library> {
         self.catalog.library()
+    }
+
+    /// How many skills the router may offer.
+    pub fn skill_count(&self) -> usize {
+        self.library().available().filter(|skill| self.router.has_wanted_tag(skill)).count()
     }
 
     pub fn model(&self, name: Option<&str>) -> Arc<dyn Model> {

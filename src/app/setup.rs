@@ -110,6 +110,22 @@ impl Setup {
         )
     }
 
+    /// A preset's server, without the headers and body that the settings meant for another.
+    pub fn endpoint_of(&self, provider: &str, protocol: Option<Protocol>) -> Result<Endpoint> {
+        let flags = Flags { provider: Some(provider.to_owned()), protocol, ..Flags::default() };
+        let mut settings = self.settings.clone();
+        settings.headers.clear();
+        settings.body.clear();
+        provider::endpoint(&flags, &settings)
+    }
+
+    pub fn names_a_model(&self) -> bool {
+        let (Self { flags, settings, .. }, is_given) = (self, Option::<String>::is_some);
+        [&settings.model, &settings.provider, &settings.base_url, &flags.provider, &flags.base_url]
+            .into_iter()
+            .any(is_given)
+    }
+
     /// Uses this server, unless the flags, the environment or the settings name one.
     pub fn default_to_server(&mut self, base_url: &str) -> Result<()> {
         if self.settings.provider.is_none() && self.settings.base_url.is_none() {

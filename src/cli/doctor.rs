@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
@@ -10,12 +10,11 @@ use super::Exit;
 use super::output::{self, say, say_json};
 use crate::app::{App, Flags, Setup};
 use crate::executor::cell;
-use crate::model::{Client, Model};
+use crate::model::probe;
 use crate::runtime::Ledger;
 use crate::skill::lint::{self, Language, Severity};
 use crate::skill::{Run, Sandbox, SkippedPart};
 use crate::support::{files, text};
-use crate::wire::{Message, Prompt, Sampling, Tool};
 
 #[derive(Serialize)]
 struct Check {
@@ -91,7 +90,7 @@ async fn examine_app(app: &App, checks: &mut Checks) {
     );
     let loaded = match library.skills.len() {
         0 => Err(anyhow::anyhow!("none was found")),
-        count => Ok(format!("{count} loaded, {} on offer", library.available().count())),
+        count => Ok(format!("{count} loaded, {} on offer", app.skill_count())),
     };
     checks.add(
         "skills",
@@ -192,30 +191,4 @@ fn data_folder(app: &App) -> Result<String> {
     app.services.stats.by_skill()?;
     app.catalog.history.last_good(folder)?;
     Ok(folder.display().to_string())
-}
-
-/// The outer result says whether it answered; the inner one, whether it called the tool.
-async fn probe(model: &Client) -> Result<Result<String>> {
-    let parameters = json!({"type": "object", "properties": {"city": {"type": "string", "description": "The city"}}, "required": ["city"]});
-    let description = "Gets the current weather in a city.".into();
-    let tool = Tool { name: "get_weather".into(), description, parameters };
-    let prompt = Prompt {
-        messages: vec![Message::User("What is the weather in Lisbon right now?".into())],
-        tools: vec![tool],
-        ..Prompt::default()
-    };
-    let reply = model.sample(&model.prepare(&prompt, Sampling::Streamed)).await?;
-    let judge = || match reply.calls.first() {
-        Some(call) if call.name == "get_weather" => Ok(format!(
-            "{} answers and calls tools, over {}",
-            model.name(),
-            model.endpoint.protocol.name()
-        )),
-        _ => bail!(
-            "{} answers, but did not call the test tool. It said: {}",
-            model.name(),
-            text::clip(&text::squeeze(&reply.text), 120)
-        ),
-    };
-    Ok(judge())
 }

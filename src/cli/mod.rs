@@ -4,6 +4,7 @@ mod calendar;
 mod converse;
 mod doctor;
 mod evaluate;
+mod local;
 mod login;
 mod output;
 mod prompt;
@@ -31,6 +32,7 @@ use crate::tui;
 
 const EXAMPLES: &str = "Examples:
   skilldeck demo                                  Take the guided tour
+  skilldeck --local                               Chat with a model on this machine
   skilldeck watch -- claude                       Record what your own agent offers and picks
   skilldeck --skills ./my-skills --provider ollama --model llama3.2
   skilldeck run --yes \"Book A201 tomorrow at 2pm with Mia\"
@@ -202,12 +204,13 @@ fn parse() -> Cli {
     cli
 }
 
-async fn dispatch(Cli { resume, flags, command }: Cli) -> Result<Exit> {
+async fn dispatch(Cli { resume, mut flags, command }: Cli) -> Result<Exit> {
+    let _server = local::start(&mut flags).await?;
     let setup = || Setup::resolve(&flags, prompt::trust_settings);
     let Some(command) = command else {
         tui::require_terminal()?;
-        tui::open(logged(setup()?), tui::Opening::Conversation { resume, dry_run: flags.dry_run })
-            .await?;
+        let opening = tui::Opening::Conversation { resume, dry_run: flags.dry_run };
+        tui::open(logged(setup()?), opening).await?.inspect(|parting| say(parting));
         return Ok(Exit::Success);
     };
     if resume.is_some() && !matches!(command, Command::Run(_) | Command::Why(_)) {

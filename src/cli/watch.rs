@@ -65,11 +65,11 @@ impl Watch {
                 setup.default_to_server(&upstream.api_base())?;
                 tui::open(setup, tui::Opening::Watch { upstream, port: self.port })
                     .await
-                    .map(|()| Exit::Success)
+                    .map(|_| Exit::Success)
             }
             None => {
                 tui::require_terminal()?;
-                tui::open(setup, tui::Opening::Follow).await.map(|()| Exit::Success)
+                tui::open(setup, tui::Opening::Follow).await.map(|_| Exit::Success)
             }
         }
     }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::Connection;
 use serde::Deserialize;
 
-use super::arguments::Booking;
+use super::arguments::{Booking, Update};
 use super::calendar::{self, Meeting, STANDING_PREFIX, Status};
 use super::office::Office;
 use super::outbox::{self, Notice};
@@ -20,12 +20,15 @@ pub struct Agenda<'a> {
     pub office: &'a Office,
     pub clock: &'a Clock,
     planned: Vec<Meeting>,
+    planned_updates: Vec<Update>,
     planned_cancellations: Vec<String>,
 }
 
 /// All that a view of one day shows.
 pub struct Day {
     pub rooms: Vec<String>,
+    /// Each one's name and address.
+    pub people: Vec<(String, String)>,
     pub opens: Timestamp,
     pub closes: Timestamp,
     pub meetings: Vec<Meeting>,
@@ -51,7 +54,17 @@ impl<'a> Agenda<'a> {
         });
         let planned_cancellations =
             of("cancel_meeting").map(|step| text::plain(&step.arguments["meeting_id"])).collect();
-        Self { connection, office, clock, planned: planned.collect(), planned_cancellations }
+        let planned_updates = of("update_meeting")
+            .filter_map(|step| Update::deserialize(&step.arguments).ok())
+            .collect();
+        Self {
+            connection,
+            office,
+            clock,
+            planned: planned.collect(),
+            planned_updates,
+            planned_cancellations,
+        }
     }
 
     /// A time of day in the user's zone. One that daylight saving skips moves forward.
@@ -68,16 +81,32 @@ impl<'a> Agenda<'a> {
         )?;
         let (first, last) =
             (self.clock.local(start).date().yesterday()?, self.clock.local(end).date());
+        // A standing meeting with a row of its own may have moved out of this span.
+        let changed =
+            calendar::select(self.connection, "id GLOB ?", [format!("{STANDING_PREFIX}*")])?;
         for date in first.series(jiff::Span::new().days(1)).take_while(|date| *date <= last) {
-            let stored = |meeting: &Meeting| meetings.iter().any(|row| row.id == meeting.id);
-            let standing: Vec<_> =
-                self.standing_on(date)?.into_iter().filter(|meeting| !stored(meeting)).collect();
-            meetings.extend(standing);
+            let standing = self.standing_on(date)?.into_iter();
+            meetings
+                .extend(standing.filter(|meeting| changed.iter().all(|row| row.id != meeting.id)));
         }
         meetings.extend(self.planned.iter().cloned());
+        for id in self.planned_updates.iter().map(|update| &update.meeting_id) {
+            if !meetings.iter().any(|meeting| meeting.id.eq_ignore_ascii_case(id)) {
+                meetings.extend(self.before_changes(id)?);
+            }
+        }
+        let mut meetings: Vec<_> =
+            meetings.into_iter().map(|meeting| self.as_planned(meeting)).collect();
         meetings.retain(|meeting| meeting.overlaps(start, end));
         meetings.sort_by(|a, b| (a.start, &a.room).cmp(&(b.start, &b.room)));
-        Ok(meetings.into_iter().map(|meeting| self.as_planned(meeting)).collect())
+        Ok(meetings)
+    }
+
+    /// The other live meetings at this one's time.
+    pub(super) fn beside(&self, meeting: &Meeting) -> Result<Vec<Meeting>> {
+        let mut others = self.between(meeting.start, meeting.end)?;
+        others.retain(|other| other.is_live() && other.id != meeting.id);
+        Ok(others)
     }
 
     /// The live meetings of one day.
@@ -91,6 +120,12 @@ impl<'a> Agenda<'a> {
     pub fn day(&self, date: Date) -> Result<Day> {
         Ok(Day {
             rooms: self.office.rooms.iter().map(|room| room.id.clone()).collect(),
+            people: self
+                .office
+                .people
+                .iter()
+                .map(|person| (person.name.clone(), person.email.clone()))
+                .collect(),
             opens: self.at(date, self.office.hours.open)?,
             closes: self.at(date, self.office.hours.close)?,
             meetings: self.on(date)?,
@@ -102,7 +137,8 @@ impl<'a> Agenda<'a> {
         outbox::select(self.connection, "status != 'waiting'", [])
     }
 
-    pub(super) fn find(&self, id: &str) -> Result<Meeting, Failure> {
+    /// A meeting without what a dry run plans to do to it.
+    fn before_changes(&self, id: &str) -> Result<Option<Meeting>> {
         let day = id
             .strip_prefix(STANDING_PREFIX)
             .and_then(|rest| Date::strptime("%Y%m%d", rest.get(..8)?).ok());
@@ -111,8 +147,11 @@ impl<'a> Agenda<'a> {
             .into_iter()
             .chain(standing)
             .chain(self.planned.iter().cloned());
-        let found = all.find(|meeting| meeting.id.eq_ignore_ascii_case(id));
-        found.map(|meeting| self.as_planned(meeting)).ok_or_else(|| {
+        Ok(all.find(|meeting| meeting.id.eq_ignore_ascii_case(id)))
+    }
+
+    pub(super) fn find(&self, id: &str) -> Result<Meeting, Failure> {
+        self.before_changes(id)?.map(|meeting| self.as_planned(meeting)).ok_or_else(|| {
             Failure::new(
                 ErrorCode::NotFound,
                 format!("There is no meeting `{}`.", text::clip(id, 80)),
@@ -120,7 +159,12 @@ impl<'a> Agenda<'a> {
         })
     }
 
-    fn as_planned(&self, meeting: Meeting) -> Meeting {
+    fn as_planned(&self, mut meeting: Meeting) -> Meeting {
+        for update in &self.planned_updates {
+            if update.meeting_id.eq_ignore_ascii_case(&meeting.id) {
+                meeting = Meeting { status: Status::Planned, ..update.applied_to(&meeting) };
+            }
+        }
         let cancelled =
             self.planned_cancellations.iter().any(|id| id.eq_ignore_ascii_case(&meeting.id));
         Meeting { status: if cancelled { Status::Cancelled } else { meeting.status }, ..meeting }
@@ -145,6 +189,8 @@ impl<'a> Agenda<'a> {
                 end: start.checked_add(SignedDuration::from_mins(standing.minutes.into()))?,
                 attendees: standing.attendees.clone(),
                 status: Status::Confirmed,
+                revision: 0,
+                removed: Default::default(),
             })
         };
         self.office.standing_on(date).map(occurrence).collect()

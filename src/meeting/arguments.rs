@@ -4,7 +4,6 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::calendar::{Meeting, Status};
-use super::office::Office;
 use crate::support::random_id;
 
 #[derive(Deserialize)]
@@ -20,6 +19,19 @@ pub struct Booking {
 #[derive(Deserialize)]
 pub struct MeetingRef {
     pub meeting_id: String,
+}
+
+#[derive(Deserialize)]
+pub struct Update {
+    pub meeting_id: String,
+    start_time: Option<Timestamp>,
+    duration_minutes: Option<u16>,
+    room_id: Option<String>,
+    title: Option<String>,
+    #[serde(default)]
+    add_attendees: Vec<String>,
+    #[serde(default)]
+    pub remove_attendees: Vec<String>,
 }
 
 pub fn default_minutes() -> u16 {
@@ -40,14 +52,31 @@ impl Booking {
                 .unwrap_or(Timestamp::MAX),
             attendees: self.attendees.clone(),
             status,
+            revision: 0,
+            removed: Default::default(),
         }
     }
+}
 
-    pub fn status(&self, office: &Office) -> Status {
-        if office.room(&self.room_id).is_some_and(|room| room.needs_approval) {
-            Status::Pending
-        } else {
-            Status::Confirmed
+impl Update {
+    /// A change that changes nothing makes no new revision.
+    pub fn applied_to(&self, before: &Meeting) -> Meeting {
+        let mut after = before.clone();
+        let length = self.duration_minutes.map(|minutes| SignedDuration::from_mins(minutes.into()));
+        let length = length.unwrap_or(before.end.duration_since(before.start));
+        after.start = self.start_time.unwrap_or(before.start);
+        after.end = after.start.checked_add(length).unwrap_or(Timestamp::MAX);
+        after.room = self.room_id.clone().unwrap_or(after.room);
+        after.title = self.title.clone().unwrap_or(after.title);
+        for joining in self.add_attendees.iter().filter(|who| !before.involves(who)) {
+            after.attendees.push(joining.clone());
+            after.removed.remove(joining);
         }
+        for leaving in &self.remove_attendees {
+            after.attendees.retain(|who| who != leaving);
+            after.removed.insert(leaving.clone(), before.revision + 1);
+        }
+        after.revision += u32::from(after != *before);
+        after
     }
 }

@@ -11,57 +11,81 @@ use crate::support::text;
 
 /// The booking in plain words, if the room is free.
 pub fn check_booking(agenda: &Agenda, booking: &Booking) -> Result<String, Failure> {
-    let (wanted, clock) =
-        (booking.meeting(String::new(), booking.status(agenda.office)), agenda.clock);
+    let wanted =
+        booking.meeting(String::new(), Status::on_booking(agenda.office, &booking.room_id));
+    require_free_room(agenda, &wanted)?;
+    Ok(format!("Books {}{}", wanted.place_and_time(agenda.clock), remarks(agenda, &wanted)?))
+}
+
+pub fn require_free_room(agenda: &Agenda, wanted: &Meeting) -> Result<(), Failure> {
+    let clock = agenda.clock;
     if wanted.start < clock.now().timestamp() {
         return Err(Failure::new(
             ErrorCode::RangeError,
             "That start time has passed. Choose a later one.",
         ));
     }
-    let at_that_time = agenda.between(wanted.start, wanted.end)?;
-    if let Some(taken) =
-        at_that_time.iter().find(|meeting| meeting.is_live() && meeting.room == wanted.room)
-    {
-        let nearest = alternatives(agenda, booking, &wanted, &at_that_time)?;
-        let offers: Vec<_> = nearest
-            .iter()
-            .map(|slot| format!("{} at {}", slot.room, clock.local(slot.start).strftime("%H:%M")))
-            .collect();
-        let offer = if offers.is_empty() {
-            "Nothing else is free that day.".to_owned()
-        } else {
-            format!("Free instead: {}.", offers.join(", "))
-        };
-        let failure = Failure::new(
-            ErrorCode::Conflict,
-            format!("{} is taken {}. {offer}", wanted.room, taken.hours(clock)),
-        );
-        return Err(failure.with_details(json!({"alternatives": nearest.iter().map(|slot| slot.to_json(clock)).collect::<Vec<_>>()})));
-    }
-    let (start, hours) = (clock.local(wanted.start), &agenda.office.hours);
+    let at_that_time = agenda.beside(wanted)?;
+    let Some(taken) = at_that_time.iter().find(|meeting| meeting.room == wanted.room) else {
+        return Ok(());
+    };
+    let nearest = alternatives(agenda, wanted, &at_that_time)?;
+    let offers: Vec<_> = nearest
+        .iter()
+        .map(|slot| format!("{} at {}", slot.room, clock.local(slot.start).strftime("%H:%M")))
+        .collect();
+    let offer = if offers.is_empty() {
+        "Nothing else is free that day.".to_owned()
+    } else {
+        format!("Free instead: {}.", offers.join(", "))
+    };
+    let failure = Failure::new(
+        ErrorCode::Conflict,
+        format!("{} is taken {}. {offer}", wanted.room, taken.hours(clock)),
+    );
+    let nearest: Vec<_> = nearest.iter().map(|slot| slot.to_json(clock)).collect();
+    Err(failure.with_details(json!({"alternatives": nearest})))
+}
+
+/// What is allowed but worth knowing, each in brackets.
+pub fn remarks(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<String> {
+    let (start, hours) = (agenda.clock.local(wanted.start), &agenda.office.hours);
     let in_hours = agenda.office.is_working_day(start.date())
         && start.time() >= hours.open
         && wanted.end <= agenda.at(start.date(), hours.close)?;
     let remarks = [
-        (!in_hours, " (outside working hours)"),
-        (wanted.status == Status::Pending, " (the room needs approval)"),
+        (!in_hours).then(|| "outside working hours".to_owned()),
+        (wanted.status == Status::Pending).then(|| "the room needs approval".to_owned()),
+        who_is_busy(agenda, wanted)?,
     ];
-    Ok(format!(
-        "Books {}{}",
-        wanted.place_and_time(clock),
-        remarks
-            .iter()
-            .filter(|(applies, _)| *applies)
-            .map(|(_, remark)| *remark)
-            .collect::<String>()
-    ))
+    Ok(remarks.into_iter().flatten().map(|remark| format!(" ({remark})")).collect())
+}
+
+/// "Bob Novak is busy 11:00–13:00", for each attendee who has another meeting then.
+fn who_is_busy(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Option<String>> {
+    let others = agenda.beside(wanted)?;
+    let clash = |who: &String| {
+        let theirs = others.iter().filter(|other| other.involves(who));
+        let hours = Vec::from_iter(theirs.map(|other| other.hours(agenda.clock))).join(" and ");
+        (!hours.is_empty()).then(|| format!("{} is busy {hours}", agenda.office.name_of(who)))
+    };
+    Ok(wanted.attendees.iter().filter_map(clash).reduce(|a, b| format!("{a}; {b}")))
+}
+
+pub fn with_warning(
+    mut result: Value,
+    agenda: &Agenda,
+    meeting: &Meeting,
+) -> anyhow::Result<Value> {
+    if let Some(busy) = who_is_busy(agenda, meeting)? {
+        result["warning"] = format!("{busy}.").into();
+    }
+    Ok(result)
 }
 
 /// Other rooms at the same time, then the same room at the nearest times, then anything near.
 fn alternatives(
     agenda: &Agenda,
-    booking: &Booking,
     wanted: &Meeting,
     at_that_time: &[Meeting],
 ) -> anyhow::Result<Vec<Slot>> {
@@ -75,10 +99,11 @@ fn alternatives(
         agenda,
         &SlotQuery {
             date,
-            duration_minutes: booking.duration_minutes,
+            duration_minutes: wanted.end.duration_since(wanted.start).as_mins().try_into()?,
             room_id: None,
             earliest: None,
             latest: None,
+            attendees: Vec::new(),
         },
     )?;
     that_day.retain(|slot| slot.start != wanted.start);
@@ -94,19 +119,17 @@ pub fn book(agenda: &Agenda, booking: &Booking, key: &str) -> Result<Value, Fail
         Some(first) => first,
         None => {
             check_booking(agenda, booking)?;
-            let meeting = booking
-                .meeting(calendar::next_id(agenda.connection)?, booking.status(agenda.office));
-            calendar::insert(agenda.connection, &meeting, Some(key))?;
+            let status = Status::on_booking(agenda.office, &booking.room_id);
+            let meeting = booking.meeting(calendar::next_id(agenda.connection)?, status);
+            calendar::add(agenda.connection, &meeting, key)?;
             meeting
         }
     };
-    Ok(
-        json!({"meeting_id": meeting.id, "status": meeting.status, "cancel_deadline": agenda.clock.iso(meeting.start)}),
-    )
+    let result = json!({"meeting_id": meeting.id, "status": meeting.status, "cancel_deadline": agenda.clock.iso(meeting.start)});
+    Ok(with_warning(result, agenda, &meeting)?)
 }
 
-pub fn check_cancellation(agenda: &Agenda, which: &MeetingRef) -> Result<String, Failure> {
-    let meeting = agenda.find(&which.meeting_id)?;
+pub fn require_changeable(agenda: &Agenda, meeting: &Meeting, verb: &str) -> Result<(), Failure> {
     if !meeting.is_live() {
         return Err(Failure::new(
             ErrorCode::Conflict,
@@ -116,9 +139,15 @@ pub fn check_cancellation(agenda: &Agenda, which: &MeetingRef) -> Result<String,
     if meeting.start < agenda.clock.now().timestamp() {
         return Err(Failure::new(
             ErrorCode::PreconditionFailed,
-            format!("{} has already started, so the deadline to cancel it has passed.", meeting.id),
+            format!("{} has already started, so the deadline to {verb} it has passed.", meeting.id),
         ));
     }
+    Ok(())
+}
+
+pub fn check_cancellation(agenda: &Agenda, which: &MeetingRef) -> Result<String, Failure> {
+    let meeting = agenda.find(&which.meeting_id)?;
+    require_changeable(agenda, &meeting, "cancel")?;
     Ok(format!(
         "Cancels {}: \"{}\"",
         meeting.place_and_time(agenda.clock),

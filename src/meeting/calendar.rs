@@ -1,12 +1,15 @@
 //! The calendar's rows.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::support::clock::Clock;
+use super::office::Office;
+use crate::support::clock::{self, Clock};
 
 pub const SCHEMA: &[&str] = &["
     CREATE TABLE meetings (
@@ -41,6 +44,18 @@ pub const SCHEMA: &[&str] = &["
         error TEXT,
         request_key TEXT NOT NULL
     );
+", "
+    ALTER TABLE meetings ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE meetings ADD COLUMN removed TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE outbox ADD COLUMN sequence INTEGER NOT NULL DEFAULT 0;
+    UPDATE outbox SET sequence = 1 WHERE method = 'CANCEL';
+    CREATE TABLE updates (request_key TEXT PRIMARY KEY);
+    CREATE TRIGGER no_move_onto_another BEFORE UPDATE OF room, starts, ends ON meetings
+    WHEN NEW.status != 'CANCELLED' AND EXISTS (
+        SELECT 1 FROM meetings
+        WHERE id != NEW.id AND room = NEW.room AND status != 'CANCELLED' AND ends > NEW.starts AND starts < NEW.ends
+    )
+    BEGIN SELECT RAISE(ABORT, 'the room is taken'); END;
 "];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,13 +68,22 @@ pub enum Status {
     Planned,
 }
 
+impl Status {
+    pub fn on_booking(office: &Office, room: &str) -> Self {
+        match office.room(room).is_some_and(|room| room.needs_approval) {
+            true => Self::Pending,
+            false => Self::Confirmed,
+        }
+    }
+}
+
 impl std::fmt::Display for Status {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.serialize(formatter)
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Meeting {
     pub id: String,
     /// Unique beyond this calendar, for invitations.
@@ -70,6 +94,10 @@ pub struct Meeting {
     pub end: Timestamp,
     pub attendees: Vec<String>,
     pub status: Status,
+    /// How many times it has been changed.
+    pub revision: u32,
+    /// Former attendees, each with the revision that took them out.
+    pub removed: BTreeMap<String, u32>,
 }
 
 pub const STANDING_PREFIX: &str = "S-";
@@ -81,6 +109,19 @@ impl Meeting {
 
     pub fn is_standing(&self) -> bool {
         self.id.starts_with(STANDING_PREFIX)
+    }
+
+    /// As iCalendar counts: each change, and the cancellation.
+    pub fn sequence(&self) -> u32 {
+        self.revision + u32::from(!self.is_live())
+    }
+
+    pub fn involves(&self, address: &str) -> bool {
+        self.attendees.iter().any(|attendee| attendee == address)
+    }
+
+    pub fn has_place_of(&self, other: &Self) -> bool {
+        (&self.room, self.start, self.end) == (&other.room, other.start, other.end)
     }
 
     pub fn overlaps(&self, start: Timestamp, end: Timestamp) -> bool {
@@ -98,12 +139,7 @@ impl Meeting {
 
     /// "A201, Tue 4 Jun 14:00–15:00"
     pub fn place_and_time(&self, clock: &Clock) -> String {
-        let start = clock.local(self.start);
-        let day = start.strftime(if start.year() == clock.now().year() {
-            "%a %-d %b"
-        } else {
-            "%a %-d %b %Y"
-        });
+        let day = clock::name_day(clock.local(self.start).date(), clock.now().date());
         format!("{}, {day} {}", self.room, self.hours(clock))
     }
 
@@ -121,10 +157,10 @@ pub fn select(
     condition: &str,
     values: impl Params,
 ) -> Result<Vec<Meeting>> {
-    type Row = (String, String, String, String, i64, i64, String, String);
-    let mut query = connection.prepare_cached(&format!("SELECT id, uid, title, room, starts, ends, attendees, status FROM meetings WHERE {condition}"))?;
+    type Row = (String, String, String, String, i64, i64, String, String, u32, String);
+    let mut query = connection.prepare_cached(&format!("SELECT id, uid, title, room, starts, ends, attendees, status, revision, removed FROM meetings WHERE {condition}"))?;
     let read = |row: rusqlite::Result<Row>| {
-        let (id, uid, title, room, start, end, attendees, status) = row?;
+        let (id, uid, title, room, start, end, attendees, status, revision, removed) = row?;
         let (start, end) = (Timestamp::from_second(start)?, Timestamp::from_second(end)?);
         Ok(Meeting {
             id,
@@ -135,6 +171,8 @@ pub fn select(
             end,
             attendees: serde_json::from_str(&attendees)?,
             status: serde_json::from_value(status.into())?,
+            revision,
+            removed: serde_json::from_str(&removed)?,
         })
     };
     query.query_map(values, |row| row.try_into())?.map(read).collect()
@@ -146,8 +184,10 @@ pub fn next_id(connection: &Connection) -> Result<String> {
     Ok(format!("M-{}", 1001 + booked))
 }
 
-pub fn insert(connection: &Connection, meeting: &Meeting, booking_key: Option<&str>) -> Result<()> {
-    let Meeting { id, uid, title, room, start, end, attendees, status } = meeting;
+/// Gives it a row if it has none, as one day of a standing meeting has not until it is changed.
+pub fn save(connection: &Connection, meeting: &Meeting) -> Result<()> {
+    let Meeting { id, uid, title, room, start, end, attendees, status, revision, removed } =
+        meeting;
     let values = params![
         id,
         uid,
@@ -157,20 +197,33 @@ pub fn insert(connection: &Connection, meeting: &Meeting, booking_key: Option<&s
         end.as_second(),
         json!(attendees).to_string(),
         status.to_string(),
-        booking_key
+        revision,
+        json!(removed).to_string()
     ];
-    connection.execute("INSERT INTO meetings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", values)?;
+    let update = "UPDATE meetings SET (uid, title, room, starts, ends, attendees, status, revision, removed) = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) WHERE id = ?1";
+    if connection.execute(update, values)? == 0 {
+        connection.execute(
+            "INSERT INTO meetings VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?, ?)",
+            values,
+        )?;
+    }
+    Ok(())
+}
+
+pub fn add(connection: &Connection, meeting: &Meeting, key: &str) -> Result<()> {
+    save(connection, meeting)?;
+    connection.execute("UPDATE meetings SET booking_key = ? WHERE id = ?", [key, &meeting.id])?;
     Ok(())
 }
 
 pub fn mark_cancelled(connection: &Connection, meeting: &Meeting, key: &str) -> Result<()> {
-    // One day of a standing meeting has no row until it is cancelled.
-    if meeting.is_standing() {
-        insert(connection, &Meeting { status: Status::Cancelled, ..meeting.clone() }, None)?;
-    }
-    connection.execute(
-        "UPDATE meetings SET status = 'CANCELLED', cancellation_key = ? WHERE id = ?",
-        [key, &meeting.id],
-    )?;
+    save(connection, &Meeting { status: Status::Cancelled, ..meeting.clone() })?;
+    connection
+        .execute("UPDATE meetings SET cancellation_key = ? WHERE id = ?", [key, &meeting.id])?;
     Ok(())
+}
+
+/// Keeps a change's key, and says whether it is new.
+pub fn is_first_use(connection: &Connection, key: &str) -> Result<bool> {
+    Ok(connection.execute("INSERT OR IGNORE INTO updates VALUES (?)", [key])? == 1)
 }

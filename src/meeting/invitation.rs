@@ -6,21 +6,28 @@ use jiff::Timestamp;
 use super::{Meeting, Status};
 use crate::support::text;
 
-pub fn method(meeting: &Meeting) -> &'static str {
-    if meeting.is_live() { "REQUEST" } else { "CANCEL" }
+pub const REQUEST: &str = "REQUEST";
+pub const CANCEL: &str = "CANCEL";
+
+pub fn method(meeting: &Meeting, to: &str) -> &'static str {
+    if meeting.is_live() && meeting.involves(to) { REQUEST } else { CANCEL }
 }
 
-pub fn invitation(meeting: &Meeting, organizer: &str, note: Option<&str>) -> String {
-    let mut event = event(meeting, organizer);
+pub fn invitation(meeting: &Meeting, organizer: &str, to: &str, note: Option<&str>) -> String {
+    let mut event = match meeting.is_live() && !meeting.involves(to) {
+        // A cancellation that names one attendee and has no status takes only that person out.
+        true => event(&Meeting { attendees: vec![to.to_owned()], ..meeting.clone() }, organizer),
+        false => event_with_status(meeting, organizer),
+    };
     if let Some(note) = note {
         event.description(&text::visible(note));
     }
-    calendar().append_property(("METHOD", method(meeting))).push(event).to_string()
+    calendar().append_property(("METHOD", method(meeting, to))).push(event).to_string()
 }
 
 pub fn export(meetings: &[Meeting], organizer: &str) -> String {
     let mut calendar = calendar();
-    calendar.extend(meetings.iter().map(|meeting| event(meeting, organizer)));
+    calendar.extend(meetings.iter().map(|meeting| event_with_status(meeting, organizer)));
     calendar.to_string()
 }
 
@@ -31,13 +38,17 @@ fn calendar() -> Calendar {
         .done()
 }
 
-fn event(meeting: &Meeting, organizer: &str) -> Event {
-    let utc = |time: Timestamp| time.strftime("%Y%m%dT%H%M%SZ").to_string();
+fn event_with_status(meeting: &Meeting, organizer: &str) -> Event {
     let status = match meeting.status {
         Status::Confirmed => "CONFIRMED",
         Status::Pending | Status::Planned => "TENTATIVE",
         Status::Cancelled => "CANCELLED",
     };
+    event(meeting, organizer).add_property("STATUS", status).done()
+}
+
+fn event(meeting: &Meeting, organizer: &str) -> Event {
+    let utc = |time: Timestamp| time.strftime("%Y%m%dT%H%M%SZ").to_string();
     let organizer = organizer
         .parse::<lettre::message::Mailbox>()
         .map_or_else(|_| organizer.to_owned(), |mailbox| mailbox.email.to_string());
@@ -51,11 +62,7 @@ fn event(meeting: &Meeting, organizer: &str) -> Event {
         .add_property("DTSTAMP", utc(Timestamp::now()))
         .add_property("DTSTART", utc(meeting.start))
         .add_property("DTEND", utc(meeting.end));
-    // A meeting changes only once: when it is cancelled.
-    event
-        .sequence(u32::from(!meeting.is_live()))
-        .add_property("STATUS", status)
-        .add_property("ORGANIZER", format!("mailto:{organizer}"));
+    event.sequence(meeting.sequence()).add_property("ORGANIZER", format!("mailto:{organizer}"));
     for attendee in &meeting.attendees {
         let mut property = Property::new("ATTENDEE", format!("mailto:{attendee}"));
         event.append_multi_property(

@@ -23,6 +23,8 @@ pub struct SlotQuery {
     pub room_id: Option<String>,
     pub earliest: Option<String>,
     pub latest: Option<String>,
+    #[serde(default)]
+    pub attendees: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -58,6 +60,12 @@ pub fn slots(agenda: &Agenda, query: &SlotQuery) -> Result<Vec<Slot>> {
     let starts = std::iter::successors(Some(opens), |start| Some(*start + GRID))
         .take_while(|start| *start + length <= closes)
         .filter(|start| *start >= now);
+    let is_theirs = |meeting: &Meeting| query.attendees.iter().any(|who| meeting.involves(who));
+    let starts = starts.filter(|start| {
+        !meetings
+            .iter()
+            .any(|meeting| is_theirs(meeting) && meeting.overlaps(*start, *start + length))
+    });
     let rooms = || {
         agenda
             .office
@@ -109,6 +117,17 @@ pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> 
             query.duration_minutes
         ),
     };
+    let (known, outside): (Vec<_>, Vec<_>) =
+        query.attendees.iter().partition(|who| agenda.office.person(who).is_some());
+    let names = |people: Vec<&String>| {
+        Vec::from_iter(people.iter().map(|who| agenda.office.name_of(who))).join(", ")
+    };
+    if !known.is_empty() {
+        summary += &format!(" Only times that suit {} count.", names(known));
+    }
+    if !outside.is_empty() {
+        summary += &format!(" The calendar of {} is unknown.", names(outside));
+    }
     if !agenda.office.is_working_day(query.date) {
         summary += " It is not a working day.";
     }
@@ -146,14 +165,17 @@ pub struct ScheduleQuery {
 }
 
 pub fn schedule(agenda: &Agenda, query: &ScheduleQuery) -> Result<Value, Failure> {
+    let is_user = query.attendee.eq_ignore_ascii_case(&agenda.office.organizer);
     let busy: Vec<_> = agenda
         .on(query.date)?
         .into_iter()
-        .filter(|meeting| meeting.attendees.contains(&query.attendee))
+        .filter(|meeting| meeting.involves(&query.attendee) || is_user && !meeting.is_standing())
         .collect();
-    let name = agenda.office.person(&query.attendee).map_or(&query.attendee, |person| &person.name);
+    let name = agenda.office.name_of(&query.attendee);
     let (clock, day) = (agenda.clock, query.date.strftime("%a %-d %b"));
     let summary = match busy.iter().map(|meeting| meeting.hours(clock)).collect::<Vec<_>>() {
+        spans if is_user && spans.is_empty() => format!("You have no meetings on {day}."),
+        spans if is_user => format!("You have meetings on {day} at {}.", spans.join(", ")),
         spans if spans.is_empty() => format!("{name} has no meetings on {day}."),
         spans => format!("{name} is busy on {day} at {}.", spans.join(", ")),
     };

@@ -14,6 +14,7 @@ mod offline;
 mod outbox;
 pub mod reminders;
 mod review;
+mod update;
 
 use std::path::{Path, PathBuf};
 
@@ -35,10 +36,11 @@ use crate::support::data::Data;
 use crate::support::db::Database;
 use crate::trace::PlanStep;
 
-pub const BUILTINS: [&str; 6] = [
+pub const BUILTINS: [&str; 7] = [
     "get_free_slots",
     "get_attendee_schedule",
     "create_meeting",
+    "update_meeting",
     "cancel_meeting",
     "notify_attendees",
     "get_meeting_details",
@@ -109,6 +111,7 @@ impl Executor for Meetings {
     ) -> Result<Option<String>, Failure> {
         let effect = self.read(planned, |agenda| match builtin(skill) {
             "create_meeting" => booking::check_booking(agenda, &typed(arguments)?).map(Some),
+            "update_meeting" => update::check(agenda, &typed(arguments)?).map(Some),
             "cancel_meeting" => booking::check_cancellation(agenda, &typed(arguments)?).map(Some),
             "notify_attendees" => {
                 notify::describe(agenda, &typed(arguments)?, self.smtp.as_ref()).map(Some)
@@ -132,6 +135,9 @@ impl Executor for Meetings {
             }
             "create_meeting" => {
                 self.write(|agenda| booking::book(agenda, &typed(arguments)?, call.key))
+            }
+            "update_meeting" => {
+                self.write(|agenda| update::change(agenda, &typed(arguments)?, call.key))
             }
             "cancel_meeting" => {
                 self.write(|agenda| booking::cancel(agenda, &typed(arguments)?, call.key))

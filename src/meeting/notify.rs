@@ -36,20 +36,35 @@ pub fn describe(
 ) -> Result<String, Failure> {
     let meeting = agenda.find(&request.meeting_id)?;
     let notices = batch(agenda, request, &meeting, "")?;
-    let people: Vec<_> = notices
-        .iter()
-        .filter(|notice| is_owed(notice, ""))
-        .map(|notice| notice.to.as_str())
-        .collect();
-    let what = format!(
-        "the {} {}",
-        if meeting.is_live() { "invitation to" } else { "cancellation of" },
-        meeting.place_and_time(agenda.clock)
-    );
+    let owed = |notice: &Notice| is_owed(notice, "");
+    let groups = by_news(&notices, owed);
+    let Some(((news, people), others)) = groups.split_first() else {
+        return Ok("Sends nothing: everyone has been told".into());
+    };
+    let preposition = if *news == INVITATION { "to" } else { "of" };
+    let what = format!("the {news} {preposition} {}", meeting.place_and_time(agenda.clock));
+    let others: String =
+        others.iter().map(|(news, people)| format!(", and the {news} for {people}")).collect();
     Ok(match request.server(smtp) {
-        Some(smtp) => format!("Emails {} {what}, through {}", people.join(", "), smtp.host),
-        None => format!("Writes {what} for {} to the local outbox", people.join(", ")),
+        Some(smtp) => format!("Emails {people} {what}{others}, through {}", smtp.host),
+        None => format!("Writes {what} for {people}{others} to the local outbox"),
     })
+}
+
+const INVITATION: &str = "invitation";
+/// What a notice can bring, and how its subject starts.
+const NEWS: [(&str, &str); 3] =
+    [(INVITATION, "Invitation"), ("update", "Updated"), ("cancellation", "Cancelled")];
+
+/// Each kind of news that some of these notices bring, with who gets it.
+fn by_news(notices: &[Notice], counts: impl Fn(&Notice) -> bool) -> Vec<(&'static str, String)> {
+    let group = |(news, heading): (&'static str, &str)| {
+        let fitting =
+            notices.iter().filter(|notice| counts(notice) && notice.subject.starts_with(heading));
+        let people = Vec::from_iter(fitting.map(|notice| notice.to.as_str())).join(", ");
+        (!people.is_empty()).then_some((news, people))
+    };
+    NEWS.into_iter().filter_map(group).collect()
 }
 
 /// One that is in doubt goes again only under its own key, which takes the user's approval.
@@ -65,51 +80,63 @@ fn batch(
     meeting: &Meeting,
     key: &str,
 ) -> anyhow::Result<Vec<Notice>> {
-    let method = invitation::method(meeting);
-    let mut earlier = outbox::select(
-        agenda.connection,
-        "meeting_id = ? AND channel = ? AND method = ?",
-        [&meeting.id, &request.channel, method],
-    )?;
-    let latest = earlier
-        .iter()
-        .rfind(|notice| notice.key == key)
-        .or(earlier.last())
-        .map(|notice| notice.batch.clone());
-    earlier.retain(|notice| Some(&notice.batch) == latest.as_ref());
-    let place = format!("{} ({})", meeting.place_and_time(agenda.clock), agenda.clock.zone_name());
-    let subject = format!(
-        "{}: {}",
-        if meeting.is_live() { "Invitation" } else { "Cancelled" },
-        text::squeeze(&text::visible(&meeting.title))
-    );
-    let body = [Some(&subject), Some(&place), request.message.as_ref()]
-        .into_iter()
-        .flatten()
+    let ever = outbox::select(agenda.connection, "meeting_id = ?", [&meeting.id])?;
+    let is_current = |notice: &&Notice| {
+        notice.channel == request.channel && notice.sequence == meeting.sequence()
+    };
+    let current = || ever.iter().filter(is_current);
+    let latest = current().rfind(|notice| notice.key == key).or(current().next_back());
+    let mut earlier: Vec<_> = current()
+        .filter(|notice| latest.is_some_and(|latest| latest.batch == notice.batch))
         .cloned()
-        .collect::<Vec<_>>()
-        .join("\n\n");
+        .collect();
+    let place = format!("{} ({})", meeting.place_and_time(agenda.clock), agenda.clock.zone_name());
+    let body = |subject: &String| {
+        let parts = [Some(subject), Some(&place), request.message.as_ref()];
+        Vec::from_iter(parts.into_iter().flatten().map(String::as_str)).join("\n\n")
+    };
     if earlier.iter().any(|notice| notice.key == key || is_owed(notice, key)) {
-        earlier
-            .iter_mut()
-            .filter(|notice| is_owed(notice, key))
-            .for_each(|notice| notice.body.clone_from(&body));
+        for notice in earlier.iter_mut().filter(|notice| is_owed(notice, key)) {
+            notice.body = body(&notice.subject);
+        }
         return Ok(earlier);
     }
-    let notice = |to: &String| Notice {
-        id: 0,
-        batch: key.to_owned(),
-        meeting_id: meeting.id.clone(),
-        to: to.clone(),
-        channel: request.channel.clone(),
-        method: method.to_owned(),
-        subject: subject.clone(),
-        body: body.clone(),
-        status: Delivery::Waiting,
-        error: None,
-        key: key.to_owned(),
+    let delivered_to = |to: &String| {
+        Vec::from_iter(ever.iter().filter(|notice| notice.to == *to && !is_owed(notice, "")))
     };
-    Ok(meeting.attendees.iter().map(notice).collect())
+    let notice = |to: &String| {
+        let method = invitation::method(meeting, to);
+        let knows_older =
+            delivered_to(to).last().is_some_and(|last| last.method == invitation::REQUEST)
+                && delivered_to(to).iter().any(|notice| notice.sequence < meeting.sequence());
+        let [(_, invited), (_, updated), (_, cancelled)] = NEWS;
+        let heading = match method {
+            invitation::CANCEL => cancelled,
+            _ if knows_older => updated,
+            _ => invited,
+        };
+        let subject = format!("{heading}: {}", text::squeeze(&text::visible(&meeting.title)));
+        Notice {
+            id: 0,
+            batch: key.to_owned(),
+            meeting_id: meeting.id.clone(),
+            to: to.clone(),
+            channel: request.channel.clone(),
+            method: method.to_owned(),
+            sequence: meeting.sequence(),
+            body: body(&subject),
+            subject,
+            status: Delivery::Waiting,
+            error: None,
+            key: key.to_owned(),
+        }
+    };
+    let untold = meeting.removed.iter().filter(|(who, revision)| {
+        let tells =
+            |notice: &&Notice| notice.channel == request.channel && notice.sequence >= **revision;
+        !delivered_to(who).iter().any(tells)
+    });
+    Ok(meeting.attendees.iter().chain(untold.map(|(who, _)| who)).map(notice).collect())
 }
 
 pub async fn notify(
@@ -133,12 +160,17 @@ pub async fn notify(
     })?;
     if let Some(mailer) = &mailer {
         let organizer = mailer.sender(&meetings.office()?);
-        let calendar = invitation::invitation(&meeting, &organizer, request.message.as_deref());
         let record = |notice: &mut Notice, status, error| {
             (notice.status, notice.error) = (status, error);
             meetings.write(|agenda| Ok(outbox::save(agenda.connection, notice)?))
         };
         for notice in notices.iter_mut().filter(|notice| notice.status == Delivery::Waiting) {
+            let calendar = invitation::invitation(
+                &meeting,
+                &organizer,
+                &notice.to,
+                request.message.as_deref(),
+            );
             // Recorded first: a crash from here on leaves it in doubt, never forgotten.
             record(notice, Delivery::Unknown, None)?;
             let (status, error) = match mailer.send(&organizer, notice, &calendar).await {
@@ -164,17 +196,25 @@ fn report(meeting: &Meeting, notices: &[Notice], request: &Notification) -> Resu
         )
         .join(", ")
     };
-    let what = if meeting.is_live() { "invitation" } else { "cancellation" };
+    let each = |status, sentence: fn(&str, &str) -> String| {
+        let groups = by_news(notices, |notice| notice.status == status);
+        Vec::from_iter(groups.iter().map(|(news, people)| sentence(news, people))).join(" ")
+    };
     let why_local = if request.channel == email() {
         " No mail server is set up, so no email was sent."
     } else {
         ""
     };
     let sentences = [
-        (Delivery::Sent, format!("The {what} was emailed to {}.", with(Delivery::Sent))),
+        (
+            Delivery::Sent,
+            each(Delivery::Sent, |news, people| format!("The {news} was emailed to {people}.")),
+        ),
         (
             Delivery::Stored,
-            format!("The {what} for {} is in the local outbox.{why_local}", with(Delivery::Stored)),
+            each(Delivery::Stored, |news, people| {
+                format!("The {news} for {people} is in the local outbox.")
+            }) + why_local,
         ),
         (
             Delivery::Unknown,

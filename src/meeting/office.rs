@@ -203,6 +203,10 @@ impl Office {
         self.people.iter().find(|person| person.email == address)
     }
 
+    pub fn name_of<'a>(&'a self, address: &'a str) -> &'a str {
+        self.person(address).map_or(address, |person| &person.name)
+    }
+
     pub fn is_working_day(&self, date: Date) -> bool {
         self.hours.days.contains(&Day(date.weekday()))
     }

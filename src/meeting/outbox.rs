@@ -33,6 +33,8 @@ pub struct Notice {
     pub to: String,
     pub channel: String,
     pub method: String,
+    /// The meeting's, when this was written.
+    pub sequence: u32,
     pub subject: String,
     pub body: String,
     pub status: Delivery,
@@ -60,9 +62,23 @@ pub fn select(
         String,
         Option<String>,
         String,
+        u32,
     );
     let read = |row: rusqlite::Result<Row>| {
-        let (id, batch, meeting_id, to, channel, method, subject, body, status, error, key) = row?;
+        let (
+            id,
+            batch,
+            meeting_id,
+            to,
+            channel,
+            method,
+            subject,
+            body,
+            status,
+            error,
+            key,
+            sequence,
+        ) = row?;
         Ok(Notice {
             id,
             batch,
@@ -75,6 +91,7 @@ pub fn select(
             status: serde_json::from_value(status.into())?,
             error,
             key,
+            sequence,
         })
     };
     connection
@@ -86,8 +103,20 @@ pub fn select(
 
 /// Stores a notice, giving it an id if it is new.
 pub fn save(connection: &Connection, notice: &mut Notice) -> Result<()> {
-    let Notice { id, batch, meeting_id, to, channel, method, subject, body, status, error, key } =
-        &*notice;
+    let Notice {
+        id,
+        batch,
+        meeting_id,
+        to,
+        channel,
+        method,
+        subject,
+        body,
+        status,
+        error,
+        key,
+        sequence,
+    } = &*notice;
     let values = params![
         (*id > 0).then_some(id),
         batch,
@@ -99,10 +128,11 @@ pub fn save(connection: &Connection, notice: &mut Notice) -> Result<()> {
         body,
         status.to_string(),
         error,
-        key
+        key,
+        sequence
     ];
     connection.execute(
-        "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         values,
     )?;
     notice.id = connection.last_insert_rowid();

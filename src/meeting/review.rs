@@ -8,6 +8,8 @@ use crate::support::clock::{self, Clock};
 use crate::support::text;
 
 const LONGEST_MESSAGE: usize = 2000;
+const CHANGES: [&str; 6] =
+    ["start_time", "duration_minutes", "room_id", "title", "add_attendees", "remove_attendees"];
 
 pub fn review(
     builtin: &str,
@@ -27,6 +29,17 @@ pub fn review(
             arguments.get("latest"),
             "is not after `earliest`",
             "the time by which the meeting must end",
+        ));
+    }
+    if builtin == "update_meeting" && CHANGES.iter().all(|field| arguments.get(field).is_none()) {
+        let expected = format!("one of {} beside it", CHANGES.join(", "));
+        let (code, sent) = (ErrorCode::MissingRequiredParameter, arguments.get("meeting_id"));
+        problems.push(Problem::new(
+            code,
+            "meeting_id",
+            sent,
+            "comes with nothing to change",
+            &expected,
         ));
     }
     for (field, value) in arguments.as_object_mut().into_iter().flatten() {
@@ -79,6 +92,10 @@ pub fn review(
                     }
                 }
             }
+            ("attendee", Value::String(who)) if is_the_user(who, office) => {
+                who.clone_from(&office.organizer);
+                who.make_ascii_lowercase();
+            }
             ("attendee", Value::String(who)) => {
                 let is_address = resolve(who, office, &mut fault);
                 if is_address && office.person(who).is_none() {
@@ -89,7 +106,7 @@ pub fn review(
                     );
                 }
             }
-            ("attendees", Value::Array(people)) => {
+            ("attendees" | "add_attendees" | "remove_attendees", Value::Array(people)) => {
                 for person in people.iter_mut() {
                     if let Value::String(who) = person {
                         resolve(who, office, &mut fault);
@@ -107,7 +124,28 @@ pub fn review(
             _ => {}
         }
     }
+    let listed = |field: &str| arguments[field].as_array().into_iter().flatten();
+    if let Some(both) =
+        listed("add_attendees").find(|who| listed("remove_attendees").any(|other| other == *who))
+    {
+        let (message, sent) =
+            (format!("also adds {}", text::plain(both)), arguments.get("remove_attendees"));
+        problems.push(Problem::new(
+            ErrorCode::ParamError,
+            "remove_attendees",
+            sent,
+            &message,
+            "each person in one list",
+        ));
+    }
     problems
+}
+
+/// The user is the office's organizer, unless a colleague has that name.
+fn is_the_user(who: &str, office: &Office) -> bool {
+    let who = who.trim().to_lowercase();
+    who == office.organizer.to_lowercase()
+        || ["me", "myself", "我"].contains(&who.as_str()) && office.address_of(&who).is_err()
 }
 
 /// Replaces a name with its address, and says whether that worked.

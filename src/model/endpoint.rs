@@ -87,6 +87,17 @@ impl Endpoint {
         })
     }
 
+    pub fn is_local(&self) -> bool {
+        matches!(self.base_url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+    }
+
+    /// Whether it is a provider's own address, which takes no request without a key.
+    pub fn lacks_its_key(&self) -> bool {
+        let is_here = |(_, preset): (_, Preset)| preset.base_url == self.base_url.as_str();
+        let has_none = self.api_key.is_none() && self.headers.is_empty();
+        has_none && !self.is_local() && Preset::all().into_iter().flatten().any(is_here)
+    }
+
     /// The base URL with `path` added before any query, as Azure's `api-version` needs.
     pub fn url(&self, path: &str) -> String {
         let base = self.base_url.path().trim_end_matches('/');

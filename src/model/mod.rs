@@ -2,6 +2,8 @@
 
 mod client;
 mod endpoint;
+mod local;
+mod probe;
 mod retry;
 mod scripted;
 
@@ -12,6 +14,8 @@ use serde_json::Value;
 
 pub use client::{Client, Outgoing};
 pub use endpoint::{Endpoint, Preset};
+pub use local::LocalServer;
+pub use probe::probe;
 pub use scripted::Scripted;
 
 use crate::trace::Routing;

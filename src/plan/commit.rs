@@ -24,7 +24,7 @@ pub async fn commit(runtime: &Runtime, caller: Caller, extent: Extent) {
     if steps.is_empty() {
         return runtime.journal.notice(Level::Info, "The plan has no step left to run.");
     }
-    let mut failed = None;
+    let (mut failed, mut effects) = (None, String::new());
     for step in steps
         .iter()
         .take(if extent == Extent::NextStep { 1 } else { usize::MAX })
@@ -43,6 +43,8 @@ pub async fn commit(runtime: &Runtime, caller: Caller, extent: Extent) {
                 Some(format!("Step {} failed with {}. ", step.number, record.result.verdict()));
             break;
         }
+        // What the model said of the plan came before any edit.
+        effects.extend(record.preview.iter().map(|effect| format!("\n{}. {effect}", step.number)));
     }
     let list = |steps: Vec<PlanStep>| match steps
         .iter()
@@ -68,9 +70,10 @@ pub async fn commit(runtime: &Runtime, caller: Caller, extent: Extent) {
     } else {
         format!("Not done: {}.", list(left))
     };
-    runtime
-        .journal
-        .notice(level, format!("{}Done: {}. {rest}", failed.unwrap_or_default(), list(done)));
+    runtime.journal.notice(
+        level,
+        format!("{}Done: {}. {rest}{effects}", failed.unwrap_or_default(), list(done)),
+    );
 }
 
 /// Checks other arguments for a step, against the steps before it.

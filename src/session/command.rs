@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use crate::app::ServedModel;
 use crate::eval::casebook::Review;
 use crate::eval::cases::Case;
 use crate::eval::why::Inquiry;
@@ -44,6 +45,7 @@ pub enum Command {
         name: String,
         protocol: Option<Protocol>,
     },
+    ChooseModel(ServedModel, Option<Protocol>),
     SwitchDryRun,
     SwitchStepMode,
     SwitchBreakpoint(Breakpoint),

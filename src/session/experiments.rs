@@ -46,7 +46,7 @@ impl Session {
             return Ok(named);
         }
         let name = named.as_ref().map_or(step.request.model.as_str(), |model| model.name());
-        Ok(Some(Arc::new(Client::new(name, self.app.setup.endpoint_for(protocol)?))))
+        Ok(Some(Arc::new(Client::new(name, self.endpoint_for(protocol)?))))
     }
 
     /// The request with the descriptions as the user has them now.

@@ -15,6 +15,8 @@ use crate::runtime::{Caller, Operator};
 use crate::support::lock;
 use crate::trace::{Answer, Question};
 
+pub const STILL_RUNNING: &str = "Something is still running. Esc stops it.";
+
 pub struct Job {
     pub started: Instant,
     /// A commit writes for real, though dry run stays on.
@@ -57,7 +59,7 @@ impl Session {
 
     pub fn require_idle(&self) -> Result<()> {
         if self.is_busy() {
-            bail!("Something is still running. Esc stops it.");
+            bail!(STILL_RUNNING);
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ mod editing;
 mod experiments;
 mod fixing;
 mod job;
+mod models;
 mod queries;
 mod saving;
 mod scoring;
@@ -19,6 +20,7 @@ use anyhow::Result;
 use tokio::task::{AbortHandle, JoinSet};
 
 pub use command::{Artefact, Breakpoint, Command, StepNumber};
+pub use job::STILL_RUNNING;
 pub use queries::{Lookup, Rehearsal};
 pub use update::{Inbox, Report, Update};
 pub use watching::Watching;
@@ -36,6 +38,8 @@ pub struct Session {
     app: Arc<App>,
     agent: Agent,
     reports: Reports,
+    /// The preset that was chosen here, in place of the flags' server.
+    provider: Option<String>,
     dry_run: bool,
     job: Option<Job>,
     mailbox: Arc<Mailbox>,
@@ -63,6 +67,7 @@ impl Session {
             agent: app.agent(journal),
             app,
             reports,
+            provider: None,
             dry_run,
             job: None,
             mailbox: Arc::default(),
@@ -130,6 +135,7 @@ impl Session {
             Command::Save(artefact, path) => return self.save(artefact, &path).map(Some),
 
             Command::UseModel { name, protocol } => self.use_model(&name, protocol)?,
+            Command::ChooseModel(model, protocol) => self.choose_model(model, protocol)?,
             Command::SwitchDryRun => return self.switch_dry_run().map(Some),
             Command::SwitchStepMode => return self.switch_step_mode().map(Some),
             Command::SwitchBreakpoint(target) => return self.switch_breakpoint(target).map(Some),
@@ -151,7 +157,13 @@ impl Session {
                     .map_err(|failure| anyhow::anyhow!(failure.message))?;
             }
 
-            Command::Pin { step, expect } => self.pin(step, expect.as_deref())?,
+            Command::Pin { step, expect } => {
+                self.pin(step, expect.as_deref())?;
+                return Ok(Some(format!(
+                    "Pinned for {}.",
+                    expect.as_deref().unwrap_or("no skill")
+                )));
+            }
             Command::Explain(inquiry) => self.explain(*inquiry)?,
             Command::Describe { skill, description } => self.describe(&skill, &description)?,
             Command::Fix(plan) => self.fix(*plan)?,

@@ -75,9 +75,8 @@ impl Session {
         self.app.library()
     }
 
-    /// How many skills the router may offer.
     pub fn skill_count(&self) -> usize {
-        self.library().available().filter(|skill| self.app.router.has_wanted_tag(skill)).count()
+        self.app.skill_count()
     }
 
     pub fn model(&self) -> &dyn Model {
@@ -130,7 +129,7 @@ impl Session {
     }
 
     pub fn curl(&self, request: &ModelRequest) -> Result<String> {
-        let endpoint = self.app.setup.endpoint_for(request.protocol)?;
+        let endpoint = self.endpoint_for(request.protocol)?;
         let own_server = request.is_recorded.then(|| endpoint.url(request.protocol.path()));
         let url = request
             .url
@@ -156,7 +155,7 @@ impl Session {
         self.previewing = Some(task.abort_handle());
     }
 
-    fn awaiting<T: Send + Sync + 'static>(
+    pub(super) fn awaiting<T: Send + Sync + 'static>(
         &self,
         work: impl Future<Output = Option<T>> + Send + 'static,
     ) -> Lookup<T> {

@@ -7,7 +7,6 @@ use super::command::Breakpoint;
 use crate::agent::history;
 use crate::app::App;
 use crate::trace::{Fault, Journal, Level, Listener};
-use crate::wire::Protocol;
 
 impl Session {
     pub(super) fn send(&mut self, text: String) -> Result<()> {
@@ -43,22 +42,6 @@ impl Session {
     pub(super) fn fork(&mut self, before_seq: u64) -> Result<()> {
         let (parent, events) = (self.journal().header.clone(), self.events());
         self.switch(|app, listener| app.store.fork(&parent, &events, before_seq, listener))
-    }
-
-    pub(super) fn use_model(&mut self, name: &str, protocol: Option<Protocol>) -> Result<()> {
-        self.require_idle()?;
-        let endpoint = match protocol {
-            Some(protocol) => self.app.setup.endpoint_for(protocol)?,
-            None => self.endpoint().clone(),
-        };
-        self.agent.model = self.app.model_at(Some(name), endpoint);
-        let model = &self.agent.model;
-        let place = model.endpoint().map(|endpoint| {
-            format!(", at {}, over {}", endpoint.base_url, endpoint.protocol.name())
-        });
-        let news = format!("The model is now {}{}.", model.label(), place.unwrap_or_default());
-        self.notice(Level::Info, news);
-        Ok(())
     }
 
     pub(super) fn switch_dry_run(&mut self) -> Result<String> {

@@ -35,6 +35,8 @@ pub struct Skill {
     pub requires: Vec<String>,
     /// Skills whose writes this one takes back, when both name the same id.
     pub undoes: Vec<String>,
+    /// The rules whose warnings its author has weighed and accepted.
+    pub lint_allow: Vec<String>,
     pub preview: Option<String>,
     pub on_error: BTreeMap<String, String>,
     pub timeout: Duration,
@@ -209,6 +211,7 @@ impl Skill {
             sensitive: effect == Effect::Write && !matches!(run, Run::Workflow(_)),
             requires: Vec::new(),
             undoes: Vec::new(),
+            lint_allow: Vec::new(),
             preview: None,
             on_error: BTreeMap::new(),
             timeout: Self::DEFAULT_TIMEOUT,

@@ -29,6 +29,7 @@ struct FrontMatter {
     effect: Option<Effect>,
     sensitive: Option<bool>,
     undoes: OneOrMany,
+    lint_allow: OneOrMany,
     preview: Option<String>,
     on_error: BTreeMap<String, String>,
     timeout_seconds: Option<f64>,
@@ -171,6 +172,7 @@ pub fn from_fields(fields: Fields, source: &str, path: &Path, home: Home) -> Res
         sensitive: front.sensitive.unwrap_or(skill.sensitive),
         requires: texts(fields.get("requires")),
         undoes: front.undoes.into_vec(),
+        lint_allow: front.lint_allow.into_vec(),
         preview: front.preview,
         on_error: front.on_error,
         retries: front

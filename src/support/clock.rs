@@ -127,6 +127,24 @@ pub fn read_time(text: &str) -> Option<Time> {
         .find_map(|format| Time::strptime(format, &text).ok())
 }
 
+/// "Tue 4 Jun", with the year if that is not this one.
+pub fn name_day(date: Date, today: Date) -> String {
+    date.strftime(if date.year() == today.year() { "%a %-d %b" } else { "%a %-d %b %Y" })
+        .to_string()
+}
+
+/// An ISO date or time as people read it: "Tue 4 Jun 14:00". It stays on its own clock.
+pub fn name_moment(written: &str, today: Date) -> Option<String> {
+    let day = name_day(Date::strptime("%Y-%m-%d", written.get(..10)?).ok()?, today);
+    match written.len() {
+        10 => Some(day),
+        _ => Some(format!(
+            "{day} {}",
+            written.parse::<jiff::civil::DateTime>().ok()?.strftime("%H:%M")
+        )),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

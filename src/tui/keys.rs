@@ -95,6 +95,7 @@ pub enum Action {
     Continue,
     Toggle,
     Search,
+    NextMatch,
     Filter,
     History,
     Fork,
@@ -143,19 +144,22 @@ pub const BINDINGS: &[Binding] = &[
     bind(S::Pane, A::Describe, &["e"], "", "describe", "Edit the selected skill's description"),
     bind(S::Pane, A::Inspector, &["i"], "", "", "Inspect the model's request and response"),
     bind(S::Pane, A::Copy, &["c"], "", "", "Copy the selected result"),
+    bind(S::Pane, A::Search, &["f"], "", "find", "Search the chat, or the log"),
+    bind(S::Pane, A::NextMatch, &["n"], "", "", "The match before"),
     bind(S::Pane, A::Help, &["?"], "", "", "Help"),
 
-    bind(S::Global, A::NextPane, &["Tab"], "", "pane", "Focus the next pane, or complete a command"),
+    bind(S::Global, A::NextPane, &["Tab"], "", "", "Focus the next pane, or complete a command"),
     bind(S::Global, A::PreviousPane, &["Shift+Tab"], "", "", "Focus the pane before"),
-    bind(S::Global, A::Back, &["Esc"], "", "stop", "Stop the turn, or go back"),
-    bind(S::Global, A::Palette, &["Ctrl+P"], "", "commands", "Open the command palette"),
-    bind(S::Global, A::Help, &["F1"], "/help", "help", "Show every key and command"),
+    bind(S::Global, A::Back, &["Esc"], "", "", "Stop the turn, or go back"),
+    bind(S::Global, A::Palette, &["Ctrl+P"], "", "", "Open the command palette"),
+    bind(S::Global, A::Help, &["F1"], "/help", "", "Show every key and command; so does ? in an empty input"),
     bind(S::Global, A::Call, &[], "/call SKILL [JSON]", "", "Call a skill yourself, through a form"),
-    bind(S::Global, A::Model, &[], "/model NAME", "", "Switch the model; a second word switches the protocol"),
+    bind(S::Global, A::Model, &[], "/model NAME", "", "Choose the model; a second word switches the protocol"),
     bind(S::Global, A::Library, &["F2"], "/skills", "", "Browse and edit the skill library"),
+    bind(S::Global, A::Search, &[], "/find TEXT", "", "Search the chat"),
     bind(S::Global, A::New, &[], "/new", "", "Start a new conversation"),
     bind(S::Global, A::Plan, &["F3"], "/plan", "", "Review and commit the dry run's plan"),
-    bind(S::Global, A::Calendar, &["F4"], "/calendar", "", "See the day's rooms and the outbox"),
+    bind(S::Global, A::Calendar, &["F4"], "/calendar", "", "See the day's rooms, people and outbox"),
     bind(S::Global, A::DryRun, &["F5"], "/dry-run", "", "Switch dry run: writes are only planned"),
     bind(S::Global, A::StepMode, &["F6"], "/step", "", "Switch step mode: pause at every step"),
     bind(S::Global, A::Timeline, &["F7"], "/rewind", "", "Scrub through the conversation, replay it or fork it"),
@@ -167,7 +171,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(S::Global, A::Describe, &[], "/describe SKILL", "", "Edit a description, and see what that fixes and breaks"),
     bind(S::Global, A::Verify, &["Ctrl+G"], "/verify", "", "Confirm the last edit's effect on the real model"),
     bind(S::Global, A::Retry, &["Ctrl+T"], "/retry", "", "Try the last turn again, in a fork"),
-    bind(S::Global, A::Rollback, &["Ctrl+B"], "/rollback SKILL", "", "Roll the last edit back"),
+    bind(S::Global, A::Rollback, &[], "/rollback SKILL", "", "Roll the last edit back"),
     bind(S::Global, A::Trials, &[], "/trials", "", "Copy out the edits that could not be saved"),
     bind(S::Global, A::Reload, &[], "/reload", "", "Restart the MCP servers, and read the skills again"),
     bind(S::Global, A::GoOn, &[], "/continue", "", "Go on with a turn that was stopped or rewound"),
@@ -226,12 +230,16 @@ pub const BINDINGS: &[Binding] = &[
     bind(S::Picker, A::Up, &["↑", "Shift+Tab"], "", "", "The entry before"),
 
     bind(S::Pager, A::Copy, &["c"], "", "copy", "Copy what is shown"),
+    bind(S::Pager, A::Search, &["/"], "", "find", "Search it"),
+    bind(S::Pager, A::NextMatch, &["n"], "", "", "The next match"),
 
     bind(S::Inspector, A::Toggle, &["Tab"], "", "request/response", "Switch between the request, the reply and its raw bytes"),
     bind(S::Inspector, A::Compare, &["d"], "", "changes", "What changed since the request before"),
     bind(S::Inspector, A::Left, &["←"], "", "earlier", "The model call before"),
     bind(S::Inspector, A::Right, &["→"], "", "later", "The model call after"),
     bind(S::Inspector, A::Copy, &["c"], "", "copy", "Copy what is shown"),
+    bind(S::Inspector, A::Search, &["/"], "", "find", "Search it"),
+    bind(S::Inspector, A::NextMatch, &["n"], "", "", "The next match"),
     bind(S::Inspector, A::CopyCurl, &["u"], "", "curl", "Copy the request as a curl command"),
     bind(S::Inspector, A::Why, &["w"], "", "why", "Ask why, about this request"),
     bind(S::Inspector, A::Pin, &["p"], "", "pin", "Pin this request as a case"),
@@ -268,6 +276,8 @@ pub const BINDINGS: &[Binding] = &[
 
     bind(S::Calendar, A::Left, &["←"], "", "day before", "The day before"),
     bind(S::Calendar, A::Right, &["→"], "", "day after", "The day after"),
+    bind(S::Calendar, A::Down, &["↓"], "", "next meeting", "The next meeting"),
+    bind(S::Calendar, A::Toggle, &["b"], "", "beside the chat", "Keep it beside the chat, or put it away"),
 
     bind(S::Replay, A::Up, &["←"], "", "back", "One step back"),
     bind(S::Replay, A::Down, &["→"], "", "on", "One step on"),
@@ -278,6 +288,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(S::Timeline, A::Fork, &["f"], "", "fork", "Fork and wait, to change the model or a description"),
 
     bind(S::Tour, A::Continue, &["Space", "Enter", "→"], "", "next", "The next step of the tour"),
+    bind(S::Tour, A::Left, &["←", "Backspace"], "", "back", "Look at the step before"),
     bind(S::Tour, A::Back, &["Esc"], "", "explore by yourself", "Leave the tour, and keep its sandbox"),
     bind(S::Tour, A::Quit, &["q", "Ctrl+Q", "Ctrl+C"], "", "quit", "Quit"),
 ];
@@ -356,6 +367,18 @@ pub fn key_of(action: Action) -> &'static str {
         .map_or("", |binding| binding.keys.first().copied().unwrap_or(binding.command_name()))
 }
 
+/// The key that has this name, for what presses keys on the user's behalf.
+pub fn named(wanted: &str) -> Option<KeyEvent> {
+    use KeyCode as K;
+    let letters = ('a'..='z').flat_map(|c| {
+        [KeyModifiers::NONE, KeyModifiers::CONTROL].map(|held| KeyEvent::new(K::Char(c), held))
+    });
+    let others = [K::Enter, K::Tab, K::Esc, K::Up, K::Down, K::Left, K::Right];
+    let others = others.into_iter().chain([' ', '/', '?'].map(K::Char)).chain((1..=12).map(K::F));
+    let combined = [KeyEvent::new(K::Enter, KeyModifiers::ALT)];
+    letters.chain(others.map(KeyEvent::from)).chain(combined).find(|key| name(key) == wanted)
+}
+
 pub fn name(key: &KeyEvent) -> String {
     let held = |modifier| key.modifiers.contains(modifier);
     let base = match key.code {
@@ -391,6 +414,20 @@ mod tests {
             binding.keys.iter().for_each(|key| {
                 assert!(seen.insert((binding.scope as u8, key)), "{key} in {:?}", binding.scope)
             });
+        }
+    }
+
+    #[test]
+    fn every_hint_takes_a_click_and_every_function_key_has_a_command() {
+        for binding in BINDINGS {
+            assert!(
+                binding.hint.is_empty() || named(binding.keys[0]).is_some(),
+                "{}",
+                binding.help
+            );
+            let has_function_key =
+                binding.keys.iter().any(|key| key.len() > 1 && key.starts_with('F'));
+            assert!(!has_function_key || !binding.command.is_empty(), "{}", binding.help);
         }
     }
 

@@ -23,11 +23,11 @@ use self::screen::{Screen, tour};
 use self::state::{Handover, ViewState};
 use self::terminal::Terminal;
 use self::widgets::theme::Theme;
-use crate::app::{Flags, Setup};
+use crate::app::{Flags, Remembered, Setup};
 use crate::session::{Inbox, Session};
 use crate::skill::lint::Language;
 use crate::support::process;
-use crate::trace::Trace;
+use crate::trace::{Level, Trace};
 use crate::watch::Upstream;
 
 /// At most 60 frames a second.
@@ -76,7 +76,11 @@ fn sandbox(folder: &std::path::Path, theme: Option<String>) -> Result<Setup> {
 }
 
 async fn prepare(mut setup: Setup, opening: Opening) -> Result<(Screen, Inbox)> {
-    let theme = Theme::load(setup.settings.theme.as_deref(), &setup.config_dir)?;
+    let remembered = Remembered::read(&setup.data_dir)?;
+    let load = |name: Option<&str>| Theme::load(name, &setup.config_dir);
+    let theme = load(setup.settings.theme.as_deref())?;
+    let chosen_theme = remembered.theme.as_deref().filter(|_| setup.settings.theme.is_none());
+    let chosen_theme = chosen_theme.map(|name| load(Some(name)));
     if matches!(opening, Opening::Replay { .. }) {
         // Loading skills could start MCP servers.
         setup.sources.clear();
@@ -88,8 +92,16 @@ async fn prepare(mut setup: Setup, opening: Opening) -> Result<(Screen, Inbox)> 
     };
     let (session, inbox) = Session::open(setup, resume, dry_run).await?;
     let mut screen = Screen::new(ViewState::new(session, theme));
+    match chosen_theme {
+        Some(Ok(theme)) => screen.view.theme = theme,
+        Some(Err(error)) => {
+            screen.view.toast =
+                Some((Level::Warning, format!("The theme that you chose is gone: {error:#}")))
+        }
+        None => {}
+    }
     match opening {
-        Opening::Conversation { .. } => {}
+        Opening::Conversation { .. } => screen.view.session.recall_model(&remembered),
         Opening::Watch { upstream, port } => screen.view.session.watch(upstream, port).await?,
         Opening::Follow => screen.view.session.follow(None)?,
         Opening::Tour(tour) => screen.tour = Some(tour),
@@ -101,7 +113,8 @@ async fn prepare(mut setup: Setup, opening: Opening) -> Result<(Screen, Inbox)> 
     Ok((screen, inbox))
 }
 
-pub async fn open(setup: Setup, opening: Opening) -> Result<()> {
+/// Returns how to go on with the conversation, if there was one.
+pub async fn open(setup: Setup, opening: Opening) -> Result<Option<String>> {
     let is_replay = matches!(opening, Opening::Replay { .. });
     let (mut screen, mut inbox) = prepare(setup, opening).await?;
     if !is_replay {
@@ -112,7 +125,11 @@ pub async fn open(setup: Setup, opening: Opening) -> Result<()> {
     screen.view.stop();
     let _ = tokio::time::timeout(Duration::from_secs(2), settle(&mut screen, &mut inbox)).await;
     screen.view.session.stop_watching().await;
-    outcome
+    let ViewState { session, live, .. } = &screen.view;
+    let (id, setup) = (&session.header().conversation, session.setup());
+    let command = format!("skilldeck --resume {id}{}{}", setup.data_flag(), setup.skills_flags());
+    let has_begun = !live.turns.is_empty() || !live.calls.is_empty();
+    outcome.map(|()| has_begun.then(|| format!("To go on with this conversation: {command}")))
 }
 
 async fn settle(screen: &mut Screen, inbox: &mut Inbox) {
@@ -129,12 +146,12 @@ async fn run(screen: &mut Screen, inbox: &mut Inbox) -> Result<()> {
     let mut input = EventStream::new();
     let (mut stale, mut drawn) = (true, Instant::now() - FRAME);
     loop {
-        // Only the clock of a running job redraws by itself; an idle screen sleeps.
+        // Only a running job's spinner redraws by itself; an idle screen sleeps.
         let is_ticking = screen.view.session.is_busy() && screen.view.live.question.is_none();
         let frame_due = if stale {
             Some(drawn + FRAME)
         } else {
-            is_ticking.then(|| drawn + Duration::from_millis(500))
+            is_ticking.then(|| drawn + Duration::from_millis(panes::SPINNER_STEP_MILLIS))
         };
         let alarm = frame_due.into_iter().chain(screen.alarm()).min();
         tokio::select! {

@@ -269,7 +269,7 @@ fn an_edit_goes_live_is_rescored_and_rolls_back() {
         .then("line 3")
         .then("last good version")
         .then("2 skills")
-        .press("\x02")
+        .send("/rollback")
         .then("loads again");
     terminal.send("/rollback get_weather").then("0 fixed, 1 broken");
     assert_eq!(sandbox.read("own/get_weather/SKILL.md"), original);
@@ -293,7 +293,7 @@ fn a_tool_definition_is_edited_in_place_and_the_model_sees_what_retrieval_misses
         sandbox.read("tools.json"),
         tools.replace("Forecast.", r#"Forecast. Not for \"stock\"."#)
     );
-    terminal.settles().press("\x02").then("earlier description again");
+    terminal.settles().send("/rollback").then("earlier description again");
     assert_eq!(sandbox.read("tools.json"), tools);
     terminal
         .send("/describe get_stock")
@@ -341,7 +341,7 @@ fn the_library_searches_disables_and_opens_an_editor() {
         .press("/list_rem\r")
         .then("Lists the reminders")
         .press(" ")
-        .then("· 10 skills")
+        .then("· 11 skills")
         .press("o")
         .then("From the editor.");
     terminal.press("h").then("revision 2");

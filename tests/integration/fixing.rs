@@ -288,7 +288,7 @@ fn a_wrong_pick_leads_through_why_to_an_accepted_fix() {
         .then("0 broken")
         .then("on test-model (")
         .settles()
-        .press("\x02")
+        .send("/rollback")
         .then("0 fixed, 7 broken on test-model");
 }
 

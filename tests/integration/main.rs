@@ -14,6 +14,7 @@ mod executors;
 mod fixing;
 mod library;
 mod limits;
+mod meetings;
 mod once;
 mod plans;
 mod protocols;

@@ -246,7 +246,7 @@ fn the_shipped_checklist_passes() {
     Sandbox::new()
         .run(&format!("test {skills}/meeting {skills}/comm"))
         .exits(0)
-        .says("16 passed, 0 failed");
+        .says("17 passed, 0 failed");
 }
 
 #[test]

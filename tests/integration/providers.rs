@@ -198,3 +198,25 @@ fn filtered_text_is_not_measured_as_a_choice_to_call_nothing() {
         sandbox.run(&format!("why Hi {}", server.flags())).exits(exit);
     }
 }
+
+#[test]
+fn local_starts_a_server_on_a_free_port_and_ends_it() {
+    let sandbox = Sandbox::new();
+    let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
+    sandbox.write("bin/llama-server", include_str!("../fixtures/llama_server.py"));
+    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+    std::fs::set_permissions(sandbox.path("bin/llama-server"), mode).unwrap();
+    sandbox.write("tiny.gguf", "weights");
+    sandbox.write("broken.gguf", "");
+    let sandbox = sandbox.with_env("PATH", &path).with_env("OPENAI_API_KEY", "not-for-this-server");
+    sandbox.run("run hi --local tiny.gguf").exits(0).says("tiny here, with key None");
+    assert!(has_ended(&sandbox.read("pid")));
+    sandbox.run("run hi --local some/Model-GGUF:Q4_0").exits(0).says("Model-GGUF here");
+    sandbox.run("run hi --local broken.gguf").exits(2).says("failed to load model");
+    sandbox.run("run hi --local gone.gguf").exits(2).says("there is no file");
+    sandbox
+        .with_env("PATH", "/nowhere")
+        .run("run hi --local")
+        .exits(2)
+        .says("brew install llama.cpp");
+}

@@ -24,7 +24,7 @@ fn a_normal_call_is_confirmed_and_books_a_row() {
     ]);
     terminal.then("Confirm create_meeting").then("Books A201, Tue 4 Jun 14:00–15:00");
     assert!(sandbox.calendar().0.is_empty());
-    terminal.press("y").then("It is booked.").then("360 tokens · routing");
+    terminal.press("y").then("It is booked.").then("│ 360 tokens");
     assert_eq!(sandbox.calendar().0.len(), 1);
     terminal
         .press(function_key(8))
@@ -317,16 +317,110 @@ fn the_tour_shows_what_its_captions_say() {
             "Description of",
             "(retrieval only",
             "✓ get_attendee_schedule",
+            "/fix ",
             "0 of 2 steps done",
             "1 of 2 steps done",
             "2 of 2 steps done",
+            "`watch` ",
             "   skilldeck --skills",
         ];
         for (step, sight) in sights.iter().enumerate() {
             terminal.press(" ").then(&format!("{title} {}/", step + 2)).then(sight);
             assert!(step != 8 || !terminal.screen().contains("M-1003"));
         }
+        terminal
+            .press(LEFT)
+            .press(LEFT)
+            .then("2 of 2 steps done")
+            .press("  ")
+            .then("   skilldeck --skills");
         terminal.press(" ").ends_restored();
         assert!(!sandbox.path("data").exists());
     }
+}
+
+#[test]
+fn a_message_during_a_turn_waits_and_a_stop_gives_it_back() {
+    let stalled =
+        Response { delivery: Delivery::Stall, ..status(200, chunk(json!({"content": "Half"}))) };
+    let (_sandbox, server, mut terminal) = converse(vec![
+        stalled,
+        find_slots(),
+        call("create_meeting", booking(json!({}))),
+        say("One."),
+    ]);
+    terminal.then("Half").press("Later\r").then("Later (queued)").press(ESC).then("> Later");
+    terminal
+        .settles()
+        .press("\rNext\r")
+        .then("Confirm")
+        .click("y approve")
+        .then("One.")
+        .then("All done.");
+    assert_eq!(
+        server.last().body["messages"].as_array().unwrap().last().unwrap()["content"],
+        "Next"
+    );
+}
+
+#[test]
+fn a_small_terminal_has_tabs_that_show_their_news() {
+    let (sandbox, server) =
+        (Sandbox::new(), Server::scripted(vec![call("get_free_slots", json!({}))]));
+    let mut terminal = sandbox.open(&server.flags());
+    terminal
+        .resize(80, 24)
+        .then("Routing   Skill log")
+        .send("Go")
+        .then("Skill log +1")
+        .then("Validation ✗1");
+    terminal.click("Validation").then("date missing").press(ESC).loses("date missing").loses("✗1");
+    terminal.press("?").then("In the input").press(ESC).send("Again").then("Again");
+    terminal.click("Validation").then("in turn 1");
+}
+
+#[test]
+fn search_reaches_what_has_scrolled_away() {
+    let long = format!("A Needle here.\n\n{}", "Hay.\n\n".repeat(80));
+    let (_sandbox, _server, mut terminal) = converse(vec![say(&long)]);
+    terminal.then("120 tokens").loses("Needle").send("/find needle HERE").then("A Needle here");
+    terminal.press("f").press(CLEAR).press("thimble\r").then("no match").press(ESC);
+    terminal.send("/inspect").then("Inspector").loses("cancel_meeting");
+    terminal.press("/").then("Find").press("\"name\": \"cancel_m\r").then("\"cancel_meeting\"");
+}
+
+#[test]
+fn the_calendar_stays_beside_the_chat() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.open("--yes");
+    terminal.send("/calendar").then("Mia Chen").press("b").then("Try asking");
+    terminal
+        .send("Book A201 tomorrow at 2pm for 2 hours for a retro with Mia")
+        .then("Calendar · Tue 4 Jun")
+        .then("▏Retro");
+}
+
+#[test]
+fn the_theme_is_remembered_and_quitting_says_how_to_resume() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mine.toml", "[styles]\nborder = { fg = '#010203' }");
+    let mut terminal = sandbox.open("");
+    terminal.send("/theme mine.toml").send("hello").then("did not understand").press("\x11");
+    terminal.then("skilldeck --resume 20").ends_restored();
+    assert!(sandbox.open("").bytes().contains("38;2;1;2;3"));
+    assert!(!sandbox.open("--theme dark").bytes().contains("38;2;1;2;3"));
+}
+
+#[test]
+fn a_model_is_never_sent_to_a_provider_by_a_slip_and_scripts_ignore_a_remembered_one() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.open("");
+    terminal.send("/model /cal").then("looks like a command").press(CLEAR);
+    terminal.send("/model llama3.2").then("OPENAI_API_KEY is not set").then("offline (rule-based");
+    sandbox.write(
+        "data/workbench.json",
+        r#"{"version": 1, "model": {"name": "tiny", "provider": "ollama"}}"#,
+    );
+    sandbox.open("").sees("tiny · 12 skills");
+    sandbox.run("run hello").says("not an LLM");
 }

@@ -47,6 +47,22 @@ fn version_1_opens_whole() {
 }
 
 #[test]
+fn a_calendar_of_each_version_can_be_changed() {
+    let (first, second) = (with_released_data(), Sandbox::new());
+    let stored = std::fs::read(repository("tests/fixtures/data-v3/data/calendar.db")).unwrap();
+    second.write("data/calendar.db", stored);
+    for (sandbox, sequence) in [(first, 1), (second, 2)] {
+        sandbox.call("update_meeting", json!({"meeting_id": "M-1001", "title": "Other"}));
+        sandbox.call("notify_attendees", json!({"meeting_id": "M-1001"}));
+        let notice = sandbox.calendar().1.pop().unwrap();
+        assert_eq!(
+            json!([notice["subject"], notice["sequence"]]),
+            json!(["Updated: Other", sequence])
+        );
+    }
+}
+
+#[test]
 fn a_trace_of_each_version_opens_whole_and_goes_on_in_its_version() {
     let shown = [1, 2].map(|version| {
         let sandbox = Sandbox::new();

@@ -14,13 +14,13 @@ fn the_panes_show_the_traffic_and_a_second_terminal_follows_it() {
     let (mut terminal, address) = sandbox.watch_on_screen(&server, "--skills own");
     ask(&address, &[], &kitchen("Help.", &[user("Weigh it")])).text();
     terminal
-        .then("you  Weigh it")
+        .then("▌ Weigh it")
         .then("● weigh tool, ~")
         .then("yours: cut")
         .then("grams \"a few\": expected");
 
     let mut follower = sandbox.open("--resume");
-    follower.then("following").then("you  Weigh it");
+    follower.then("following").then("▌ Weigh it");
     let mut second = kitchen("Help.\nBe brief.", &weighed("Weigh it", "no such amount"));
     second["tools"].as_array_mut().unwrap().pop();
     ask(&address, &[], &second).text();
@@ -125,7 +125,7 @@ fn stepping_holds_each_conversations_reply_in_turn() {
     terminal.send("/step").then("each reply is held");
     let held = ["One", "Two"].map(|query| ask(&address, &[], &kitchen("Help.", &[user(query)])));
     for (mut exchange, query) in held.into_iter().zip(["One", "Two"]) {
-        terminal.then(&format!("you  {query}")).then("Held: the answer").press("s");
+        terminal.then(&format!("▌ {query}")).then("Held: the answer").press("s");
         assert!(exchange.text().ends_with(&say("Hello.").body));
     }
 }
@@ -184,7 +184,7 @@ fn a_later_step_is_explained_pinned_and_mended_by_a_trial() {
         .send("/trials")
         .then("Pours. After weighing.")
         .press(ESC)
-        .press("\x02")
+        .send("/rollback")
         .then("its own description again");
 
     sandbox

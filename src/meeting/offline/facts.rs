@@ -3,6 +3,7 @@
 use jiff::civil::{Date, Time};
 use serde::{Deserialize, Serialize};
 
+use super::mood::{self, Clauses};
 use super::when::{Unread, regex};
 use crate::meeting::office::Office;
 use crate::support::text;
@@ -25,6 +26,10 @@ pub struct Facts {
     pub waiting: Option<String>,
     /// The rooms and start times last shown, for "the first one".
     pub shown: Vec<(String, String)>,
+    /// The meetings last listed to choose from.
+    pub listed: Vec<String>,
+    /// No room was free, and it offered to try another time.
+    pub found_nothing: bool,
     #[serde(skip)]
     pub cues: Cues,
 }
@@ -33,7 +38,15 @@ pub struct Facts {
 pub struct Cues {
     pub book: bool,
     pub cancel: bool,
+    pub change: bool,
+    /// A change by some amount, as in "half an hour later", which the rules cannot work out.
+    pub is_relative: bool,
+    pub agree: bool,
     pub drop_it: bool,
+    pub forbids: bool,
+    /// It denies, reports or asks something.
+    pub is_aside: bool,
+    pub own_calendar: bool,
     /// It speaks of rooms or slots.
     pub rooms: bool,
     /// It asks what is free, which could be a room or a person.
@@ -44,6 +57,8 @@ pub struct Cues {
 }
 
 const BOOK: &str = r"\b(book|reserve|arrange|organi[sz]e|grab|hold|block|create|lock|snag|secure|make a (booking|reservation))\b|\bset\b.*\bup\b|\b(schedule|plan|add|put|pencil)\b.*\b(a|an|me|us|in|on|with|meeting)\b|\b(get|take|use|want|need) (me |us )?(room )?[a-z]\d{3}|\b(need|want|like|have|get) (to have |me )?an? ([a-z-]+ )*(meeting|call)\b( [^r]|$|[.,!?])|\bnew meeting|订|定[个一下]|预[约定]|约|安排[个一场下]|帮我安排|开[个一场]|占|建[个一]|创建|留";
+const CANCEL: &str = r"\b(cancel|call (it |that )?off|scrap|delete|drop (it|that|this|the|my|our|meeting|m-\d+|[a-z]+'s)|remove|unbook)\b|取消|删|不开了|退";
+const CHANGE: &str = r"\b(move|reschedule|shift|push|postpone|change|switch|make (it|that))\b|\binstead\b|改[到成为在期]|换[到成]|挪|推迟|提前到";
 const QUESTION: &str = r"^\W*(which|what|when|where|who|is|are|any|anything|does|do (we|i|you)|how|show|list|check|see|tell me|let me (know|see)|find out)\b|\b(which|what|what's) |哪|什么|有没有|有空|几点|能订|可以?预?[订约]的|[没未]有?[被人]";
 const NOTIFY: &str = r"\b(notif[a-z]*|tell|told|inform(ed)?|invit[a-z]*|e-?mail(ed)?|ping|message|send|shoot|heads[ -]up|loop|alert|drop [a-z]+ a (line|note))\b|\blet\b.*\bknow|\bknows?\b|通知|告诉|告知|知会|邀请|叫上|喊|发给|发[个一条封]|邮件|消息|提醒[他她大]|说1?一?[声下]";
 const NOT_NOTIFY: &str = r"(don't|do not|no need to|without|not) (notify|tell|invit|e-?mail|send)|(不用|不要|别|无需|不必|不)(通知|告诉|发)|tell me|(let me|to) know|告诉我";
@@ -53,17 +68,25 @@ impl Facts {
         let said = &text::clip(said, 2000);
         let mut text = Unread::new(said);
         let asks = text.has(QUESTION);
+        let clauses = Clauses::of(&text, office);
+        let change = clauses.request(CHANGE) && !asks && !text.has(r"\b(book|reserve)\b|订");
         let mut cues = Cues {
-            book: text.has(BOOK) && !asks && !text.has(r"(don't|do not) (book|reserve)|[不别][要用]?预?订"),
-            cancel: text.has(r"\b(cancel|call (it |that )?off|scrap|delete|drop (it|that|this|the|my|our|meeting|m-\d+|[a-z]+'s)|remove|unbook)\b|取消|删|不开了|退") && !text.has(r"(don't|do not|not) cancel|[不别][要用]?取消") && !asks,
+            book: clauses.request(BOOK) && !asks,
+            cancel: clauses.request(CANCEL) && !asks,
             drop_it: text.has(r"^\W*(never ?mind|forget it|no\b|stop|算了|不用了)"),
             rooms: text.has(r"\b(rooms?|slots?|space|vacant|empty|meet|book[a-z]*|unbooked)\b|会议室|房间|时段|地方"),
             free: text.has(r"\b(free|availab[a-z]*|open)\b|空"),
             reminder: text.has(r"remind|提醒|闹钟"),
+            change,
+            is_relative: text.has(r"\b(by|back|later|earlier|forward|longer|shorter)\b|推迟|提前|延"),
+            agree: text.has(r"^\W*(yes|yeah|yep|y|sure|ok(ay)?|go ahead|please do|do it|好的?|好啊|要的?|可以|行|是的?)(\W+(please|thanks|do))?\W*$"),
+            forbids: [BOOK, CANCEL, CHANGE, NOTIFY].iter().any(|verb| clauses.only_forbid(verb)),
+            is_aside: clauses.is_aside(),
+            own_calendar: text.has(r"\bmy (calendar|schedule|day|agenda|meetings|bookings)\b|\b(do|have) i (have|got|booked)\b|\bam i (free|busy)|我.{0,6}(的日程|的日历|有[什哪].会|有会|有.{0,2}安排|订了[什哪])"),
             ordinal: ["first|earliest|第一", "second|第二", "third|第三", "fourth|第四", "fifth|last one|第五|最后"].iter().position(|source| text.has(source)),
             unclear_date: false,
         };
-        let notify = text.has(NOTIFY) && !text.has(NOT_NOTIFY);
+        let notify = clauses.request(NOTIFY) && !text.has(NOT_NOTIFY);
         let meeting_id = regex(r"(?i)\b(?:M-\d+|S-\d{8}-\S+-\d{4})|planned-\d+-meeting_id")
             .find(said)
             .map(|id| id.as_str().to_owned());
@@ -108,8 +131,13 @@ impl Facts {
             times => times.map(|(start, _)| start),
         };
         // "A201 tomorrow at 2 with Mia" has no verb, but can only be a booking.
-        cues.book |=
-            !asks && !cues.cancel && room.is_some() && start.is_some() && !people.is_empty();
+        let title = title(said);
+        cues.book |= room.is_some()
+            && start.is_some()
+            && !people.is_empty()
+            && !cues.is_aside
+            && !cues.cancel
+            && (notify || mood::is_only_details(&text, title.as_deref()));
         Self {
             chinese: said.contains(text::is_han),
             date,
@@ -119,7 +147,7 @@ impl Facts {
             minutes,
             room,
             people,
-            title: title(said),
+            title,
             meeting_id,
             notify,
             cues,

@@ -2,6 +2,7 @@
 //! the request, takes its skill from the router's ranking, and answers from the results.
 
 mod facts;
+mod mood;
 mod policy;
 mod when;
 mod wording;
@@ -69,7 +70,8 @@ impl Model for Offline {
             .and_then(|notes| serde_json::from_value(notes.clone()).ok())
             .unwrap_or_default();
 
-        let facts = Facts::read(said, &office, self.meetings.clock.now().date());
+        let today = self.meetings.clock.now().date();
+        let facts = Facts::read(said, &office, today);
         let library = self.library.borrow().clone();
         let offered = router::offered(&library, routing);
         let mut policy = Policy::new(
@@ -78,6 +80,7 @@ impl Model for Offline {
             offered.iter().map(Arc::as_ref).collect(),
             routing,
             past_calls(this_turn),
+            today,
         );
         let mut reply = Reply { provider: Self::NAME.into(), ..Reply::default() };
         match policy.next_move() {

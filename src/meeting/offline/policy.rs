@@ -1,9 +1,10 @@
 //! Decides the next call, or the answer, from the facts and the results so far.
 
+use jiff::civil::Date;
 use serde_json::{Value, json};
 
 use super::facts::Facts;
-use super::wording::{Voice, clock_time};
+use super::wording::{THE_USER, Voice, clock_time};
 use crate::meeting::BUILTINS;
 use crate::skill::Skill;
 use crate::support::text;
@@ -38,14 +39,19 @@ type Flow<T> = Result<T, Move>;
 
 impl<'a> Policy<'a> {
     pub fn new(
-        facts: Facts,
+        mut facts: Facts,
         earlier: Facts,
         offered: Vec<&'a Skill>,
         routing: &'a Routing,
         past_calls: Vec<PastCall>,
+        today: Date,
     ) -> Self {
+        // "Shall I book one?" "Yes."
+        if facts.cues.agree && !earlier.shown.is_empty() {
+            facts.cues.ordinal = Some(0);
+        }
         Self {
-            voice: Voice { chinese: facts.chinese },
+            voice: Voice { chinese: facts.chinese, today },
             facts,
             earlier,
             offered,
@@ -72,6 +78,23 @@ impl<'a> Policy<'a> {
             self.said.push(self.voice.pick("All right, I have left it.", "好的，不处理了。"));
             return Ok(());
         }
+        if self.facts.cues.forbids {
+            self.said.push(
+                self.voice.pick("All right. I have changed nothing.", "好的，我没有做任何改动。"),
+            );
+            return Ok(());
+        }
+        if self.facts.cues.agree && self.earlier.found_nothing {
+            self.facts = Facts {
+                start: None,
+                earliest: None,
+                latest: None,
+                found_nothing: false,
+                ..self.earlier.clone()
+            };
+            self.voice.chinese = self.facts.chinese;
+            return self.list_slots();
+        }
         let Some(goal) = self.goal() else { return Err(Move::Say(self.voice.not_understood())) };
         if self.earlier.waiting.as_ref() == Some(&goal)
             || goal == "create_meeting" && !self.earlier.shown.is_empty()
@@ -84,6 +107,7 @@ impl<'a> Policy<'a> {
             "get_free_slots" => self.list_slots(),
             "get_attendee_schedule" => self.show_schedules(),
             "create_meeting" => self.book(),
+            "update_meeting" => self.update(),
             "cancel_meeting" => self.cancel(),
             "notify_attendees" => self.locate().and_then(|id| self.notify(&id)),
             "get_meeting_details" => self
@@ -110,12 +134,27 @@ impl<'a> Policy<'a> {
     fn goal(&self) -> Option<String> {
         let Facts { cues, people, notify, date, .. } = &self.facts;
         let acts = cues.book || cues.cancel || *notify;
-        if let Some(waiting) = self.earlier.waiting.as_ref().filter(|_| {
-            self.facts.has_details() && !cues.book && !cues.cancel && !cues.rooms && !cues.free
-        }) {
+        let answers = self.facts.has_details()
+            && !(cues.book || cues.cancel || cues.rooms || cues.free || cues.own_calendar);
+        let may_answer = |waiting: &&String| {
+            answers && !(cues.is_aside && self.skill(waiting).is_some_and(Skill::is_write))
+        };
+        if let Some(waiting) = self.earlier.waiting.as_ref().filter(may_answer) {
             return Some(waiting.clone());
         }
-        let picks_a_slot = cues.ordinal.is_some() && !self.earlier.shown.is_empty();
+        let picks_a_slot =
+            cues.ordinal.is_some() && !self.earlier.shown.is_empty() && !cues.is_aside;
+        if cues.change
+            && !cues.cancel
+            && !cues.reminder
+            && !picks_a_slot
+            && !(cues.book && !people.is_empty())
+        {
+            return Some("update_meeting".into());
+        }
+        if cues.own_calendar && !acts && !cues.reminder && people.is_empty() {
+            return Some("get_attendee_schedule".into());
+        }
         let knows_meeting =
             self.facts.meeting_id.is_some() || self.earlier.meeting_id.is_some() && date.is_none();
         let mut ranked = self.routing.offered().enumerate().filter(|(rank, candidate)| {
@@ -123,6 +162,7 @@ impl<'a> Policy<'a> {
             match candidate.name.as_str() {
                 name if BUILTINS.contains(&name) && cues.reminder && !cues.book => false,
                 "create_meeting" => (cues.book || picks_a_slot) && !cues.cancel,
+                "update_meeting" => false,
                 "cancel_meeting" => cues.cancel,
                 "notify_attendees" => *notify && !cues.book && !cues.cancel,
                 "get_free_slots" => {
@@ -145,6 +185,8 @@ impl<'a> Policy<'a> {
                 _ => {
                     has_words
                         && *rank == 0
+                        && !(cues.is_aside
+                            && self.skill(&candidate.name).is_some_and(Skill::is_write))
                         && !(cues.book
                             && self.skill("create_meeting").is_some()
                             && self.facts.start.is_some())
@@ -211,7 +253,9 @@ impl<'a> Policy<'a> {
     }
 
     fn find_slots(&mut self, exact: bool) -> Flow<Value> {
-        let Facts { date, start, earliest, latest, minutes, room, .. } = &self.facts;
+        let Facts { date, start, earliest, latest, minutes, room, people, .. } = &self.facts;
+        // A time that the user has named is theirs to judge.
+        let attendees = Some(people).filter(|people| !people.is_empty() && start.is_none());
         let end = start.and_then(|start| {
             start.checked_add(jiff::SignedDuration::from_mins(minutes.unwrap_or(60))).ok()
         });
@@ -223,7 +267,7 @@ impl<'a> Policy<'a> {
             (None, None)
         };
         let hour = |time: jiff::civil::Time| time.strftime("%H:%M").to_string();
-        self.call("get_free_slots", json!({"date": date, "duration_minutes": minutes, "room_id": room, "earliest": earliest.map(hour), "latest": latest.map(hour)}))
+        self.call("get_free_slots", json!({"date": date, "duration_minutes": minutes, "room_id": room, "earliest": earliest.map(hour), "latest": latest.map(hour), "attendees": attendees}))
     }
 
     fn list_slots(&mut self) -> Flow<()> {
@@ -233,11 +277,17 @@ impl<'a> Policy<'a> {
         self.facts.shown = items
             .map(|slot| (text::plain(&slot["room_id"]), clock_time(&slot["start_time"])))
             .collect();
+        self.facts.found_nothing = self.facts.shown.is_empty();
         self.said.push(self.voice.slots(&slots));
         Ok(())
     }
 
     fn show_schedules(&mut self) -> Flow<()> {
+        if self.facts.cues.own_calendar && self.facts.people.is_empty() {
+            self.facts.people.push(THE_USER.into());
+            let today = Some(self.voice.today).filter(|_| !self.facts.cues.unclear_date);
+            self.facts.date = self.facts.date.or(today);
+        }
         self.require(&[(
             !self.facts.people.is_empty(),
             "whose calendar to check",
@@ -286,6 +336,47 @@ impl<'a> Policy<'a> {
         self.then_notify(&text::plain(&booked["meeting_id"]))
     }
 
+    /// The day, time and room in the request are the new ones, so they cannot say which meeting it is.
+    fn update(&mut self) -> Flow<()> {
+        let Facts {
+            meeting_id, date, start, earliest, latest, minutes, room, people, cues, ..
+        } = self.facts.clone();
+        let last = self.earlier.meeting_id.clone().filter(|_| people.is_empty());
+        let id = meeting_id.or(last).ok_or_else(|| {
+            Move::Say(self.voice.pick(
+                "Which meeting? Give its id, such as M-1001.",
+                "是哪个会议？请给出编号，如 M-1001。",
+            ))
+        })?;
+        self.facts.meeting_id = Some(id.clone());
+        let minutes = minutes.filter(|_| !cues.is_relative);
+        self.facts.minutes = minutes;
+        let is_vague = start.is_none() && (earliest.or(latest).is_some() || cues.is_relative);
+        if is_vague
+            || cues.unclear_date
+            || (date, start, minutes, &room) == (None, None, None, &None)
+        {
+            return Err(Move::Say(self.voice.pick(
+                "I can change its day, start, length or room. What exactly should it be?",
+                "我可以修改日期、开始时间、时长或会议室。具体要改成什么？",
+            )));
+        }
+        let mut start_time = None;
+        if date.is_some() || start.is_some() {
+            let present = self.call("get_meeting_details", json!({"meeting_id": id}))?;
+            let old = text::plain(&present["start_time"]);
+            let day = date.map_or(old.chars().take(10).collect(), |date| date.to_string());
+            let time = start.map_or(clock_time(&present["start_time"]), |start| {
+                start.strftime("%H:%M").to_string()
+            });
+            start_time = Some(format!("{day}T{time}"));
+        }
+        let change = json!({"meeting_id": id, "start_time": start_time, "duration_minutes": minutes, "room_id": room});
+        let changed = self.call("update_meeting", change)?;
+        self.said.push(self.voice.changed(&changed));
+        self.then_notify(&id)
+    }
+
     fn cancel(&mut self) -> Flow<()> {
         let id = self.locate()?;
         let cancelled = self.call("cancel_meeting", json!({"meeting_id": id}))?;
@@ -317,7 +408,9 @@ impl<'a> Policy<'a> {
                     && people.is_empty()
                     && start.is_none_or(|start| Some(start) == self.earlier.start)
         });
-        if let Some(id) = meeting_id.or(last) {
+        let chosen =
+            self.facts.cues.ordinal.and_then(|index| self.earlier.listed.get(index).cloned());
+        if let Some(id) = meeting_id.or(chosen).or(last) {
             return Ok(self.facts.meeting_id.insert(id).clone());
         }
         let (Some(person), Some(date)) = (people.first(), date) else {
@@ -336,7 +429,11 @@ impl<'a> Policy<'a> {
         });
         match fitting[..] {
             [only] => Ok(self.facts.meeting_id.insert(text::plain(&only["meeting_id"])).clone()),
-            _ => Err(Move::Say(self.voice.which_meeting(&fitting))),
+            _ => {
+                self.facts.listed =
+                    fitting.iter().map(|block| text::plain(&block["meeting_id"])).collect();
+                Err(Move::Say(self.voice.which_meeting(&fitting)))
+            }
         }
     }
 }

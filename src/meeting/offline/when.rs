@@ -213,7 +213,7 @@ impl Unread {
             },
         );
         let single = |text: &mut Self| {
-            text.take(&format!(r"(?:\bat |@ ?|\bfor |\bafter |\bbefore |\baround |(?:tomorrow|day|afternoon) )?{CLOCK}"), |found| read(found, 1).filter(|_| is_marked(found)))
+            text.take(&format!(r"(?:\bat |@ ?|\bto |\bmake it |\bfor |\bafter |\bbefore |\baround |(?:tomorrow|day|afternoon) )?{CLOCK}"), |found| read(found, 1).filter(|_| is_marked(found)))
         };
         range.or_else(|| Some((single(self)?, None)))
     }

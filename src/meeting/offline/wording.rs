@@ -1,12 +1,17 @@
 //! Puts results into sentences, in the language of the request.
 
+use jiff::civil::Date;
 use serde_json::Value;
 
 use super::facts::Facts;
+use crate::support::clock;
 use crate::support::text::{self, plain};
+
+pub const THE_USER: &str = "me";
 
 pub struct Voice {
     pub chinese: bool,
+    pub today: Date,
 }
 
 /// "14:00" from a full ISO time.
@@ -39,8 +44,8 @@ impl Voice {
 
     pub fn not_understood(&self) -> String {
         self.pick(
-            "I did not understand that. I am a rule-based stand-in, not an LLM: with the bundled skills I can find free rooms, check someone's day, and book, notify and cancel. For anything else, use `/call`, or name a real model with `--model`.",
-            "我没有理解这句话。我只是基于规则的替身，不是大模型：用内置技能可以查空闲会议室、查日程、预订、通知和取消。其他需求请用 `/call`，或用 `--model` 指定真正的模型。",
+            "I did not understand that. I am a rule-based stand-in, not an LLM: with the bundled skills I can find free rooms, check someone's day, and book, move, notify and cancel when you ask me to. For anything else, use `/call`, or name a real model with `--model`.",
+            "我没有理解这句话。我只是基于规则的替身，不是大模型：用内置技能可以查空闲会议室、查日程、预订、改期、通知和取消。其他需求请用 `/call`，或用 `--model` 指定真正的模型。",
         )
     }
 
@@ -125,7 +130,9 @@ impl Voice {
         // The summary names every span, where the items may be only the first five.
         let spans: Vec<_> =
             summary.split([' ', ',', '.']).filter_map(|word| word.split_once('–')).collect();
-        let verdict = facts.start.map(|start| {
+        let is_user = person == THE_USER;
+        let person = if is_user { "你" } else { person };
+        let verdict = facts.start.filter(|_| !is_user).map(|start| {
             let at = start.strftime("%H:%M").to_string();
             match spans.iter().any(|(from, to)| (*from..*to).contains(&at.as_str())) {
                 true => self.pick(
@@ -155,28 +162,45 @@ impl Voice {
     }
 
     pub fn booked(&self, booking: &Value, data: &Value) -> String {
-        let [title, room, people, start] =
-            ["title", "room_id", "attendees", "start_time"].map(|field| plain(&booking[field]));
-        let (id, when) = (
-            plain(&data["meeting_id"]),
-            format!(
-                "{} {}",
-                start.get(..10).unwrap_or_default(),
-                clock_time(&booking["start_time"])
-            ),
-        );
-        let pending = if data["status"] == "PENDING" {
-            self.pick(" The room still needs approval.", "该会议室还需要审批。")
-        } else {
-            String::new()
-        };
+        let [title, room, people] =
+            ["title", "room_id", "attendees"].map(|field| plain(&booking[field]));
+        let (id, when) = (plain(&data["meeting_id"]), self.moment(&booking["start_time"]));
+        let remarks = self.remarks(data);
         let english =
-            format!("Booked **{room}** on {when} for “{title}” with {people} (`{id}`).{pending}");
+            format!("Booked **{room}** on {when} for “{title}” with {people} (`{id}`).{remarks}");
         self.outcome(
             data,
             &english,
-            &format!("已预订 **{room}**，{when}，“{title}”，参会人：{people}（`{id}`）。{pending}"),
+            &format!("已预订 **{room}**，{when}，“{title}”，参会人：{people}（`{id}`）。{remarks}"),
         )
+    }
+
+    pub fn changed(&self, data: &Value) -> String {
+        let [id, room] = ["meeting_id", "room_id"].map(|field| plain(&data[field]));
+        let when =
+            format!("{}–{}", self.moment(&data["start_time"]), clock_time(&data["end_time"]));
+        let remarks = self.remarks(data);
+        self.outcome(
+            data,
+            &format!("`{id}` is now in **{room}** on {when}.{remarks}"),
+            &format!("`{id}` 已改到 **{room}**，{when}。{remarks}"),
+        )
+    }
+
+    fn moment(&self, time: &Value) -> String {
+        let written = plain(time);
+        let chinese = written
+            .parse::<jiff::civil::DateTime>()
+            .map(|time| time.strftime("%-m月%-d日 %H:%M").to_string());
+        let english = clock::name_moment(&written, self.today);
+        if self.chinese { chinese.ok() } else { english }.unwrap_or(written)
+    }
+
+    fn remarks(&self, data: &Value) -> String {
+        let pending = (data["status"] == "PENDING")
+            .then(|| self.pick(" The room still needs approval.", "该会议室还需要审批。"));
+        let busy = data["warning"].as_str().map(|warning| self.pick(" Note: ", "注意：") + warning);
+        pending.into_iter().chain(busy).collect()
     }
 
     pub fn notified(&self, data: &Value) -> String {

@@ -127,8 +127,11 @@ impl Subject<'_> {
                 rule.fix[language as usize],
             )
         };
+        let is_allowed = |rule: &Rule| {
+            rule.severity != Severity::Error && self.skill.lint_allow.iter().any(|id| id == rule.id)
+        };
         rules()
-            .filter(|rule| is_on(rule.id))
+            .filter(|rule| is_on(rule.id) && !is_allowed(rule))
             .flat_map(|rule| (rule.check)(self).into_iter().map(move |found| finding(rule, found)))
             .collect()
     }

@@ -1,11 +1,14 @@
 //! What each slash command and global key does: it opens a view, or becomes a session's [`Command`].
 
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 
+use super::models;
 use super::suggestions::{INVALID, NO_SKILL, suggestions};
+use crate::app::Remembered;
 use crate::session::{Artefact, Breakpoint, Command};
 use crate::skill::Skill;
 use crate::support::text;
@@ -17,7 +20,6 @@ use crate::tui::overlays::{
 };
 use crate::tui::state::{Handover, ViewState};
 use crate::tui::widgets::theme::Theme;
-use crate::wire::Protocol;
 
 /// Every action is named here, so that a new one does not compile until it has a place.
 #[deny(clippy::wildcard_enum_match_arm)]
@@ -43,13 +45,13 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::Call => return call(view, argument),
         A::Describe => return describe(view, argument),
         A::Inject => return inject(view, argument),
+        A::Model => return models::switch(view, argument),
 
         A::New => Command::Begin,
         A::Conversations => Command::Resume(named),
         A::GoOn => Command::GoOn,
         A::NextConversation => next_conversation(view)?,
         A::Retry => Command::Retry(view.step_number()),
-        A::Model => use_model(argument, view)?,
         A::DryRun => Command::SwitchDryRun,
         A::StepMode => Command::SwitchStepMode,
         A::Break if argument == INVALID => Command::SwitchBreakpoint(Breakpoint::InvalidCalls),
@@ -64,10 +66,7 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::SavePlan => Command::Save(Artefact::Plan, named.into()),
         A::Export => Command::Save(Artefact::Export, named.into()),
 
-        A::Theme => {
-            view.theme = Theme::load(Some(argument), &view.session.setup().config_dir)?;
-            return Ok(Reaction::Stay);
-        }
+        A::Theme => return use_theme(view, argument),
         A::Thinking => {
             view.shows_thinking ^= true;
             return Ok(Reaction::Stay);
@@ -82,6 +81,8 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         // The screen takes these itself: focus, zoom, the input and moving about.
         A::Zoom
         | A::Raw
+        | A::Search
+        | A::NextMatch
         | A::Interrupt
         | A::Back
         | A::NextPane
@@ -107,7 +108,6 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         | A::Edit
         | A::Continue
         | A::Toggle
-        | A::Search
         | A::Filter
         | A::History
         | A::Fork => return Ok(Reaction::Stay),
@@ -119,14 +119,15 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
 fn ask_for_argument(view: &ViewState, action: Action) -> Option<Result<Reaction>> {
     let id = &view.session.header().conversation;
     let list = |title| choose(view, action, title, "");
-    let file = |title, suggestion: String| {
-        open(TextPrompt::new(title, &suggestion, move |_, path| {
-            Ok(Reaction::Run(action, path.to_owned()))
+    let ask = |title, suggestion: String| {
+        open(TextPrompt::new(title, &suggestion, move |_, typed| {
+            Ok(Reaction::Run(action, typed.to_owned()))
         }))
     };
     Some(match action {
         Action::Call => list("Call a skill"),
-        Action::Model => list("Choose a model, or type its name"),
+        Action::Model => models::picker(view),
+        Action::Search => ask("Find", view.sought.clone().unwrap_or_default()),
         Action::Theme => list("Choose a theme"),
         Action::Conversations => list("Resume a conversation"),
         Action::Describe => list("Edit the description of"),
@@ -135,10 +136,10 @@ fn ask_for_argument(view: &ViewState, action: Action) -> Option<Result<Reaction>
         Action::Why | Action::Fix | Action::Pin => {
             view.step().and_then(|_| list("Which skill should have been picked?"))
         }
-        Action::SaveScenario => file("Save as a scenario test", format!("scenarios/{id}.yaml")),
-        Action::SavePlan => file("Save the plan as a workflow", format!("plan-{id}.yaml")),
+        Action::SaveScenario => ask("Save as a scenario test", format!("scenarios/{id}.yaml")),
+        Action::SavePlan => ask("Save the plan as a workflow", format!("plan-{id}.yaml")),
         Action::Export => {
-            file("Export as Markdown, or to .json as OpenAI messages", format!("{id}.md"))
+            ask("Export as Markdown, or to .json as OpenAI messages", format!("{id}.md"))
         }
         _ => return None,
     })
@@ -150,8 +151,7 @@ fn choose(view: &ViewState, action: Action, title: &str, given: &str) -> Result<
         Ok(Reaction::Run(action, format!("{given} {value}").trim().to_owned()))
     });
     let picker = picker.listing(view, move |view| suggestions(view, action, position));
-    let is_free =
-        action == Action::Model || action == Action::Break && view.session.watching().is_some();
+    let is_free = action == Action::Break && view.session.watching().is_some();
     open(if is_free { picker.accepting_any_text() } else { picker })
 }
 
@@ -165,21 +165,14 @@ fn next_conversation(view: &ViewState) -> Result<Command> {
     Ok(Command::Resume(after.chain(all).next().context("No request has come yet.")?.to_owned()))
 }
 
-/// A name, a protocol, or both.
-fn use_model(argument: &str, view: &ViewState) -> Result<Command> {
-    let (name, last) = argument.rsplit_once(' ').unwrap_or(("", argument));
-    let protocol = Protocol::ALL.into_iter().find(|protocol| protocol.name() == last);
-    let name = match (protocol, name.trim()) {
-        (Some(_), "") => view.session.model().name(),
-        (Some(_), name) => name,
-        (None, name) => match text::slip_for(last, &Protocol::ALL.map(Protocol::name)) {
-            Some(meant) if !name.is_empty() => {
-                bail!("There is no protocol {last}; the nearest is {meant}.")
-            }
-            _ => argument,
-        },
-    };
-    Ok(Command::UseModel { name: name.to_owned(), protocol })
+fn use_theme(view: &mut ViewState, name: &str) -> Result<Reaction> {
+    let (config_dir, data_dir) = (&view.session.setup().config_dir, &view.session.setup().data_dir);
+    view.theme = Theme::load(Some(name), config_dir)?;
+    // The next start may be in another folder.
+    let file = Path::new(name).canonicalize().ok().filter(|path| path.is_file());
+    let name = file.map_or(name.to_owned(), |path| path.to_string_lossy().into_owned());
+    Remembered::change(data_dir, |remembered| remembered.theme = Some(name))?;
+    Ok(Reaction::Stay)
 }
 
 /// A skill's name, which may have spaces in it, and what follows it.

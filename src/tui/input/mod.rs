@@ -2,4 +2,5 @@
 
 pub mod commands;
 pub mod composer;
+mod models;
 mod suggestions;

@@ -2,6 +2,7 @@
 
 mod calendar;
 mod changes;
+mod day_chart;
 mod fix;
 mod form;
 mod held;

@@ -1,6 +1,6 @@
 //! A page of text to read and copy.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
@@ -9,6 +9,7 @@ use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
 use crate::tui::widgets::frame::{inside, paint, window};
 use crate::tui::widgets::scroll::Window;
+use crate::tui::widgets::search;
 use crate::tui::widgets::text::{self, Row};
 
 type Layout = Box<dyn Fn(usize) -> Vec<Row>>;
@@ -21,6 +22,8 @@ pub struct Pager {
     /// The rows for the last width.
     rows: (usize, Vec<Row>),
     window: Window,
+    /// The row of the last match.
+    found: Option<usize>,
 }
 
 impl Pager {
@@ -38,6 +41,7 @@ impl Pager {
             source: None,
             rows: (usize::MAX, Vec::new()),
             window: Window::default(),
+            found: None,
         }
     }
 
@@ -68,6 +72,19 @@ impl Overlay for Pager {
                         .collect()
                 };
                 view.copy("it", &self.source.clone().unwrap_or_else(shown))?;
+            }
+            Action::Search => return Ok(Reaction::Ask(action, String::new())),
+            Action::NextMatch => {
+                let (sought, rows) =
+                    (view.sought.as_ref().context("/ starts a search.")?, &self.rows.1);
+                let from = self.found.map_or(0, |row| row + 1).min(rows.len());
+                self.found = (from..rows.len())
+                    .chain(0..from)
+                    .find(|at| search::starts_on(rows, *at, sought));
+                self.window.offset = self
+                    .found
+                    .with_context(|| format!("No match for {sought}."))?
+                    .saturating_sub(2);
             }
             motion => self.window.act(motion),
         }

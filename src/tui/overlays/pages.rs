@@ -6,7 +6,7 @@ use super::pager::Pager;
 use crate::agent::export;
 use crate::skill::Skill;
 use crate::support::text::{duration, size};
-use crate::trace::{CallRecord, finished_calls};
+use crate::trace::finished_calls;
 use crate::tui::keys::BINDINGS;
 use crate::tui::panes::standing;
 use crate::tui::state::ViewState;
@@ -160,21 +160,22 @@ pub fn comparison(view: &ViewState, other: &str) -> Result<Pager> {
             let sign = export::likeness(&pair);
             // What is the same gets one row, so that the differences stay in view.
             let most = if sign == "=" { 1 } else { usize::MAX };
-            let cell = |call: Option<&CallRecord>| {
-                text::wrap_at_most(
-                    vec![
-                        span(
-                            format!("{sign} "),
-                            if sign == "=" { theme.dim } else { theme.warning },
-                        ),
-                        plain(call.map_or("–".to_owned(), export::call_line)),
-                    ],
-                    half,
-                    2,
-                    most,
-                )
+            let lines = pair.map(|call| call.map_or("–".to_owned(), export::call_line));
+            let cell = |own: &str, other: &str| {
+                let word = |word: &str| match other
+                    .split([' ', ','])
+                    .any(|same| same == word.trim_end_matches([' ', ',']))
+                {
+                    true => plain(word),
+                    false => span(word, theme.warning.bold()),
+                };
+                let lead =
+                    span(format!("{sign} "), if sign == "=" { theme.dim } else { theme.warning });
+                let words = own.split_inclusive([' ', ',']).map(word);
+                text::wrap_at_most(Row::from_iter([lead].into_iter().chain(words)), half, 2, most)
             };
-            rows.extend(text::beside(&cell(pair[0]), &cell(pair[1]), half, &theme));
+            let (left, right) = (cell(&lines[0], &lines[1]), cell(&lines[1], &lines[0]));
+            rows.extend(text::beside(&left, &right, half, &theme));
         }
         rows
     }))

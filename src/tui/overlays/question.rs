@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail};
 use ratatui::Frame;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 
 use super::{Form, Overlay, Reaction, TextPrompt, open};
 use crate::support::formats;
@@ -10,7 +11,8 @@ use crate::support::text::{clip, pairs, visible_line};
 use crate::trace::{Answer, Proposal, Question};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
-use crate::tui::widgets::frame::{centred, hints, hints_of, paint, window};
+use crate::tui::widgets::buttons::{arrange, hints_of};
+use crate::tui::widgets::frame::{centred, dim, paint, window};
 use crate::tui::widgets::scroll::Window;
 use crate::tui::widgets::text::{self, Row, plain, span};
 use crate::tui::widgets::theme::Theme;
@@ -56,25 +58,36 @@ impl QuestionView {
         }
     }
 
-    fn draw_modal(&mut self, frame: &mut Frame, area: Rect, proposal: &Proposal, theme: &Theme) {
+    fn draw_modal(&mut self, frame: &mut Frame, area: Rect, proposal: &Proposal, view: &ViewState) {
+        dim(frame, area, &view.theme);
+        let (stake, colour) = stake(proposal, view);
+        let theme = &Theme { accent: colour, focus: colour.bold(), ..view.theme };
         // Scraps of the panes beside a modal are only noise.
         let width = if area.width < 96 { area.width } else { 76 };
-        let rows = proposal_rows(proposal, usize::from(width).saturating_sub(4), theme);
-        let modal = centred(area, width, rows.len().min(1000) as u16 + 4);
-        let shown = self.window.rows(&rows, usize::from(modal.height).saturating_sub(4));
-        let inner = window(
-            frame,
-            modal,
-            &format!("Confirm {}", proposal.skill),
-            &self.window.position(rows.len()),
-            theme,
-        );
-        let keys = hints(
-            hints_of(self.scopes().split_last().map_or(&[], |(_motion, own)| own)),
-            inner.width.into(),
-            theme,
-        );
-        paint(frame, inner, shown.into_iter().chain([Row::default(), keys]).collect());
+        let inner_width = usize::from(width).saturating_sub(4);
+        let rows = proposal_rows(proposal, inner_width, theme);
+        let own_scopes = self.scopes().split_last().map_or(&[][..], |(_motion, own)| own);
+        let keys = arrange(hints_of(own_scopes), &[], inner_width);
+        let around = keys.len() as u16 + 3;
+        let modal = centred(area, width, rows.len().min(1000) as u16 + around);
+        let shown = self.window.rows(&rows, modal.height.saturating_sub(around).into());
+        let status = format!("{stake} {}", self.window.position(rows.len()));
+        let inner =
+            window(frame, modal, &format!("Confirm {}", proposal.skill), status.trim(), theme);
+        let below = Rect { y: inner.y + shown.len() as u16 + 1, ..inner }.intersection(inner);
+        paint(frame, inner, shown);
+        view.buttons.draw(frame, below, &keys, theme);
+    }
+}
+
+/// What approving risks, in a word and a colour.
+fn stake(proposal: &Proposal, view: &ViewState) -> (&'static str, Style) {
+    let only_reads =
+        view.session.library().get(&proposal.skill).is_some_and(|skill| !skill.is_write());
+    match &proposal.cautions[..] {
+        [] if only_reads => ("reads", view.theme.accent),
+        [] => ("writes", view.theme.warning),
+        _ => ("take care", view.theme.error),
     }
 }
 
@@ -142,7 +155,7 @@ impl Overlay for QuestionView {
     fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
         let (title, detail) = match self.question.clone() {
             Question::Confirm(proposal) => {
-                return self.draw_modal(frame, area, &proposal, &view.theme);
+                return self.draw_modal(frame, area, &proposal, view);
             }
             Question::HeldCall(_) | Question::HeldReply => return,
             Question::BeforeModel => (

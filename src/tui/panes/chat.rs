@@ -2,10 +2,14 @@
 
 use std::collections::HashMap;
 
+use jiff::civil::Date;
 use ratatui::layout::Size;
+use ratatui::style::Style;
+use serde_json::Value;
 
 use super::{Content, Pane, mark_selected, more_below, reduction, reveal_in, standing};
-use crate::support::text::{clip, duration, squeeze};
+use crate::support::clock;
+use crate::support::text::{clip, duration, pattern, plain as words, squeeze};
 use crate::trace::{Ending, Level, Origin, TurnSummary};
 use crate::tui::keys::{Action, key_of};
 use crate::tui::state::ViewState;
@@ -17,6 +21,8 @@ use crate::tui::widgets::theme::Theme;
 
 /// Of one message. The inspector has all of a longer one.
 const MOST_BYTES_SHOWN: usize = 30_000;
+const SPINNER: [&str; 8] = ["⠋", "⠙", "⠹", "⠼", "⠴", "⠦", "⠧", "⠏"];
+pub const SPINNER_STEP_MILLIS: u64 = 125;
 
 #[derive(Default)]
 pub struct Chat {
@@ -24,7 +30,7 @@ pub struct Chat {
     /// The Markdown of the last frame, by entry, length and width.
     rendered: HashMap<(usize, usize, usize), Vec<Row>>,
     /// The style of code, and whether thinking was unfolded, in those rows.
-    rendered_with: (ratatui::style::Style, bool),
+    rendered_with: (Style, bool),
 }
 
 impl Pane for Chat {
@@ -35,20 +41,18 @@ impl Pane for Chat {
         if std::mem::replace(&mut self.rendered_with, look) != look {
             earlier.clear();
         }
+        let today = view.session.clock().now().date();
         let is_new = transcript.turns.is_empty() && transcript.calls.is_empty();
-        let rows = self.feed.rows(transcript.entries.len() + 1, size.height.into(), |item| {
+        let rows = self.feed.rows(transcript.entries.len() + 2, size.height.into(), |item| {
+            if item > transcript.entries.len() {
+                return to_come(view, width);
+            }
             match item.checked_sub(1).map(|at| (at, &transcript.entries[at])) {
                 None if is_new => super::welcome::rows(view, width),
                 None => Vec::new(),
                 Some((at, Entry::User(said))) => {
                     let gap = (at > 0).then(Row::default);
-                    gap.into_iter()
-                        .chain(text::wrap(
-                            vec![span("you  ", theme.user), plain(clip(said, MOST_BYTES_SHOWN))],
-                            width,
-                            5,
-                        ))
-                        .collect()
+                    gap.into_iter().chain(request(said, theme.user, width)).collect()
                 }
                 Some((at, Entry::Assistant(speech))) => {
                     let thought = speech.thinking.as_ref().map_or(0, |thinking| thinking.len() + 1);
@@ -62,21 +66,11 @@ impl Pane for Chat {
                         .clone()
                 }
                 Some((_, Entry::Call(index))) => {
-                    let mut rows = vec![call_row(&transcript.calls[*index], width, theme)];
+                    let mut rows = vec![call_row(&transcript.calls[*index], today, width, theme)];
                     mark_selected(&mut rows, view.selected == Some(*index), width, theme);
                     rows
                 }
-                Some((_, Entry::Notice(level, notice))) => {
-                    let (sign, style) = super::level_look(*level, theme);
-                    text::wrap(
-                        vec![
-                            span(sign, style),
-                            if *level == Level::Info { plain(notice) } else { span(notice, style) },
-                        ],
-                        width,
-                        2,
-                    )
-                }
+                Some((_, Entry::Notice(level, said))) => notice(*level, said, width, theme),
                 Some((_, Entry::Summary(summary))) => footer(summary, width, theme),
             }
         });
@@ -85,6 +79,10 @@ impl Pane for Chat {
 
     fn scroll(&mut self, rows: isize) {
         self.feed.scroll(rows);
+    }
+
+    fn feed(&mut self) -> Option<&mut Feed> {
+        Some(&mut self.feed)
     }
 
     fn reveal(&mut self, view: &ViewState) {
@@ -100,6 +98,51 @@ impl Pane for Chat {
             None
         }
     }
+}
+
+/// Rows behind a margin: one sign for the first, and one for the rest.
+fn behind(signs: [&'static str; 2], style: Style, rows: Vec<Row>) -> Vec<Row> {
+    let indent = |(at, mut row): (usize, Row)| {
+        row.spans.insert(0, span(signs[at.min(1)], style));
+        row
+    };
+    rows.into_iter().enumerate().map(indent).collect()
+}
+
+fn request(said: &str, style: Style, width: usize) -> Vec<Row> {
+    behind(
+        ["▌ "; 2],
+        style,
+        text::wrap(span(clip(said, MOST_BYTES_SHOWN), style), width.saturating_sub(2), 0),
+    )
+}
+
+/// A spinner where the answer will be, and the messages that wait behind it.
+fn to_come(view: &ViewState, width: usize) -> Vec<Row> {
+    let (theme, job) = (&view.theme, view.session.job().filter(|_| view.past.is_none()));
+    let spinner = job.filter(|_| view.live.question.is_none()).map(|job| {
+        let step = job.started.elapsed().as_millis() as u64 / SPINNER_STEP_MILLIS;
+        row(SPINNER[step as usize % SPINNER.len()], theme.accent)
+    });
+    let queued =
+        view.queued.iter().flat_map(|said| request(&format!("{said} (queued)"), theme.dim, width));
+    spinner.into_iter().chain(queued).collect()
+}
+
+fn notice(level: Level, said: &str, width: usize, theme: &Theme) -> Vec<Row> {
+    let (sign, style) = super::level_look(level, theme);
+    let usual = if level == Level::Info { Style::new() } else { style };
+    let (mut parts, mut done) = (vec![span(sign, style)], 0);
+    for verdict in pattern(r"(?m)\b[1-9]\d* (fixed|broken)\b|^(fixed|broken):").find_iter(said) {
+        let colour = if verdict.as_str().contains("fixed") { theme.success } else { theme.error };
+        parts.extend([
+            span(&said[done..verdict.start()], usual),
+            span(verdict.as_str(), colour.bold()),
+        ]);
+        done = verdict.end();
+    }
+    parts.push(span(&said[done..], usual));
+    text::wrap(parts, width, 2)
 }
 
 fn tail(whole: &str, most_bytes: usize) -> &str {
@@ -140,11 +183,37 @@ fn answer(speech: &Speech, width: usize, view: &ViewState) -> Vec<Row> {
             0,
         ));
     }
-    rows.extend(markdown::render(tail(said, MOST_BYTES_SHOWN), width, theme));
+    let rendered = markdown::render(tail(said, MOST_BYTES_SHOWN), width.saturating_sub(2), theme);
+    rows.extend(behind(["● ", "  "], theme.accent, rendered));
     rows
 }
 
-fn call_row(call: &CallView, width: usize, theme: &Theme) -> Row {
+/// The values that were sent, the shortest first, so that a long text hides none of the others.
+fn key_arguments(call: &CallView, today: Date) -> String {
+    let brief = |value: &Value| match value {
+        Value::Array(items) if items.len() > 3 => format!("[{}]", items.len()),
+        _ => value
+            .as_str()
+            .and_then(|text| clock::name_moment(text, today))
+            .unwrap_or_else(|| squeeze(&clip(&words(value), 80))),
+    };
+    let sent = call
+        .sent
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| *name != "client_request_id");
+    // An edit in the modal overrules what was sent.
+    let edited =
+        call.record().filter(|record| record.proposed.is_some()).map(|record| &record.arguments);
+    let mut values: Vec<_> = sent
+        .map(|(name, value)| brief(edited.and_then(|all| all.get(name)).unwrap_or(value)))
+        .collect();
+    values.sort_by_key(|value| value.len() > 20);
+    values.join(" · ")
+}
+
+fn call_row(call: &CallView, today: Date, width: usize, theme: &Theme) -> Row {
     let (sign, verdict, style) = standing(call, theme);
     let by = match &call.origin {
         Origin::Plan { step } => format!(" step {step}"),
@@ -163,6 +232,7 @@ fn call_row(call: &CallView, width: usize, theme: &Theme) -> Row {
             plain(reduction(call).unwrap_or_default()),
             span(
                 call.record()
+                    .filter(|record| record.duration_ms > 0)
                     .map(|record| format!("  {}", duration(record.duration_ms)))
                     .unwrap_or_default(),
                 theme.dim,
@@ -174,7 +244,11 @@ fn call_row(call: &CallView, width: usize, theme: &Theme) -> Row {
         (false, _) => vec![span(verdict, style)],
     };
     text::spread(
-        vec![span(format!(" {sign} "), style), span(&call.skill, theme.code), span(by, theme.dim)],
+        vec![
+            span(format!("{sign} "), style),
+            span(&call.skill, theme.code),
+            span(format!("{by}  {}", key_arguments(call, today)), theme.dim),
+        ],
         right,
         width,
     )
@@ -198,10 +272,15 @@ fn footer(summary: &TurnSummary, width: usize, theme: &Theme) -> Vec<Row> {
         ("model", summary.model_ms),
         ("skills", summary.skills_ms),
     ]
+    .into_iter()
+    .filter(|(_, millis)| *millis > 0)
     .map(|(part, millis)| format!("{part} {}", duration(millis)));
     // Each figure stays on one row with its name.
     let parts: Vec<_> =
         tokens.into_iter().chain(times).map(|part| part.replace(' ', "\u{a0}")).collect();
+    if parts.is_empty() {
+        return rows;
+    }
     rows.extend(text::wrap(span(parts.join(" · "), theme.dim), width, 0).iter().map(|wrapped| {
         row(wrapped.to_string().replace('\u{a0}', " ").trim_end_matches([' ', '·']), theme.dim)
     }));

@@ -42,6 +42,10 @@ impl Pane for Log {
         self.0.scroll(rows);
     }
 
+    fn feed(&mut self) -> Option<&mut Feed> {
+        Some(&mut self.0)
+    }
+
     fn reveal(&mut self, view: &ViewState) {
         reveal_in(&mut self.0, view.selected_call().map(|call| call.log_at));
     }
@@ -66,7 +70,7 @@ fn call_rows(call: &CallView, size: Size, theme: &Theme) -> Vec<Row> {
     );
     let time = call
         .record()
-        .filter(|record| record.attempts > 0)
+        .filter(|record| record.attempts > 0 && record.duration_ms > 0)
         .map(|record| format!("  {}", duration(record.duration_ms)))
         .unwrap_or_default();
     let heading = text::spread(

@@ -10,6 +10,8 @@ mod welcome;
 use ratatui::layout::Size;
 use ratatui::style::Style;
 
+pub use chat::SPINNER_STEP_MILLIS;
+
 use crate::skill::Outcome;
 use crate::tui::keys::Action;
 use crate::tui::state::ViewState;
@@ -18,7 +20,7 @@ use crate::tui::widgets::scroll::Feed;
 use crate::tui::widgets::text::{self, Row};
 use crate::tui::widgets::theme::Theme;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
 pub enum PaneId {
     Chat,
     Routing,
@@ -47,6 +49,11 @@ pub trait Pane {
 
     /// Positive is down.
     fn scroll(&mut self, rows: isize);
+
+    /// Its rows, if they can be searched.
+    fn feed(&mut self) -> Option<&mut Feed> {
+        None
+    }
 
     /// Brings the selected call into view, or follows the newest if none is selected.
     fn reveal(&mut self, _view: &ViewState) {}
@@ -110,7 +117,11 @@ fn reveal_in(feed: &mut Feed, item: Option<usize>) {
 }
 
 fn more_below(feed: &Feed) -> String {
-    if feed.is_following() { String::new() } else { "↓ more".to_owned() }
+    match feed {
+        _ if feed.has_missed() => "no match".to_owned(),
+        _ if feed.is_following() => String::new(),
+        _ => "↓ more".to_owned(),
+    }
 }
 
 /// A call's sign, its state in a word or two, and their style.

@@ -45,7 +45,9 @@ impl Pane for Results {
         let status = call
             .record()
             .filter(|record| record.raw_bytes > 0)
-            .map(|record| format!("{} → {}", bytes(record.raw_bytes), bytes(record.sent_bytes)))
+            .map(|record| [record.raw_bytes, record.sent_bytes].map(bytes))
+            .filter(|[raw, sent]| raw != sent)
+            .map(|[raw, sent]| format!("{raw} → {sent}"))
             .unwrap_or_default();
         if !self.show_raw {
             return Content {

@@ -102,6 +102,9 @@ impl Pane for RoutingPane {
                 (thousands(routing.tokens_offered), thousands(routing.tokens_saved));
             let source = match routing.is_recorded {
                 true => format!("as the agent offered them · ~{offered} tokens"),
+                false if routing.tokens_saved == 0 => {
+                    format!("{} retrieval scores", routing.method)
+                }
                 false => format!("{} retrieval scores · {saved} tokens saved", routing.method),
             };
             footer.push(text::fit(span(source, theme.dim), width));

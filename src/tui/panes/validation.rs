@@ -31,6 +31,7 @@ impl Pane for Validation {
         let rows = self.0.rows(transcript.faulty.len(), size.height.into(), |item| {
             let mut rows = fault_rows(
                 &transcript.calls[transcript.faulty[item]],
+                transcript.turns.len(),
                 size,
                 focused || transcript.faulty.len() == 1,
                 theme,
@@ -60,15 +61,23 @@ impl Pane for Validation {
 }
 
 /// `is_alone` lets the message take all the room that is left.
-fn fault_rows(call: &CallView, size: Size, is_alone: bool, theme: &Theme) -> Vec<Row> {
+fn fault_rows(
+    call: &CallView,
+    turns: usize,
+    size: Size,
+    is_alone: bool,
+    theme: &Theme,
+) -> Vec<Row> {
     let failure = call.result().and_then(|result| result.failure());
     let problems = failure.map_or(&call.problems, |failure| &failure.problems);
     let code = failure
         .map(|failure| failure.error_code)
         .or(problems.iter().map(|problem| problem.code).min());
     let (width, height) = (usize::from(size.width), usize::from(size.height).max(2));
+    let earlier_turn = call.turn.map(|index| index + 1).filter(|turn| *turn < turns);
+    let age = earlier_turn.map(|turn| format!(" in turn {turn}")).unwrap_or_default();
     let mut rows = vec![text::spread(
-        vec![span("✗ ", theme.error), span(&call.skill, theme.code)],
+        vec![span("✗ ", theme.error), span(&call.skill, theme.code), span(age, theme.dim)],
         span(code.map(|code| code.to_string()).unwrap_or_default(), theme.error),
         width,
     )];

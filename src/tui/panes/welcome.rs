@@ -68,14 +68,13 @@ fn own(view: &ViewState, width: usize) -> Vec<Row> {
             text::wrap(vec![span("› ", theme.accent), plain(request)], width, 2)
         }),
     );
-    let offline =
-        view.session.model().endpoint().is_none().then_some(
-            "A rule-based stand-in answers until you name a model with --model or /model.",
-        );
+    let offline = view.session.model().endpoint().is_none().then_some(
+        "Rules stand in for a model. /model picks a real one, and `skilldeck --local` starts one.",
+    );
     for hint in offline
         .into_iter()
         .chain(view.session.advice_on_offer())
-        .chain(["F2 shows the skills, and / the commands."])
+        .chain(["/ shows the commands, and ? the keys."])
     {
         rows.push(Row::default());
         rows.extend(text::wrap(span(hint, theme.dim), width, 0));

@@ -29,10 +29,7 @@ impl Screen {
     /// Says whether anything may have changed.
     pub fn input(&mut self, event: Event) -> bool {
         match event {
-            Event::Key(key) if key.kind != KeyEventKind::Release => {
-                (self.last_key, self.view.toast) = (Instant::now(), None);
-                if self.tour.is_some() { super::tour::key(self, &key) } else { self.key(key) }
-            }
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key),
             Event::Paste(content) => {
                 self.last_key = Instant::now();
                 self.typed(Typed::Paste(&content));
@@ -44,7 +41,24 @@ impl Screen {
         true
     }
 
+    /// The user's own key, or a click that stands for one.
+    fn press(&mut self, key: KeyEvent) {
+        (self.last_key, self.view.toast) = (Instant::now(), None);
+        if self.tour.is_some() {
+            super::tour::key(self, &key)
+        } else {
+            self.key(key)
+        }
+        if !self.view.unsent.is_empty() {
+            let typed = Some(self.composer.field.text()).filter(|typed| !typed.is_empty());
+            self.composer.set(&Vec::from_iter(self.view.unsent.drain(..).chain(typed)).join("\n"));
+        }
+    }
+
     pub fn key(&mut self, key: KeyEvent) {
+        if key.code == KeyCode::Esc {
+            self.view.sought = None;
+        }
         let global = keys::action(&[Scope::Global], &key);
         let Some(top) = self.overlays.last_mut() else {
             let scopes: &[Scope] = if self.focus.is_some() {
@@ -54,6 +68,9 @@ impl Screen {
             };
             return match keys::action(scopes, &key) {
                 Some(action) => self.act(action),
+                None if key.code == KeyCode::Char('?') && self.composer.field.is_empty() => {
+                    self.act(Action::Help)
+                }
                 None => self.typed(Typed::Key(key)),
             };
         };
@@ -224,6 +241,10 @@ impl Screen {
             line if text.starts_with('/') => {
                 keys::parse_command(line).map(|(action, argument)| self.command(action, argument))
             }
+            message if self.view.session.is_busy() && self.view.session.watching().is_none() => {
+                self.view.queued.push_back(message.to_owned());
+                Ok(())
+            }
             message => self.view.apply(Command::Send(message.to_owned())),
         };
         if outcome.is_ok() && !matches!(self.view.toast, Some((crate::trace::Level::Error, _))) {
@@ -261,6 +282,14 @@ impl Screen {
             _ => return false,
         };
         let position = Position::new(mouse.column, mouse.row);
+        if rows == 0 {
+            // A click, like a key, must not land on a modal that has just opened.
+            self.last_key = Instant::now();
+            if let Some(key) = self.view.buttons.at(position).and_then(keys::named) {
+                self.press(key);
+                return true;
+            }
+        }
         let under = self.areas.iter().copied().find(|(_, area)| {
             area.outer(Margin::new(1, 1)).contains(position) && position.y < area.bottom()
         });
@@ -284,7 +313,9 @@ impl Screen {
                     None => {}
                 }
             }
-            (None, None) if rows == 0 => self.focus_on(None),
+            (None, None) if rows == 0 => {
+                self.focus_on(self.tabs.at(position).filter(|tab| Some(*tab) != self.focus))
+            }
             (None, None) => {}
         }
         true

@@ -2,7 +2,9 @@
 
 mod draw;
 mod events;
+mod footer;
 mod header;
+mod tabs;
 pub mod tour;
 
 use std::time::{Duration, Instant};
@@ -10,13 +12,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use ratatui::layout::Rect;
 
+use self::tabs::Tabs;
 use self::tour::Tour;
-use crate::session::{Command, Report, Update};
+use crate::session::{Command, Report, STILL_RUNNING, Update};
 use crate::trace::{Kind, Level, Question};
 use crate::tui::input::commands;
 use crate::tui::input::composer::Composer;
 use crate::tui::keys::{Action, Scope, key_of};
-use crate::tui::overlays::{HeldView, Overlay, QuestionView, Reaction};
+use crate::tui::overlays::{Calendar, HeldView, Overlay, QuestionView, Reaction};
 use crate::tui::panes::{PaneId, Panes};
 use crate::tui::state::ViewState;
 
@@ -37,6 +40,9 @@ pub struct Screen {
     pub tour: Option<Tour>,
     /// Where each pane's rows were drawn, for the mouse.
     pub areas: Vec<(PaneId, Rect)>,
+    tabs: Tabs,
+    /// For its place beside the chat.
+    calendar: Calendar,
     pub last_key: Instant,
     /// The question that has been put on screen, and how many overlays lie beneath it.
     asked: Option<(u64, usize)>,
@@ -54,6 +60,8 @@ impl Screen {
             focus_before_raw: None,
             tour: None,
             areas: Vec::new(),
+            tabs: Tabs::default(),
+            calendar: Calendar::default(),
             last_key: Instant::now(),
             asked: None,
         }
@@ -76,13 +84,14 @@ impl Screen {
                 view.live.apply(&event);
                 match &event.kind {
                     Kind::ConversationStarted(_) => {
-                        (self.panes, view.selected, view.chosen_step, view.lists) =
+                        (self.panes, self.tabs, view.selected, view.chosen_step, view.lists) =
                             Default::default()
                     }
                     // The user may be looking into an earlier step, while the agent goes on.
                     Kind::UserMessage { .. } if view.session.watching().is_some() => {}
                     Kind::UserMessage { text } => {
                         self.composer.remember(text);
+                        view.preview.take_if(|_| self.composer.field.is_empty());
                         self.panes.select(view, None);
                     }
                     Kind::Answered { .. } => self.close_question(),
@@ -91,6 +100,7 @@ impl Screen {
             }
             Update::JobDone => {
                 view.progress = None;
+                view.toast.take_if(|(_, message)| message == STILL_RUNNING);
                 if let (steps @ 1.., true) =
                     (view.live.draft.open().count(), self.overlays.is_empty())
                 {
@@ -100,16 +110,26 @@ impl Screen {
                         key_of(Action::Plan)
                     ));
                 }
+                if let Some(next) = view.queued.pop_front() {
+                    let sent = view.apply(Command::Send(next));
+                    self.react(sent.map(|()| Reaction::Stay));
+                }
             }
             Update::Progress(progress) => {
                 view.progress = progress.map(|(label, percent)| {
                     format!("{label} {:░<10} {percent}%", "█".repeat(percent as usize / 10))
                 })
             }
+            // With nothing typed, Routing shows how the last request ranks now.
+            Update::LibraryChanged if self.composer.field.is_empty() => {
+                view.session.preview(view.live.last_request().map(str::to_owned))
+            }
             Update::LibraryChanged => self.preview(),
             Update::Preview(routing) => {
+                let typed = Some(self.composer.field.text()).filter(|typed| !typed.is_empty());
+                let at_rest = view.live.last_request().filter(|_| !view.session.is_busy());
                 view.preview = Some(routing)
-                    .filter(|routing| routing.query == self.composer.field.text())
+                    .filter(|routing| Some(&*routing.query) == typed.as_deref().or(at_rest))
                     .or(view.preview.take())
             }
             Update::Explained(explanation) => view.explanation = Some(*explanation),
@@ -245,9 +265,27 @@ impl Screen {
         }
     }
 
+    /// In the view on top, or else in the log if that has the focus, or else in the chat.
+    fn seek(&mut self) {
+        let Some(sought) = self.view.sought.clone() else { return };
+        if let Some(top) = self.overlays.last_mut().filter(|top| top.dock_height().is_none()) {
+            let reaction = top.act(Action::NextMatch, &mut self.view);
+            return self.react(reaction);
+        }
+        let pane = self.focus.filter(|pane| *pane == PaneId::Log).unwrap_or(PaneId::Chat);
+        self.focus = Some(pane);
+        self.panes.get(pane).feed().into_iter().for_each(|feed| feed.seek(&sought));
+        self.view.tell("n goes to the match before, and Esc ends the search.");
+    }
+
     pub fn command(&mut self, action: Action, argument: &str) {
         match action {
             Action::Zoom => self.zoomed ^= true,
+            Action::Search if !argument.is_empty() => {
+                self.view.sought = Some(argument.to_owned());
+                self.seek();
+            }
+            Action::NextMatch => self.seek(),
             Action::Raw if self.panes.results.show_raw => self.unzoom(),
             Action::Raw => {
                 (self.zoomed, self.panes.results.show_raw) = (true, true);

@@ -1,10 +1,13 @@
 //! The guided tour. Each step presses real keys, so what it shows is what the engine does.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::KeyEvent;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
 use serde::Deserialize;
 
 use super::Screen;
@@ -12,6 +15,7 @@ use crate::skill::lint::Language;
 use crate::support::formats;
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::overlays::Typed;
+use crate::tui::panes::PaneId;
 use crate::tui::state::Handover;
 use crate::tui::widgets::text::{self, Row, plain};
 
@@ -29,6 +33,8 @@ struct Script {
 struct Step {
     #[serde(default)]
     keys: Vec<Move>,
+    /// The one that the caption speaks of.
+    pane: Option<PaneId>,
     #[serde(flatten)]
     caption: Wording,
 }
@@ -55,6 +61,9 @@ pub struct Tour {
     /// Presses of "next" that came while a step was still playing.
     owed: usize,
     due: Instant,
+    /// Nothing that ran can be undone, so going back shows each step as it last looked.
+    pictures: BTreeMap<usize, Buffer>,
+    steps_back: usize,
 }
 
 impl Wording {
@@ -72,6 +81,8 @@ impl Tour {
             moves: VecDeque::new(),
             owed: 0,
             due: Instant::now(),
+            pictures: BTreeMap::new(),
+            steps_back: 0,
         })
     }
 
@@ -80,17 +91,36 @@ impl Tour {
     }
 
     pub fn caption(&self, width: usize) -> (String, Vec<Row>) {
+        let shown = self.step - self.steps_back;
         let title = format!(
             "{} {}/{}",
             self.script.title.in_language(self.language),
-            self.step + 1,
+            shown + 1,
             self.script.step.len()
         );
-        let mut caption = self.script.step[self.step].caption.in_language(self.language).to_owned();
-        if self.step + 1 == self.script.step.len() {
+        let mut caption = self.script.step[shown].caption.in_language(self.language).to_owned();
+        if shown + 1 == self.script.step.len() {
             caption = format!("{caption}\n{}", self.farewell());
         }
         (title, text::wrap(plain(caption), width, 0))
+    }
+
+    pub fn pane(&self) -> Option<PaneId> {
+        self.script.step[self.step].pane
+    }
+
+    pub fn keep_or_recall(&mut self, screen: &mut Buffer, area: Rect, blank: Style) {
+        if self.steps_back == 0 {
+            let mut picture = screen.clone();
+            picture.resize(Rect { height: area.height, ..screen.area });
+            self.pictures.insert(self.step, picture);
+        } else if let Some(picture) = self.pictures.get(&(self.step - self.steps_back)) {
+            for position in area.positions() {
+                screen[position].reset();
+                screen[position].set_style(blank);
+                picture.cell(position).inspect(|cell| screen[position] = (*cell).clone());
+            }
+        }
     }
 
     pub fn alarm(&self) -> Option<Instant> {
@@ -100,7 +130,11 @@ impl Tour {
 
 pub fn key(screen: &mut Screen, key: &KeyEvent) {
     match (keys::action(&[Scope::Tour], key), &mut screen.tour) {
+        (Some(Action::Continue), Some(tour)) if tour.steps_back > 0 => tour.steps_back -= 1,
         (Some(Action::Continue), Some(tour)) => tour.owed += 1,
+        (Some(Action::Left), Some(tour)) => {
+            (tour.owed, tour.steps_back) = (0, tour.step.min(tour.steps_back + 1))
+        }
         (Some(Action::Back), tour) => *tour = None,
         (Some(Action::Quit), _) => screen.view.handover = Some(Handover::Quit),
         _ => {}
@@ -128,20 +162,8 @@ pub fn advance(screen: &mut Screen) {
         }
         (None, None) => return screen.view.handover = Some(Handover::Quit),
     };
-    match key_named(&written) {
+    match keys::named(&written) {
         Some(key) => screen.key(key),
         None => screen.typed(Typed::Paste(&written)),
     }
-}
-
-fn key_named(name: &str) -> Option<KeyEvent> {
-    let letters = ('a'..='z').flat_map(|c| {
-        [KeyModifiers::NONE, KeyModifiers::CONTROL]
-            .map(|held| KeyEvent::new(KeyCode::Char(c), held))
-    });
-    let others = [KeyCode::Enter, KeyCode::Tab, KeyCode::Esc]
-        .into_iter()
-        .chain((1..=12).map(KeyCode::F))
-        .map(KeyEvent::from);
-    letters.chain(others).find(|key| keys::name(key) == name)
 }

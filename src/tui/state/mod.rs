@@ -3,6 +3,7 @@
 pub mod transcript;
 
 use std::cell::OnceCell;
+use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -11,6 +12,7 @@ use self::transcript::{CallView, Exchange, Transcript, TurnView};
 use crate::eval::why::Explanation;
 use crate::session::{Command, Lookup, Session, StepNumber};
 use crate::trace::{Level, Listing, Routing};
+use crate::tui::widgets::buttons::Buttons;
 use crate::tui::widgets::theme::Theme;
 
 /// Who gets the terminal next. Only the event loop can hand it over.
@@ -43,6 +45,14 @@ pub struct ViewState {
     pub lists: Lists,
     /// Whether the chat has all of the model's thinking, or a line of it.
     pub shows_thinking: bool,
+    pub shows_calendar_beside: bool,
+    /// Messages that were sent during a turn, and wait for its end.
+    pub queued: VecDeque<String>,
+    /// Those whose turn was stopped, on their way back to the input.
+    pub unsent: Vec<String>,
+    /// What is being searched for, until Esc.
+    pub sought: Option<String>,
+    pub buttons: Buttons,
     pub progress: Option<String>,
     /// Stays in the hint line until the next key.
     pub toast: Option<(Level, String)>,
@@ -64,6 +74,11 @@ impl ViewState {
             explanation: None,
             lists: Lists::default(),
             shows_thinking: false,
+            shows_calendar_beside: false,
+            queued: VecDeque::new(),
+            unsent: Vec::new(),
+            sought: None,
+            buttons: Buttons::default(),
             progress: None,
             toast: None,
             handover: None,
@@ -126,6 +141,7 @@ impl ViewState {
 
     /// Says whether there was anything to stop.
     pub fn stop(&mut self) -> bool {
+        self.unsent.extend(self.queued.drain(..));
         self.session.is_busy() && self.apply(Command::Stop).is_ok()
     }
 

@@ -251,6 +251,13 @@ impl Transcript {
         }
     }
 
+    pub fn last_request(&self) -> Option<&str> {
+        self.entries.iter().rev().find_map(|entry| match entry {
+            Entry::User(said) => Some(said.as_str()),
+            _ => None,
+        })
+    }
+
     fn stream(&mut self, exchange: ExchangeId, change: impl FnOnce(&mut Speech)) {
         let at = *self.streaming.entry(exchange).or_insert(self.entries.len());
         if at == self.entries.len() {

@@ -6,7 +6,6 @@ use ratatui::widgets::{Block, BorderType, Clear, Paragraph};
 
 use super::text::{self, Row, span};
 use super::theme::Theme;
-use crate::tui::keys::Scope;
 
 pub fn centred(area: Rect, width: u16, height: u16) -> Rect {
     area.centered(
@@ -64,27 +63,8 @@ pub fn paint(frame: &mut Frame, area: Rect, rows: Vec<Row>) {
     frame.render_widget(Paragraph::new(rows), area.intersection(frame.area()));
 }
 
-/// The keys of some scopes, as many as fit.
-pub fn hints<'a>(
-    pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
-    width: usize,
-    theme: &Theme,
-) -> Row {
-    let mut row = Row::default();
-    for (key, what) in pairs {
-        let hint =
-            Row::from(vec![span(key, theme.accent.bold()), span(format!(" {what}  "), theme.dim)]);
-        if row.width() + hint.width() <= width + 2 {
-            row.spans.extend(hint.spans);
-        }
-    }
-    row
-}
-
-pub fn hints_of(scopes: &[Scope]) -> impl Iterator<Item = (&'static str, &'static str)> {
-    scopes
-        .iter()
-        .flat_map(|scope| scope.bindings())
-        .filter(|binding| !binding.hint.is_empty())
-        .filter_map(|binding| Some((*binding.keys.first()?, binding.hint)))
+/// Pushes what has been drawn into the background.
+pub fn dim(frame: &mut Frame, area: Rect, theme: &Theme) {
+    let faded = theme.text.patch(theme.dim).not_bold().not_reversed().dim();
+    frame.buffer_mut().set_style(area, faded);
 }

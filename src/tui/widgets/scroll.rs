@@ -1,5 +1,6 @@
 //! Scrolling that lays out only what is on screen, so a long conversation costs no more than a short one.
 
+use super::search;
 use super::text::Row;
 use crate::tui::keys::Action;
 
@@ -10,6 +11,18 @@ pub struct Feed {
     anchor: Option<(usize, isize)>,
     /// The item on each row of the last frame.
     pub shown: Vec<usize>,
+    search: Search,
+}
+
+/// Only a frame has the rows, so a search is asked for first and made then.
+#[derive(Default)]
+enum Search {
+    #[default]
+    None,
+    /// For this text, above this item and row.
+    Asked(String, Option<(usize, usize)>),
+    Found((usize, usize)),
+    Missed,
 }
 
 impl Feed {
@@ -18,7 +31,34 @@ impl Feed {
     }
 
     pub fn follow(&mut self) {
-        self.anchor = None;
+        (self.anchor, self.search) = (None, Search::None);
+    }
+
+    /// Goes to the newest match or, from one, to the match before.
+    pub fn seek(&mut self, sought: &str) {
+        let last = if let Search::Found(place) = self.search { Some(place) } else { None };
+        self.search = Search::Asked(sought.to_owned(), last);
+    }
+
+    pub fn has_missed(&self) -> bool {
+        matches!(self.search, Search::Missed)
+    }
+
+    fn find(&mut self, count: usize, height: usize, render: &mut impl FnMut(usize) -> Vec<Row>) {
+        let Search::Asked(sought, above) = &self.search else { return };
+        let mut last_above = |limit: (usize, usize)| {
+            (0..count.min(limit.0 + 1)).rev().find_map(|item| {
+                let rows = render(item);
+                let is_match =
+                    |row: &usize| (item, *row) < limit && search::starts_on(&rows, *row, sought);
+                (0..rows.len()).rfind(is_match).map(|row| (item, row, rows.len()))
+            })
+        };
+        let found = above.and_then(&mut last_above).or_else(|| last_above((count, 0)));
+        self.search = found.map_or(Search::Missed, |(item, row, _)| Search::Found((item, row)));
+        if let Some((item, row, rows)) = found {
+            self.anchor = Some((item, rows as isize - 1 - (row + height / 2) as isize));
+        }
     }
 
     /// Positive is down.
@@ -47,6 +87,7 @@ impl Feed {
             *self = Self::default();
             return Vec::new();
         };
+        self.find(count, height, &mut render);
         let (mut bottom, mut hidden) =
             self.anchor.filter(|(item, _)| *item <= last).unwrap_or((last, 0));
         while hidden < 0 && bottom < last {
@@ -85,8 +126,11 @@ impl Feed {
                 }
             }
         }
+        let mut is_at_end = |(item, hidden): (usize, usize)| {
+            hidden == 0 && (item + 1..=last).all(|later| render(later).is_empty())
+        };
         self.anchor = edge
-            .filter(|edge| *edge != (last, 0) && self.anchor.is_some())
+            .filter(|edge| self.anchor.is_some() && !is_at_end(*edge))
             .map(|(item, hidden)| (item, hidden as isize));
         let (shown, rows) = rows.into_iter().unzip();
         self.shown = shown;

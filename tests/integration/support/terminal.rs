@@ -85,6 +85,15 @@ impl Terminal {
         self.press(line).press(ENTER)
     }
 
+    /// Clicks where this text last stands.
+    pub fn click(&mut self, text: &str) -> &mut Self {
+        self.sees(text);
+        let screen = self.screen();
+        let before = &screen[..screen.rfind(text).unwrap()];
+        let column = before.rsplit('\n').next().unwrap().chars().count() + 1;
+        self.press(&format!("\x1b[<0;{column};{}M", before.matches('\n').count() + 1))
+    }
+
     pub fn settles(&mut self) -> &mut Self {
         let is_idle = || {
             !self

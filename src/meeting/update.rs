@@ -1,0 +1,65 @@
+//! Changes a meeting, which keeps its id.
+
+use serde_json::Value;
+
+use super::agenda::Agenda;
+use super::arguments::Update;
+use super::booking;
+use super::calendar::{self, Meeting, Status};
+use crate::skill::{ErrorCode, Failure};
+use crate::support::text;
+
+/// The meeting as it is and as it would be, if that can be.
+fn weigh(agenda: &Agenda, update: &Update) -> Result<[Meeting; 2], Failure> {
+    let before = agenda.find(&update.meeting_id)?;
+    booking::require_changeable(agenda, &before, "change")?;
+    let refuse = |message: String| Err(Failure::new(ErrorCode::ParamError, message));
+    if let Some(stranger) = update.remove_attendees.iter().find(|who| !before.involves(who)) {
+        let attendees = before.attendees.join(", ");
+        return refuse(format!("{stranger} is not in {}, which has {attendees}.", before.id));
+    }
+    let mut after = update.applied_to(&before);
+    if after.attendees.is_empty() {
+        return refuse("That would leave nobody in the meeting. Cancel it instead.".into());
+    }
+    if after.room != before.room {
+        after.status = Status::on_booking(agenda.office, &after.room);
+    }
+    if !after.has_place_of(&before) {
+        booking::require_free_room(agenda, &after)?;
+    }
+    Ok([before, after])
+}
+
+/// The change in plain words.
+pub fn check(agenda: &Agenda, update: &Update) -> Result<String, Failure> {
+    let [before, after] = weigh(agenda, update)?;
+    let only_in = |meeting: &Meeting, other: &Meeting| {
+        let people = meeting.attendees.iter().filter(|who| !other.involves(who));
+        Vec::from_iter(people.map(|who| agenda.office.name_of(who))).join(", ")
+    };
+    let listed = |verb, people: String| (!people.is_empty()).then(|| format!("{verb} {people}"));
+    let changes = [
+        (!after.has_place_of(&before))
+            .then(|| format!("moves it to {}", after.place_and_time(agenda.clock))),
+        (after.title != before.title)
+            .then(|| format!("calls it \"{}\"", text::squeeze(&after.title))),
+        listed("adds", only_in(&after, &before)),
+        listed("removes", only_in(&before, &after)),
+    ];
+    let place = before.place_and_time(agenda.clock);
+    Ok(match Vec::from_iter(changes.into_iter().flatten()).join("; ") {
+        changes if changes.is_empty() => format!("Leaves {place} as it is"),
+        changes => format!("Changes {place}: {changes}{}", booking::remarks(agenda, &after)?),
+    })
+}
+
+pub fn change(agenda: &Agenda, update: &Update, key: &str) -> Result<Value, Failure> {
+    // A change whose reply was lost comes again under its key.
+    if calendar::is_first_use(agenda.connection, key)? {
+        let [_, after] = weigh(agenda, update)?;
+        calendar::save(agenda.connection, &after)?;
+    }
+    let meeting = agenda.find(&update.meeting_id)?;
+    Ok(booking::with_warning(meeting.to_json(agenda.clock), agenda, &meeting)?)
+}
