@@ -67,9 +67,7 @@ def measure(bench: Bench) -> Findings:
             compared(what.format(size * 10), duration, both, f"{size:,}", 15)
         )
 
-    rows = [
-        {"id": at, "name": f"r{at}"} for at in range(RESULT_ROWS)
-    ]
+    rows = [{"id": at, "name": f"r{at}"} for at in range(RESULT_ROWS)]
     size = bench.write("own/big/rows.json", json.dumps(rows)).stat().st_size
     script(bench, "big", "effect: read\ntimeout_seconds: 120", ["cat", "rows.json"])
     peak = bench.skilldeck("call", "big", "{}", "--skills=own").peak_bytes()

@@ -151,10 +151,16 @@ def test_an_invitation_and_then_its_cancellation(deck: Deck, server: Server) -> 
         assert event["ATTENDEE"] == [f"mailto:{MIA}", f"mailto:{ZHANG}"]
 
 
-def test_an_update_and_a_cancellation_for_whoever_was_removed(deck: Deck, server: Server) -> None:
+def test_an_update_and_a_cancellation_for_whoever_was_removed(
+    deck: Deck, server: Server
+) -> None:
     meeting = book(deck)
     deck.call("notify_attendees", meeting, "--yes")
-    deck.call("update_meeting", meeting | {"room_id": "A202", "remove_attendees": [ZHANG]}, "--yes")
+    deck.call(
+        "update_meeting",
+        meeting | {"room_id": "A202", "remove_attendees": [ZHANG]},
+        "--yes",
+    )
     deck.call("notify_attendees", meeting, "--yes")
     assert server.recipients() == [[MIA], [ZHANG], [MIA], [ZHANG]]
 
@@ -162,7 +168,10 @@ def test_an_update_and_a_cancellation_for_whoever_was_removed(deck: Deck, server
     for index, method, person in (2, "REQUEST", MIA), (3, "CANCEL", ZHANG):
         _, calendar, event = server.read(index)
         assert (calendar["METHOD"], event["ATTENDEE"]) == (method, f"mailto:{person}")
-        assert (event["UID"], event["SEQUENCE"]) == (invited["UID"], invited["SEQUENCE"] + 1)
+        assert (event["UID"], event["SEQUENCE"]) == (
+            invited["UID"],
+            invited["SEQUENCE"] + 1,
+        )
     assert server.read(2)[2]["LOCATION"] == "A202"
 
 

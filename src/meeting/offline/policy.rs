@@ -144,12 +144,10 @@ impl<'a> Policy<'a> {
         }
         let picks_a_slot =
             cues.ordinal.is_some() && !self.earlier.shown.is_empty() && !cues.is_aside;
-        if cues.change
-            && !cues.cancel
-            && !cues.reminder
-            && !picks_a_slot
-            && !(cues.book && !people.is_empty())
-        {
+        if picks_a_slot && !cues.cancel {
+            return Some("create_meeting".into());
+        }
+        if cues.change && !cues.cancel && !cues.reminder && (!cues.book || people.is_empty()) {
             return Some("update_meeting".into());
         }
         if cues.own_calendar && !acts && !cues.reminder && people.is_empty() {
@@ -161,13 +159,12 @@ impl<'a> Policy<'a> {
             let has_words = !candidate.matched.is_empty();
             match candidate.name.as_str() {
                 name if BUILTINS.contains(&name) && cues.reminder && !cues.book => false,
-                "create_meeting" => (cues.book || picks_a_slot) && !cues.cancel,
+                "create_meeting" => cues.book && !cues.cancel,
                 "update_meeting" => false,
                 "cancel_meeting" => cues.cancel,
                 "notify_attendees" => *notify && !cues.book && !cues.cancel,
                 "get_free_slots" => {
                     !acts
-                        && !picks_a_slot
                         && (cues.rooms
                             || people.is_empty() && (cues.free || has_words && date.is_some()))
                 }

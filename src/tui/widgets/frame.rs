@@ -66,5 +66,9 @@ pub fn paint(frame: &mut Frame, area: Rect, rows: Vec<Row>) {
 /// Pushes what has been drawn into the background.
 pub fn dim(frame: &mut Frame, area: Rect, theme: &Theme) {
     let faded = theme.text.patch(theme.dim).not_bold().not_reversed().dim();
-    frame.buffer_mut().set_style(area, faded);
+    for position in area.positions() {
+        // Borders are fainter already.
+        let cell = frame.buffer_mut().cell_mut(position);
+        cell.filter(|cell| Some(cell.fg) != theme.border.fg).map(|cell| cell.set_style(faded));
+    }
 }
