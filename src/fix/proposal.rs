@@ -124,9 +124,7 @@ impl Brief<'_> {
         queries: &[&str],
     ) -> Result<(String, Option<&'static str>)> {
         let reply = writer.ask(self.task()).await?;
-        let text = writer::unquoted(&reply.text);
-        let text =
-            text.strip_prefix(&format!("{}:", self.skill.name)).unwrap_or(text).trim().to_owned();
+        let text = without_heading(writer::unquoted(&reply.text), &self.skill.name);
         let errors = |skill: &Skill| {
             let findings =
                 lint::lint_one(skill, self.library, Language::En, |rule| rule != lint::PORTABILITY);
@@ -170,4 +168,25 @@ fn copies(proposal: &str, query: &str, before: &str) -> bool {
     let (proposal, before) = (words(proposal), words(before));
     let has = |text: &[String], run: &[String]| text.windows(length).any(|own| own == run);
     asked.windows(length).any(|run| has(&proposal, run) && !has(&before, run))
+}
+
+/// Writers repeat the heading that they were shown, as in `get_order(order):`.
+fn without_heading(written: &str, name: &str) -> String {
+    let heading = format!(r"^[`*]*{}(\([^)]*\))?[`*]*\s*[:：][`*]*", regex::escape(name));
+    text::pattern(&heading).replace(written, "").trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeated_heading_is_no_part_of_a_description() {
+        for heading in ["", "get_order: ", "get_order(order): ", "**get_order(a, b)**："] {
+            assert_eq!(
+                without_heading(&format!("{heading}Finds it: fast."), "get_order"),
+                "Finds it: fast."
+            );
+        }
+    }
 }

@@ -47,12 +47,18 @@ impl Session {
         if name.starts_with('/') && !name[1..].contains(['/', '.']) {
             bail!("{name} looks like a command, not a model. /model lists the models.");
         }
+        if let Some(provider) = self.provider.clone().filter(|_| name != Offline::NAME) {
+            let protocol = protocol.unwrap_or(self.endpoint().protocol);
+            return self
+                .choose_model(ServedModel { name: name.to_owned(), provider }, Some(protocol));
+        }
         let endpoint = match protocol {
             Some(protocol) => self.endpoint_for(protocol)?,
             None => self.endpoint().clone(),
         };
         if name == Offline::NAME {
             Remembered::change(&self.setup().data_dir, |remembered| remembered.model = None)?;
+            self.provider = None;
         } else if endpoint.lacks_its_key() {
             bail!(
                 "{name} would be asked at {}, and {} is not set. /model lists what is within reach.",

@@ -157,6 +157,7 @@ fn a_negation_a_statement_or_a_question_proposes_no_write() {
         "Mia will book A201 tomorrow at 2pm",
         "I have a meeting with Mia in A201 tomorrow at 2pm",
         "Should I book A201 tomorrow at 2pm with Mia?",
+        "Yesterday someone tried to book A201 tomorrow at 2pm with Mia",
         "who can I invite?",
         "Did you tell Lena?",
         "Lena knows about it",
@@ -171,4 +172,5 @@ fn a_negation_a_statement_or_a_question_proposes_no_write() {
         assert_eq!(sandbox.calendar(), before, "{said}");
     }
     sandbox.run("run --yes 'A201 tomorrow at 2pm with Mia'").says("M-1002");
+    sandbox.run("run --yes '明天下午三点和张三在A201开会'").says("M-1003");
 }

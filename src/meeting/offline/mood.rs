@@ -7,12 +7,13 @@ const CLAUSE_END: &str = r"[,;!?。、\n]|\.(\s|$)|\bbut\b";
 const OPENER: &str =
     r"^\W*((ok(ay)?|oh|hey|hi|so|and|then|also|now|well|actually|yes|please|pls)\b\W*)*";
 const NEGATION: &str = r"n't\b|\b(never|not|dont|cannot|no (need|more|one)|nobody|avoid|stop|without)\b|不|别|没|勿|无需|禁止";
+const HEARSAY: &str = r"\b(some(one|body)|tried|said|says|wants|yesterday)\b";
 const QUESTION: &str = r"^(which|what|when|where|who|whom|why|how|is|are|was|were|did|does|has|should|shall i|may|must|(can|could|do|have|will|would) (i|he|she|they)|(do|have) (you|we))\b|谁|怎么|如何|为什么|是否";
-const STATEMENT: &str = r"^(he|she|they|it|that|this|the|my|our|his|her|their|there|some(one|body)|every(one|body)|if|thanks|thank you)\b|^(i|we|you)('ve| (had|was|were|did|already|usually|always|often|might|told|sent|booked|cancell?ed|moved|invited|notified|emailed|informed|have ([^t]|t[^o]|to[a-z])))|^([他她]|如果|要是)|已经|[订定约占消诉知][了过]|\b(myself|ourselves)\b|自己";
+const STATEMENT: &str = r"^(he|she|they|it|that|this|the|my|our|his|her|their|there|some(one|body)|every(one|body)|if|thanks|thank you)\b|^(i|we|you)('ve| (had|was|were|did|already|usually|always|often|might|told|sent|booked|cancell?ed|moved|invited|notified|emailed|informed|have ([^t]|t[^o]|to[a-z])))|^([他她]|如果|要是)|已经|[订定约占消诉知][了过]([^的]|$)|^(i|we)('ll| will).*\b(myself|ourselves)\b|我自己";
 /// These ask politely, though they have the form of a question or a negation.
 const POLITE: &str = r"帮|请|麻烦|别忘|forget to|why don't|why not";
 /// What a bare list of details may have between them.
-const FILLER: &str = r"\b(an?|the|at|on|in|for|with|w|and|from|to|about|room|meeting|please|pls|me|us|this|morning|afternoon|evening|[a-z]*day|mon|tues?|wed|thu|thurs?|fri|tom+or+ow|tmrw?|tmw)\b|[今明后]天|[上下中]午|(周|星期)[一二三四五六日天]|会议室?|[和跟与在用的会]";
+const FILLER: &str = r"\b(an?|the|at|on|in|for|with|w|and|from|to|about|room|meeting|meet|let'?s|please|pls|thanks|me|us|this|morning|afternoon|evening|[a-z]*day|mon|tues?|wed|thu|thurs?|fri|tom+or+ow|tmrw?|tmw)\b|[今明后]天|[上下中]午|(周|星期)[一二三四五六日天]|会议室?|开会|见面|[和跟与在用的会]";
 
 pub struct Clauses {
     /// Each clause without its opening words, and whether it starts with someone's name.
@@ -43,7 +44,7 @@ impl Clauses {
                 let is_polite =
                     has(POLITE, lead) && !has(r"^(请|麻烦)?(不要|别[^忘]|别$|勿|不用)", lead);
                 let is_question = has(QUESTION, lead) || clause.ends_with(['吗', '呢']);
-                let is_statement = *has_subject || has(STATEMENT, clause);
+                let is_statement = *has_subject || has(STATEMENT, clause) || has(HEARSAY, lead);
                 !is_statement && (is_polite || !is_question && !has(NEGATION, lead))
             })
         })

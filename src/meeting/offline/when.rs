@@ -1,11 +1,14 @@
 //! Reads days, times and lengths from English and Chinese.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
 use jiff::civil::{Date, Time, time};
 use jiff::{SignedDuration, Span};
-use regex::Captures;
+use regex::{Captures, Regex};
 
-use crate::support::clock;
 use crate::support::text::pattern;
+use crate::support::{clock, lock};
 
 const MONTHS: &str = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec";
 const CLOCK: &str =
@@ -232,8 +235,11 @@ impl Unread {
 }
 
 /// `\b` here means the edge of a Latin word, which Han text touches without a space.
-pub fn regex(source: &str) -> regex::Regex {
-    pattern(&source.replace(r"\b", r"(?-u:\b)").replace(r"\d", "[0-9]"))
+pub fn regex(source: &str) -> Arc<Regex> {
+    // Compiling takes far longer than matching, and each clause meets the same patterns.
+    static COMPILED: Mutex<BTreeMap<String, Arc<Regex>>> = Mutex::new(BTreeMap::new());
+    let compile = || pattern(&source.replace(r"\b", r"(?-u:\b)").replace(r"\d", "[0-9]")).into();
+    lock(&COMPILED).entry(source.to_owned()).or_insert_with(compile).clone()
 }
 
 fn number<T: std::str::FromStr>(found: &Captures, group: usize) -> Option<T> {

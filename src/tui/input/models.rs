@@ -16,14 +16,16 @@ use crate::wire::Protocol;
 pub fn picker(view: &ViewState) -> Result<Reaction> {
     let local = view.session.served_models(None);
     let list = move |view: &ViewState| {
-        let on_this_machine = local.get().into_iter().flatten().map(|model| {
+        let in_use = suggestions(view, Action::Model, 0);
+        let is_new = |model: &&ServedModel| in_use.iter().all(|(name, _)| *name != model.name);
+        let on_this_machine = local.get().into_iter().flatten().filter(is_new).map(|model| {
             (format!("{}@{}", model.name, model.provider), "On this machine".to_owned())
         });
         let with_keys = view.session.providers_with_keys().into_iter();
         let with_keys = with_keys
             .map(|(name, key)| (format!("@{name}"), format!("{key} is set; lists its models")));
         // What comes late goes last, so that nothing moves under the cursor.
-        with_keys.chain(suggestions(view, Action::Model, 0)).chain(on_this_machine).collect()
+        with_keys.chain(in_use.clone()).chain(on_this_machine).collect()
     };
     let picker = Picker::new("Choose a model, or type its name", Vec::new(), |_, value| {
         Ok(Reaction::Run(Action::Model, value.to_owned()))

@@ -1,6 +1,7 @@
 //! The conversation, with each call inline.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use jiff::civil::Date;
 use ratatui::layout::Size;
@@ -21,6 +22,8 @@ use crate::tui::widgets::theme::Theme;
 
 /// Of one message. The inspector has all of a longer one.
 const MOST_BYTES_SHOWN: usize = 30_000;
+static VERDICT: LazyLock<regex::Regex> =
+    LazyLock::new(|| pattern(r"(?m)[1-9][0-9]* (fixed|broken)|^(fixed|broken):"));
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠹", "⠼", "⠴", "⠦", "⠧", "⠏"];
 pub const SPINNER_STEP_MILLIS: u64 = 125;
 
@@ -133,7 +136,7 @@ fn notice(level: Level, said: &str, width: usize, theme: &Theme) -> Vec<Row> {
     let (sign, style) = super::level_look(level, theme);
     let usual = if level == Level::Info { Style::new() } else { style };
     let (mut parts, mut done) = (vec![span(sign, style)], 0);
-    for verdict in pattern(r"(?m)\b[1-9]\d* (fixed|broken)\b|^(fixed|broken):").find_iter(said) {
+    for verdict in VERDICT.find_iter(said) {
         let colour = if verdict.as_str().contains("fixed") { theme.success } else { theme.error };
         parts.extend([
             span(&said[done..verdict.start()], usual),
