@@ -141,7 +141,7 @@ fn the_shipped_cases_fit_the_bundled_skills() {
         .json();
     assert_eq!(
         (report["cases"].as_array().unwrap().len(), &report["summary"]["unscored"]),
-        (228, &json!(26))
+        (238, &json!(26))
     );
 }
 
