@@ -1,6 +1,7 @@
 //! The system prompt, and the clock in it.
 
-use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::{Timestamp, ToSpan};
 
 use crate::skill::fill;
 use crate::support::clock::Clock;
@@ -24,6 +25,20 @@ impl SystemPrompt {
         Self { template: template.unwrap_or(DEFAULT).to_owned(), clock: clock.clone() }
     }
 
+    /// A small model can copy a date, but cannot work one out.
+    fn days_from(today: Date) -> String {
+        let line = |(ahead, day): (usize, Date)| {
+            let word = match ahead {
+                0 => "today, ",
+                1 => "tomorrow, ",
+                _ if day.weekday().to_monday_zero_offset() < ahead as i8 => "next ",
+                _ => "",
+            };
+            format!("{word}{}: {day}", day.strftime("%A"))
+        };
+        Vec::from_iter(today.series(1.day()).take(8).enumerate().map(line)).join("\n")
+    }
+
     pub fn now(&self) -> String {
         self.at(self.clock.now().timestamp())
     }
@@ -33,6 +48,8 @@ impl SystemPrompt {
             "date" => Some(self.clock.local(time).date().to_string()),
             "weekday" => Some(self.clock.local(time).strftime("%A").to_string()),
             "time" => Some(self.clock.local(time).strftime("%H:%M").to_string()),
+            "days" => Some(Self::days_from(self.clock.local(time).date())),
+            "offset" => Some(self.clock.local(time).strftime("%:z").to_string()),
             "timezone" => Some(self.clock.zone_name()),
             _ => None,
         })

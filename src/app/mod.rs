@@ -141,8 +141,11 @@ impl App {
 
     fn agent_options(&self) -> agent::Options {
         let settings = &self.setup.settings;
+        let library = self.library();
+        let wanted = library.available().filter(|skill| self.router.has_wanted_tag(skill));
+        let template = settings.system_prompt.as_deref().or_else(|| meeting::system_prompt(wanted));
         agent::Options {
-            system_prompt: SystemPrompt::new(settings.system_prompt.as_deref(), &self.setup.clock),
+            system_prompt: SystemPrompt::new(template, &self.setup.clock),
             offer: settings.offer.unwrap_or_default(),
             max_model_calls: or_default(settings.max_model_calls, 12),
             max_same_calls: or_default(settings.max_same_calls, 3),

@@ -231,6 +231,10 @@ impl Turn {
         if summary.ending != self.expect.ending {
             faults.push(format!("the turn ended as {}: {}", json!(summary.ending), summary.text));
         }
+        if !faults.is_empty() && summary.ending == Ending::Answered && !summary.text.is_empty() {
+            let answer = text::clip(&text::squeeze(&summary.text), 300);
+            faults.push(format!("the answer was: {answer}"));
+        }
         let missing = self
             .expect
             .answer_contains

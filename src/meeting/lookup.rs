@@ -46,6 +46,11 @@ impl Slot {
     }
 }
 
+/// The user is in every meeting that they booked.
+fn attends(agenda: &Agenda, who: &str, meeting: &Meeting) -> bool {
+    meeting.involves(who) || agenda.office.is_organizer(who) && !meeting.is_standing()
+}
+
 /// Every free slot that starts on a half hour of the window, in order of time.
 pub fn slots(agenda: &Agenda, query: &SlotQuery) -> Result<Vec<Slot>> {
     let bound = |given: &Option<String>, default| {
@@ -60,7 +65,8 @@ pub fn slots(agenda: &Agenda, query: &SlotQuery) -> Result<Vec<Slot>> {
     let starts = std::iter::successors(Some(opens), |start| Some(*start + GRID))
         .take_while(|start| *start + length <= closes)
         .filter(|start| *start >= now);
-    let is_theirs = |meeting: &Meeting| query.attendees.iter().any(|who| meeting.involves(who));
+    let is_theirs =
+        |meeting: &Meeting| query.attendees.iter().any(|who| attends(agenda, who, meeting));
     let starts = starts.filter(|start| {
         !meetings
             .iter()
@@ -118,7 +124,7 @@ pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> 
         ),
     };
     let (known, outside): (Vec<_>, Vec<_>) =
-        query.attendees.iter().partition(|who| agenda.office.person(who).is_some());
+        query.attendees.iter().partition(|who| agenda.office.has_calendar_of(who));
     let names = |people: Vec<&String>| {
         Vec::from_iter(people.iter().map(|who| agenda.office.name_of(who))).join(", ")
     };
@@ -165,11 +171,11 @@ pub struct ScheduleQuery {
 }
 
 pub fn schedule(agenda: &Agenda, query: &ScheduleQuery) -> Result<Value, Failure> {
-    let is_user = query.attendee.eq_ignore_ascii_case(&agenda.office.organizer);
+    let is_user = agenda.office.is_organizer(&query.attendee);
     let busy: Vec<_> = agenda
         .on(query.date)?
         .into_iter()
-        .filter(|meeting| meeting.involves(&query.attendee) || is_user && !meeting.is_standing())
+        .filter(|meeting| attends(agenda, &query.attendee, meeting))
         .collect();
     let name = agenda.office.name_of(&query.attendee);
     let (clock, day) = (agenda.clock, query.date.strftime("%a %-d %b"));

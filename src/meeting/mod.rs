@@ -17,6 +17,7 @@ mod review;
 mod update;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -45,6 +46,14 @@ pub const BUILTINS: [&str; 7] = [
     "notify_attendees",
     "get_meeting_details",
 ];
+
+/// The system prompt for a library that is mostly these skills. Any other gets the neutral one.
+pub fn system_prompt<'a>(skills: impl Iterator<Item = &'a Arc<Skill>>) -> Option<&'static str> {
+    let (own, others): (Vec<_>, Vec<_>) =
+        skills.partition(|skill| BUILTINS.contains(&builtin(skill)));
+    (own.len() == BUILTINS.len() && others.len() < own.len())
+        .then(|| include_str!("../../assets/meeting-prompt.txt").trim_end())
+}
 
 pub struct Meetings {
     database: Database,

@@ -203,6 +203,14 @@ impl Office {
         self.people.iter().find(|person| person.email == address)
     }
 
+    pub fn is_organizer(&self, address: &str) -> bool {
+        address.eq_ignore_ascii_case(&self.organizer)
+    }
+
+    pub fn has_calendar_of(&self, address: &str) -> bool {
+        self.is_organizer(address) || self.person(address).is_some()
+    }
+
     pub fn name_of<'a>(&'a self, address: &'a str) -> &'a str {
         self.person(address).map_or(address, |person| &person.name)
     }

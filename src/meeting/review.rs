@@ -17,7 +17,9 @@ pub fn review(
     office: &Office,
     clock: &Clock,
 ) -> Vec<Problem> {
-    let mut problems = Vec::new();
+    let mut problems = Vec::from_iter(
+        ["earliest", "latest"].into_iter().filter_map(|field| localise(field, arguments, clock)),
+    );
     let time_of = |field: &str| arguments[field].as_str().and_then(clock::read_time);
     if time_of("earliest")
         .zip(time_of("latest"))
@@ -92,13 +94,9 @@ pub fn review(
                     }
                 }
             }
-            ("attendee", Value::String(who)) if is_the_user(who, office) => {
-                who.clone_from(&office.organizer);
-                who.make_ascii_lowercase();
-            }
             ("attendee", Value::String(who)) => {
                 let is_address = resolve(who, office, &mut fault);
-                if is_address && office.person(who).is_none() {
+                if is_address && !office.has_calendar_of(who) {
                     fault(
                         ErrorCode::NotFound,
                         "is not in the office, so their calendar is unknown",
@@ -141,10 +139,23 @@ pub fn review(
     problems
 }
 
+/// Moves a time of day that has an offset onto the user's clock, if it stays on its day.
+fn localise(field: &str, arguments: &mut Value, clock: &Clock) -> Option<Problem> {
+    let date = clock::read_date(arguments["date"].as_str()?)?;
+    let local = clock.local(format!("{date}T{}", arguments[field].as_str()?).parse().ok()?);
+    if local.date() == date {
+        arguments[field] = local.strftime("%H:%M").to_string().into();
+        return None;
+    }
+    let message = format!("falls on {} in {}", local.date(), clock.zone_name());
+    let expected = format!("a time on {date}, as HH:MM");
+    Some(Problem::new(ErrorCode::RangeError, field, arguments.get(field), &message, &expected))
+}
+
 /// The user is the office's organizer, unless a colleague has that name.
 fn is_the_user(who: &str, office: &Office) -> bool {
     let who = who.trim().to_lowercase();
-    who == office.organizer.to_lowercase()
+    office.is_organizer(&who)
         || ["me", "myself", "我"].contains(&who.as_str()) && office.address_of(&who).is_err()
 }
 
@@ -154,6 +165,10 @@ fn resolve(
     office: &Office,
     fault: &mut impl FnMut(ErrorCode, &str, &str),
 ) -> bool {
+    if is_the_user(who, office) {
+        *who = office.organizer.to_ascii_lowercase();
+        return true;
+    }
     let shown = text::clip(who, 60);
     match office.address_of(who) {
         Ok(address) => *who = address,

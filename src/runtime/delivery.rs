@@ -92,8 +92,11 @@ impl Runtime {
         let instructed = |earlier: &Arc<CallRecord>| {
             earlier.skill == skill.name && earlier.result.marks.instructions.is_some()
         };
-        let is_first =
-            for_model && !self.journal.memory(|memory| memory.calls.iter().any(instructed));
+        // Beside a refusal, a small model follows them and not the error.
+        let is_refused = call.attempts == 0 && call.result.failure().is_some();
+        let is_first = for_model
+            && !is_refused
+            && !self.journal.memory(|memory| memory.calls.iter().any(instructed));
         let marks = &mut call.result.marks;
         marks.mocked = mocked;
         marks.edited_arguments = call

@@ -174,3 +174,57 @@ fn a_negation_a_statement_or_a_question_proposes_no_write() {
     sandbox.run("run --yes 'A201 tomorrow at 2pm with Mia'").says("M-1002");
     sandbox.run("run --yes '明天下午三点和张三在A201开会'").says("M-1003");
 }
+
+#[test]
+fn the_meeting_prompt_names_the_coming_days_and_is_for_the_meeting_skills_alone() {
+    let server = Server::scripted(vec![]);
+    let prompt = |flags: &str| {
+        Sandbox::new().run(&format!("run hello {flags} {}", server.flags())).exits(0);
+        server.last().body["messages"][0]["content"].as_str().unwrap().to_owned()
+    };
+    let thursday = prompt("--now 2030-06-06T23:30 --timezone Asia/Shanghai");
+    let days = "today, Thursday: 2030-06-06\ntomorrow, Friday: 2030-06-07\nSaturday: 2030-06-08\nSunday: 2030-06-09\nnext Monday: 2030-06-10";
+    for part in [days, "next Thursday: 2030-06-13\n\n", "ends with +08:00"] {
+        assert!(thursday.contains(part), "{thursday}");
+    }
+    let support = format!("--skills {}", repository("examples/support/tools.json").display());
+    for flags in ["--tag reminders", &support] {
+        assert!(!prompt(flags).contains("meeting"), "{flags}");
+    }
+}
+
+#[test]
+fn a_window_with_an_offset_is_moved_onto_the_user_s_clock() {
+    let slots = |earliest: &str, latest: &str| {
+        let window = json!({"date": "2030-06-04", "earliest": earliest, "latest": latest});
+        let line = format!("call get_free_slots {} --timezone Asia/Shanghai", quote(&window));
+        Sandbox::new().run(&line).json()
+    };
+    let plain = slots("14:00", "16:00");
+    assert!(plain["data"]["summary"].as_str().unwrap().contains("14:00–16:00"));
+    assert_eq!(slots("14:00:00+08:00", "08:00:00Z")["data"], plain["data"]);
+    for (earliest, latest) in [("14:00", "23:00:00Z"), ("09:00:00Z", "16:00")] {
+        assert_eq!(slots(earliest, latest)["error_code"], "RANGE_ERROR");
+    }
+}
+
+#[test]
+fn me_is_the_user_in_a_list_of_people_too() {
+    let sandbox = booked();
+    let window =
+        json!({"date": "2030-06-04", "earliest": "14:00", "latest": "15:00", "attendees": ["me"]});
+    assert_eq!(sandbox.call("get_free_slots", window)["data"]["total_count"], 0);
+    let changed = update(&sandbox, json!({"add_attendees": ["me"]}));
+    assert_eq!(changed["data"]["attendees"][2], "assistant@example.com");
+}
+
+#[test]
+fn a_refused_call_does_not_use_up_the_skill_s_instructions() {
+    let sandbox = Sandbox::new();
+    let book = || call("create_meeting", booking(json!({})));
+    let server = Server::scripted(vec![book(), find_slots(), book()]);
+    sandbox.run(&format!("run book --yes {}", server.flags())).exits(0);
+    let instructed =
+        server.last().results().into_iter().map(|result| result["instructions"].is_string());
+    assert_eq!(Vec::from_iter(instructed), [false, true, true]);
+}

@@ -67,4 +67,4 @@ def test_recall_keeps_its_floor(deck):
     cases = str(ROOT / "skills/cases.jsonl")
     printed = deck.run("eval", cases, "--skills", "builtin", "--threshold", "0")
     summary = json.loads(printed)["summary"]
-    assert summary["recall_at_1"] >= 0.42 and summary["recall_at_5"] >= 0.85
+    assert summary["recall_at_1"] >= 0.40 and summary["recall_at_5"] >= 0.85

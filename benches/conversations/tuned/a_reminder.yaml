@@ -5,7 +5,7 @@ turns:
     expect:
       writes: 1
       calls:
-        - {skill: schedule_reminder, status: success}
+        - {skill: schedule_reminder, data: {remind_at: "2030-06-03T09:20:00+00:00"}}
   - user: "what reminders do I have?"
     expect:
       writes: 0
