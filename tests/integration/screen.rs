@@ -385,8 +385,12 @@ fn search_reaches_what_has_scrolled_away() {
     let (_sandbox, _server, mut terminal) = converse(vec![say(&long)]);
     terminal.then("120 tokens").loses("Needle").send("/find needle HERE").then("A Needle here");
     terminal.press("f").press(CLEAR).press("thimble\r").then("no match").press(ESC);
-    terminal.send("/inspect").then("Inspector").loses("cancel_meeting");
-    terminal.press("/").then("Find").press("\"name\": \"cancel_m\r").then("\"cancel_meeting\"");
+    terminal.send("/inspect").then("Inspector").loses("get_meeting_details");
+    terminal
+        .press("/")
+        .then("Find")
+        .press("\"name\": \"cancel_m\r")
+        .then("\"get_meeting_details\"");
 }
 
 #[test]
