@@ -389,7 +389,7 @@ fn search_reaches_what_has_scrolled_away() {
     terminal
         .press("/")
         .then("Find")
-        .press("\"name\": \"cancel_m\r")
+        .press("\"name\": \"get_meeting_d\r")
         .then("\"get_meeting_details\"");
 }
 
