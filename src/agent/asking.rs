@@ -11,9 +11,7 @@ use crate::model::Activity;
 use crate::router::{self, Offer};
 use crate::support::{millis_since, random_id, text};
 use crate::trace::{ExchangeId, Journal, Kind, Level, ModelRequest, Routing};
-use crate::wire::{
-    Cause, Delta, ModelError, Prompt, Protocol, Reply, Usage, describe_written_call,
-};
+use crate::wire::{Cause, Delta, ModelError, Prompt, Reply, Usage, describe_written_call};
 
 pub struct Asking<'a> {
     agent: &'a Agent,
@@ -32,8 +30,7 @@ impl<'a> Asking<'a> {
 
     pub async fn reply(&self) -> Result<Arc<Reply>, ModelError> {
         let started = Instant::now();
-        let reply = self.with_calls_allowed(self.reply_that_fits().await?);
-        let reply = Arc::new(self.with_distinct_ids(reply));
+        let reply = Arc::new(self.with_distinct_ids(self.reply_that_fits().await?));
         self.journal.emit(Kind::ModelReplied {
             exchange: self.exchange(),
             reply: reply.clone(),
@@ -136,22 +133,6 @@ impl<'a> Asking<'a> {
     fn record_failure(&self, failure: &ModelError) {
         let (message, raw) = (failure.message.clone(), failure.raw.clone());
         self.journal.emit(Kind::ModelFailed { exchange: self.exchange(), message, raw });
-    }
-
-    /// Some servers ignore `parallel_tool_calls: false`.
-    fn with_calls_allowed(&self, mut reply: Reply) -> Reply {
-        let wants_one = self.agent.model.endpoint().is_some_and(|endpoint| {
-            endpoint.protocol == Protocol::Chat
-                && endpoint.body.get("parallel_tool_calls") == Some(&false.into())
-        });
-        if wants_one && reply.calls.len() > 1 {
-            let later =
-                reply.calls.drain(1..).map(|call| format!("{} {}", call.name, call.arguments));
-            let later = Vec::from_iter(later.map(|call| text::clip(&call, 200))).join(", ");
-            let notice = format!("One call a reply was asked for, so these were left out: {later}");
-            self.journal.notice(Level::Info, notice);
-        }
-        reply
     }
 
     /// Servers leave ids out, or reuse them. Ours take the form that the strictest one accepts.

@@ -31,15 +31,10 @@ pub fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
         &base_url.unwrap_or(preset.base_url),
         &key_variable.unwrap_or(preset.api_key_env),
     )?;
-    let mut body = settings.body.clone();
-    // A small model that may send a whole chain guesses the ids that its first calls would give.
-    if flags.local.is_some() && !is_anthropics {
-        body.entry("parallel_tool_calls").or_insert(false.into());
-    }
     Ok(Endpoint {
         protocol: chosen.unwrap_or(if is_plain_preset { preset.protocol } else { Protocol::Chat }),
         headers: variables::headers(&settings.headers, variables::expand)?,
-        body,
+        body: settings.body.clone(),
         stream_usage: preset.stream_usage.unwrap_or(true),
         patience: settings
             .model_timeout_seconds

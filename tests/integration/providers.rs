@@ -209,14 +209,9 @@ fn local_starts_a_server_on_a_free_port_and_ends_it() {
     sandbox.write("tiny.gguf", "weights");
     sandbox.write("broken.gguf", "");
     let sandbox = sandbox.with_env("PATH", &path).with_env("OPENAI_API_KEY", "not-for-this-server");
-    sandbox
-        .run("run hi --local tiny.gguf")
-        .exits(0)
-        .says("tiny here, with key None and parallel False");
+    sandbox.run("run hi --local tiny.gguf").exits(0).says("tiny here, with key None");
     assert!(has_ended(&sandbox.read("pid")));
-    sandbox.settings("body = { parallel_tool_calls = true }");
-    let named = sandbox.run("run hi --local some/Model-GGUF:Q4_0");
-    named.exits(0).says("Model-GGUF here").says("parallel True");
+    sandbox.run("run hi --local some/Model-GGUF:Q4_0").exits(0).says("Model-GGUF here");
     sandbox.run("run hi --local broken.gguf").exits(2).says("failed to load model");
     sandbox.run("run hi --local gone.gguf").exits(2).says("there is no file");
     sandbox

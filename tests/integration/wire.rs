@@ -200,15 +200,3 @@ fn another_provider_gets_neutral_ids_and_no_private_fields() {
         (None, 9)
     );
 }
-
-#[test]
-fn one_call_a_reply_holds_though_the_server_ignores_it() {
-    let day = |date| ("get_free_slots", json!({"date": date}));
-    let server = Server::scripted(vec![calls(&[day("2030-06-04"), day("2030-06-05")])]);
-    let sandbox = Sandbox::new();
-    sandbox.settings("body = { parallel_tool_calls = false }");
-    let left_out = r#"left out: get_free_slots {"date":"2030-06-05"}"#;
-    sandbox.run(&format!("run look {}", server.flags())).exits(0).says(left_out);
-    server.last().assert_well_formed();
-    assert_eq!(server.last().results().len(), 1);
-}
