@@ -35,7 +35,7 @@ use crate::recording::Recorded;
 use crate::router::{self, Embedder, ProgressReporter, Router};
 use crate::runtime::stats::Stats;
 use crate::runtime::{Debugger, Ledger, Runtime, Services};
-use crate::skill::{Library, Run};
+use crate::skill::{Library, Run, Skill};
 use crate::support::limits;
 use crate::trace::{Journal, Store};
 
@@ -118,7 +118,11 @@ impl App {
 
     /// How many skills the router may offer.
     pub fn skill_count(&self) -> usize {
-        self.library().available().filter(|skill| self.router.has_wanted_tag(skill)).count()
+        self.offerable(&self.library()).count()
+    }
+
+    fn offerable<'a>(&self, library: &'a Library) -> impl Iterator<Item = &'a Arc<Skill>> {
+        library.available().filter(|skill| self.router.has_wanted_tag(skill))
     }
 
     pub fn model(&self, name: Option<&str>) -> Arc<dyn Model> {
@@ -141,9 +145,10 @@ impl App {
 
     fn agent_options(&self) -> agent::Options {
         let settings = &self.setup.settings;
-        let library = self.library();
-        let wanted = library.available().filter(|skill| self.router.has_wanted_tag(skill));
-        let template = settings.system_prompt.as_deref().or_else(|| meeting::system_prompt(wanted));
+        let template = settings
+            .system_prompt
+            .as_deref()
+            .or_else(|| meeting::system_prompt(self.offerable(&self.library())));
         agent::Options {
             system_prompt: SystemPrompt::new(template, &self.setup.clock),
             offer: settings.offer.unwrap_or_default(),
