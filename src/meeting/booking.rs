@@ -65,7 +65,7 @@ pub fn remarks(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<String> {
 fn who_is_busy(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Option<String>> {
     let others = agenda.beside(wanted)?;
     let clash = |who: &String| {
-        let theirs = others.iter().filter(|other| other.involves(who));
+        let theirs = others.iter().filter(|other| lookup::attends(agenda, who, other));
         let hours = Vec::from_iter(theirs.map(|other| other.hours(agenda.clock))).join(" and ");
         (!hours.is_empty()).then(|| format!("{} is busy {hours}", agenda.office.name_of(who)))
     };

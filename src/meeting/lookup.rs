@@ -47,7 +47,7 @@ impl Slot {
 }
 
 /// The user is in every meeting that they booked.
-fn attends(agenda: &Agenda, who: &str, meeting: &Meeting) -> bool {
+pub fn attends(agenda: &Agenda, who: &str, meeting: &Meeting) -> bool {
     meeting.involves(who) || agenda.office.is_organizer(who) && !meeting.is_standing()
 }
 

@@ -100,6 +100,9 @@ fn people_s_own_meetings_narrow_the_slots_and_are_named_in_a_booking() {
         sandbox.call("create_meeting", over)["data"]["warning"],
         "Bob Novak is busy 11:00–13:00."
     );
+    let own =
+        booking(json!({"start_time": "2030-06-04T11:00", "room_id": "B105", "attendees": ["me"]}));
+    sandbox.run(&format!("call create_meeting --dry-run {}", quote(&own))).says("busy 11:00–12:00");
 }
 
 #[test]
@@ -143,6 +146,8 @@ fn the_rules_take_answers_move_meetings_and_read_the_user_s_calendar() {
     say("Is B105 free tomorrow from 2pm to 4pm?");
     say("the second one");
     say("with Omar").says("Booked **B105** on Tue 4 Jun 14:30");
+    say("What's on my calendar that day?").says("14:30–15:30");
+    sandbox.run("run \"What's on my calendar that day?\"").says("the exact date");
 }
 
 #[test]

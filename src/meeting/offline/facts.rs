@@ -64,7 +64,8 @@ const NOTIFY: &str = r"\b(notif[a-z]*|tell|told|inform(ed)?|invit[a-z]*|e-?mail(
 const NOT_NOTIFY: &str = r"(don't|do not|no need to|without|not) (notify|tell|invit|e-?mail|send)|(不用|不要|别|无需|不必|不)(通知|告诉|发)|tell me|(let me|to) know|告诉我";
 
 impl Facts {
-    pub fn read(said: &str, office: &Office, today: Date) -> Self {
+    /// `last_day` is the one that the turn before spoke of.
+    pub fn read(said: &str, office: &Office, today: Date, last_day: Option<Date>) -> Self {
         let said = &text::clip(said, 2000);
         let mut text = Unread::new(said);
         let asks = text.has(QUESTION);
@@ -103,7 +104,13 @@ impl Facts {
             })
         });
         text.take(r"\d+ ?(people|persons|of us|个?人)|1:1", |_| Some(()));
-        let date = text.date(today).inspect_err(|()| cues.unclear_date = true).unwrap_or_default();
+        let date = match text.date(today) {
+            Ok(None) if text.has(r"\b(that|same) day\b|那天|当天|同一天") => {
+                last_day.map(Some).ok_or(())
+            }
+            date => date,
+        };
+        let date = date.inspect_err(|()| cues.unclear_date = true).unwrap_or_default();
         let mut minutes = text.minutes();
         let (mut earliest, mut latest) = text.part_of_day();
         let (after, before) = (

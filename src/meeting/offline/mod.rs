@@ -71,7 +71,7 @@ impl Model for Offline {
             .unwrap_or_default();
 
         let today = self.meetings.clock.now().date();
-        let facts = Facts::read(said, &office, today);
+        let facts = Facts::read(said, &office, today, earlier.date);
         let library = self.library.borrow().clone();
         let offered = router::offered(&library, routing);
         let mut policy = Policy::new(

@@ -14,8 +14,8 @@ pub fn row(view: &ViewState, width: usize) -> Row {
     let mut left = vec![span(" skilldeck ", theme.focus)];
     let is_committing = view.session.job().is_some_and(|job| job.is_commit);
     left.extend(match (&view.past, view.session.is_dry_run()) {
-        (Some(_), _) => badge("PAST".into(), theme.accent),
-        _ if view.session.watching().is_some() => badge("WATCH".into(), theme.accent),
+        (Some(_), _) => badge("PAST".into(), theme.code),
+        _ if view.session.watching().is_some() => badge("WATCH".into(), theme.code),
         _ if is_committing => badge("COMMIT".into(), theme.success),
         (None, true) => badge("DRY RUN".into(), theme.warning),
         (None, false) => badge("LIVE".into(), theme.success),
