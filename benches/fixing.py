@@ -1,7 +1,7 @@
 """Measures `why`, `cases write`, `fix` and `skills examples` on a real model, and GEPA beside `fix`.
 
-Prints one JSON line for each part. Replies are cached under --work, so a part that is run again in
-the same folder costs less than it reports. `gepa` needs `pip install gepa`, and `support` before it.
+Prints one JSON line for each part. Give it an empty --work folder. `gepa` needs `pip install gepa`,
+and `support` before it in the same run, whose cached replies it shares.
 """
 
 import argparse
@@ -9,10 +9,12 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 import time
 import urllib.request
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,36 @@ LIBRARIES = {
     "writing": (HERE / "libraries/writing", ".", ["--offer", "catalog"]),
 }
 LONGEST_WAIT = 3 * 3600
+# In tokens: a short sentence and a call. Replies that call nothing would take most of the time.
+LONGEST_PICK = 40
 Json = dict[str, Any]
+
+
+def with_short_picks(base_url: str) -> str:
+    """Starts a relay that limits the replies to cases, and not the writer's. Gives its URL."""
+
+    class Relay(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            limit = {"max_tokens": LONGEST_PICK} if "tools" in body else {}
+            with complete(base_url, body | limit) as reply:
+                self.send_response_only(reply.status)
+                self.send_header("Content-Type", reply.headers["Content-Type"])
+                self.end_headers()
+                shutil.copyfileobj(reply, self.wfile)
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Relay)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}/v1"
+
+
+def complete(base_url: str, body: Json) -> Any:
+    request = urllib.request.Request(
+        f"{base_url}/chat/completions",
+        json.dumps(body).encode(),
+        {"Content-Type": "application/json"},
+    )
+    return urllib.request.urlopen(request, timeout=LONGEST_WAIT)
 
 
 @dataclass
@@ -61,12 +92,7 @@ class Rig:
 
     def write(self, prompt: Any) -> str:
         body = {"model": self.model, "messages": [{"role": "user", "content": prompt}]}
-        request = urllib.request.Request(
-            f"{self.base_url}/chat/completions",
-            json.dumps(body).encode(),
-            {"Content-Type": "application/json"},
-        )
-        with urllib.request.urlopen(request, timeout=LONGEST_WAIT) as reply:
+        with complete(self.base_url, body) as reply:
             return str(json.load(reply)["choices"][0]["message"]["content"])
 
 
@@ -193,9 +219,13 @@ def planted_faults(rig: Rig) -> Json:
             ],
         }
         (rig.work / "request.json").write_text(json.dumps(body))
-        report = rig.run(
-            "why", "--from", rig.work / "request.json", "--expect", fault["expect"]
-        )
+        flags = ["--from", str(rig.work / "request.json"), "--expect", fault["expect"]]
+        if all(tool["name"] != fault["expect"] for tool in fault["tools"]):
+            # A name that neither the request nor the user's skills have is taken for a slip.
+            own = {"name": fault["expect"], "description": "Pays the customer back."}
+            (rig.work / "own.json").write_text(json.dumps([own]))
+            flags += ["--skills", str(rig.work / "own.json")]
+        report = rig.run("why", *flags)
         found[fault["cause"]] = {
             "picked": report["winner"],
             "named": report["conclusion"].get("cause"),
@@ -233,7 +263,9 @@ def main() -> None:
         "--toole", type=Path, help="a folder with tools.json and dev.jsonl"
     )
     given = parser.parse_args()
-    rig = Rig(given.skilldeck, given.base_url, given.model, given.work)
+    rig = Rig(
+        given.skilldeck, with_short_picks(given.base_url), given.model, given.work
+    )
     rig.work.mkdir(parents=True, exist_ok=True)
     for part in given.parts:
         match part:

@@ -130,7 +130,7 @@ impl Subject {
 }
 
 fn announce(batches: &[Batch]) {
-    let (usual, most) = (batches.len(), Batch::most_requests(batches));
+    let (usual, most) = (Batch::usual_requests(batches), Batch::most_requests(batches));
     complain(format!(
         "This makes about {usual} requests, and at most {most}. Ctrl+C stops it, and keeps what is written."
     ));

@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 use anyhow::Result;
 use regex::Regex;
 
-use super::writer::{self, Writer, portrait};
+use super::need::{Need, spoken};
+use super::writer::{self, Writer};
 use crate::eval::cases::Case;
 use crate::skill::{Library, Skill, likeness};
 use crate::support::text;
@@ -19,6 +20,7 @@ const MOST_SHOWN: usize = 12;
 /// One kind of request to write.
 pub struct Batch {
     subject: Subject,
+    need: Need,
     count: usize,
     is_chinese: bool,
 }
@@ -27,8 +29,7 @@ enum Subject {
     Skill(Arc<Skill>),
     /// For the first, with words of the second.
     NearMiss(Arc<Skill>, Arc<Skill>),
-    /// With the names of some that must not be needed.
-    NoSkill(String),
+    NoSkill,
 }
 
 /// The queries that there are already, however they are spaced, cased or punctuated.
@@ -55,10 +56,16 @@ pub fn batches(library: &Library, chosen: &[Arc<Skill>], count: usize) -> Vec<Ba
         subjects.push((Subject::Skill(skill.clone()), count - near));
         subjects.extend(rival.map(|rival| (Subject::NearMiss(skill.clone(), rival), near)));
     }
-    let names: Vec<_> =
-        library.available().take(MOST_SHOWN).map(|skill| skill.name.as_str()).collect();
-    subjects.push((Subject::NoSkill(names.join(", ")), count.div_ceil(2)));
-    let batch = |(subject, count)| Batch { subject, count, is_chinese };
+    subjects.push((Subject::NoSkill, count.div_ceil(2)));
+    let batch = |(subject, count)| {
+        let need = match &subject {
+            Subject::Skill(skill) | Subject::NearMiss(skill, _) => {
+                Need::of(skill, library, is_chinese)
+            }
+            Subject::NoSkill => Need::none_of(library, is_chinese),
+        };
+        Batch { subject, need, count, is_chinese }
+    };
     subjects.into_iter().filter(|(_, count)| *count > 0).map(batch).collect()
 }
 
@@ -66,107 +73,111 @@ pub fn batches(library: &Library, chosen: &[Arc<Skill>], count: usize) -> Vec<Ba
 fn required_details(skill: &Skill) -> Option<String> {
     let required =
         skill.properties().map(|(name, _)| name.clone()).filter(|name| skill.is_required(name));
-    required.reduce(|names, name| format!("{names}`, `{name}"))
+    required.reduce(|names, name| format!("{names} and {name}"))
 }
 
 impl Batch {
     pub fn of_examples(skill: Arc<Skill>, count: usize) -> Self {
         let is_chinese = skill.description.contains(text::is_han);
-        Self { subject: Subject::Skill(skill), count, is_chinese }
+        Self {
+            need: Need::stated(&skill, is_chinese),
+            subject: Subject::Skill(skill),
+            count,
+            is_chinese,
+        }
+    }
+
+    /// The cache explains a skill again for its near misses.
+    pub fn usual_requests(batches: &[Self]) -> usize {
+        let first = batches.iter().filter(|batch| matches!(batch.subject, Subject::Skill(_)));
+        batches.len() + first.map(|batch| batch.need.requests()).sum::<usize>()
     }
 
     pub fn most_requests(batches: &[Self]) -> usize {
-        batches.len() * ATTEMPTS
+        batches.iter().map(|batch| ATTEMPTS + batch.need.requests()).sum()
     }
 
     pub fn count(&self) -> usize {
         self.count
     }
 
-    fn task(&self, count: usize, avoided: &[String]) -> String {
+    fn skill(&self) -> Option<&Skill> {
+        match &self.subject {
+            Subject::Skill(skill) | Subject::NearMiss(skill, _) => Some(skill),
+            Subject::NoSkill => None,
+        }
+    }
+
+    fn task(&self, need: &str, count: usize, avoided: &[String]) -> String {
         let say =
             |english: String, chinese: String| if self.is_chinese { chinese } else { english };
-        // Shown another tool, a small writer writes for that one too, under this one's label.
-        let spoken = |skill: &Skill| skill.name.replace(['_', '-', '.'], " ");
-        let subject = match &self.subject {
-            Subject::Skill(skill) | Subject::NearMiss(skill, _) => {
-                let about = portrait(skill);
-                let manner = match &self.subject {
-                    Subject::NearMiss(_, rival) => {
-                        let (own, rival) = (spoken(skill), spoken(rival));
-                        say(
-                            format!(
-                                ". Each first says that it is not about \"{rival}\", and then asks to {own}."
-                            ),
-                            format!("。每条先说明不是要“{rival}”，再提出需要这个工具的请求。"),
-                        )
-                    }
-                    _ => say(
-                        ", each for another reason and in other words.".into(),
-                        "，原因和说法各不相同。".into(),
-                    ),
-                };
-                let details = required_details(skill).map(|names| {
-                    say(
-                        format!(" Put a made-up value for `{names}` in each."),
-                        format!("每条都要带上虚构的 `{names}` 的值。"),
-                    )
-                });
-                let details = details.unwrap_or_default();
+        let wanted = match &self.subject {
+            Subject::Skill(_) => say(
+                format!(
+                    "Write {count} chat messages in which a user asks for that, each in other words."
+                ),
+                format!("写 {count} 条用户为此向助手提出的请求或问题，说法和细节各不相同。"),
+            ),
+            Subject::NearMiss(skill, rival) => {
+                let (own, rival) = (spoken(skill), spoken(rival));
                 say(
                     format!(
-                        "An assistant has this tool:\n{about}\n\nWrite {count} messages from users who need it{manner}{details}"
+                        "Write {count} chat messages in which a user asks for that ({own}). Each says in passing that they do not want to \"{rival}\"."
                     ),
                     format!(
-                        "助手有这个工具：\n{about}\n\n写 {count} 条需要它的用户消息{manner}{details}"
+                        "写 {count} 条用户为此（{own}）向助手提出的请求。每条顺便说明不是要“{rival}”。"
                     ),
                 )
             }
-            Subject::NoSkill(others) => say(
+            Subject::NoSkill => say(
                 format!(
-                    "An assistant has these tools: {others}.\n\nWrite {count} different messages from users that need no tool at all, such as thanks or small talk."
+                    "Write {count} different messages from users that need no tool at all, such as thanks or small talk."
                 ),
-                format!(
-                    "助手有这些工具：{others}。\n\n写 {count} 条完全不需要工具的用户消息，例如道谢或闲聊。"
-                ),
+                format!("写 {count} 条完全不需要工具的用户消息，例如道谢或闲聊。"),
             ),
         };
-        let (form, avoid) = match self.is_chinese {
-            false => (
-                "Use under 15 words each, in the language of the description. Users do not know of tools. Give one message a line, and nothing else.",
-                "Do not repeat these:",
-            ),
-            true => (
-                "用中文，每条不超过 25 字。用户不知道有工具。每行一条，不要写别的。",
-                "不要重复这些：",
-            ),
-        };
-        let avoided = &avoided[avoided.len().saturating_sub(MOST_SHOWN)..];
-        let avoid = if avoided.is_empty() {
-            String::new()
-        } else {
-            format!("\n{avoid}\n{}", avoided.join("\n"))
-        };
-        format!("{subject} {form}{avoid}")
+        let form = say(
+            " Use under 15 words each, in the language above. Users do not know of tools. Give a numbered list, and nothing else.".into(),
+            "用中文，每条不超过 25 字。用户不知道有工具。只给编号列表。".into(),
+        );
+        // This comes last, where a small writer heeds it.
+        let details = self.skill().and_then(required_details).map(|names| {
+            say(
+                format!(" Every message must state a made-up {names} number or name."),
+                format!("每条都要带上虚构的 {names} 的值。"),
+            )
+        });
+        let avoided = avoided[avoided.len().saturating_sub(MOST_SHOWN)..].join("\n");
+        let avoid = (!avoided.is_empty()).then(|| {
+            say(
+                format!("\nDo not repeat these:\n{avoided}"),
+                format!("\n不要重复这些：\n{avoided}"),
+            )
+        });
+        format!(
+            "{need}\n\n{wanted}{form}{}{}",
+            details.unwrap_or_default(),
+            avoid.unwrap_or_default()
+        )
     }
 
     /// As many new ones as were asked for, or as the writer would give.
     pub async fn queries(&self, writer: &Writer, known: &mut Known) -> Result<Vec<String>> {
         // A query that has the tool's own name in it tests nothing.
-        let names_the_tool = |query: &str| match &self.subject {
-            Subject::Skill(skill) | Subject::NearMiss(skill, _) => {
+        let names_the_tool = |query: &str| {
+            self.skill().is_some_and(|skill| {
                 skill.name.contains(['_', '-'])
                     && query.to_lowercase().contains(&skill.name.to_lowercase())
-            }
-            Subject::NoSkill(_) => false,
+            })
         };
+        let need = self.need.text(writer).await?;
         let (mut queries, mut given) = (Vec::new(), Vec::new());
         for _ in 0..ATTEMPTS {
             let missing = self.count - queries.len();
             if missing == 0 {
                 break;
             }
-            let lines = lines_of(&writer.ask(self.task(missing, &given)).await?);
+            let lines = lines_of(&writer.ask(self.task(&need, missing, &given)).await?);
             queries.extend(
                 lines
                     .iter()
@@ -183,7 +194,7 @@ impl Batch {
         let (expect, expect_not) = match &self.subject {
             Subject::Skill(skill) => (vec![skill.name.clone()], Vec::new()),
             Subject::NearMiss(skill, rival) => (vec![skill.name.clone()], vec![rival.name.clone()]),
-            Subject::NoSkill(_) => Default::default(),
+            Subject::NoSkill => Default::default(),
         };
         let labelled_by = Some(writer.name().to_owned());
         let case = |query: &String| Case {

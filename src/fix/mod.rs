@@ -1,6 +1,7 @@
 //! What a model writes for a library: cases, example requests, and better descriptions with their proof.
 
 pub mod drafts;
+mod need;
 mod outcome;
 mod plan;
 mod proposal;

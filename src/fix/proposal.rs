@@ -66,12 +66,22 @@ impl Brief<'_> {
             Some(called) if called != name => called.clone(),
             _ => text::clip(&result.reply(), 120),
         };
-        let lists: [Vec<String>; 4] = [
+        // Shown only what it took from others, a small writer describes the others.
+        let is_own =
+            |result: &&CaseResult| result.outcome == Verdict::Pass && result.expect.contains(name);
+        let lists: [Vec<String>; 5] = [
+            self.results.iter().filter(is_own).take(CASES_SHOWN / 2).map(query).collect(),
             missed
                 .iter()
                 .map(|result| format!("{} → {}", query(result), instead(result)))
                 .collect(),
-            stolen.iter().map(|result| query(result)).collect(),
+            stolen
+                .iter()
+                .map(|result| match result.expect.first() {
+                    Some(needed) => format!("{} → {needed}", query(result)),
+                    None => query(result),
+                })
+                .collect(),
             rivals
                 .iter()
                 .filter_map(|rival| self.library.get(rival))
@@ -85,29 +95,35 @@ impl Brief<'_> {
                 .map(|(text, why)| format!("{} ({why})", text::clip(text, 300)))
                 .collect(),
         ];
+        // Asked for a limit where nothing was taken, it rules out the very requests that were missed.
+        let limit = |words: &'static str| if stolen.is_empty() { "" } else { words };
         let (opening, headings, closing) = match writer::is_chinese(self.library) {
             false => (
                 "Rewrite the description of this tool, so that an assistant picks it at the right times.",
                 [
+                    "It was rightly picked for these:",
                     "It should have been picked for these, but the assistant did otherwise:",
-                    "It was wrongly picked for these:",
+                    "It was wrongly picked for these, which need another tool or none:",
                     "It is confused with:",
                     "These were tried, and failed:",
                 ],
                 format!(
-                    "Reply with only the new description of {name}, in its present language: at most 40 words. Say what it does, then \"Use when\" and the kinds of request in general words, then what it is not for. Do not quote the requests."
+                    "Reply with only the new description of {name}, in its present language: at most 40 words. Say what it does, then \"Use when\" and the kinds of request in general words{}. Do not quote the requests.",
+                    limit(", then \"Not for\" and what the other tool is for")
                 ),
             ),
             true => (
                 "改写这个工具的描述，让助手在合适的时候选用它。",
                 [
+                    "这些请求选它是对的：",
                     "这些请求本该选它，但助手没有：",
                     "这些请求不该选它：",
                     "它容易与这些工具混淆：",
                     "这些写法试过，没有用：",
                 ],
                 format!(
-                    "只回复 {name} 的新描述，用中文，不超过 60 字。先说它做什么，再概括地说何时使用，最后说不适用于什么。不要照抄请求。"
+                    "只回复 {name} 的新描述，用中文，不超过 60 字。先说它做什么，再概括地说何时使用{}。不要照抄请求。",
+                    limit("，最后说不适用于什么")
                 ),
             ),
         };

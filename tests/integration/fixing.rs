@@ -261,6 +261,23 @@ fn drafted_cases_are_marked_appended_never_repeated_and_reviewed() {
 }
 
 #[test]
+fn a_terse_skill_is_explained_once_and_drafted_without_its_description() {
+    let server = shop(|task| match task.starts_with("The person wants cash.") {
+        _ if task.starts_with("An API") => "The person wants cash.".into(),
+        true => (1..=3).map(|n| format!("{n}. Cash please {n} {}\n", task.len())).collect(),
+        false => "Hello\nHi".into(),
+    });
+    let sandbox = Sandbox::new();
+    sandbox.write("tools.json", TOOLS.replace("refund", "refund_order"));
+    let flags = format!("--count 3 --json --skills tools.json {}", server.flags());
+    sandbox.run(&format!("cases write refund_order --out cases.jsonl {flags}")).exits(0);
+    let tasks = Vec::from_iter(server.requests().iter().map(|sent| sent.body.to_string()));
+    let asked = |words| tasks.iter().filter(|task| task.contains(words)).count();
+    assert_eq!([asked(r#"explain \"refund order\""#), asked("Orders too.")], [1, 0]);
+    assert_eq!(sandbox.read("cases.jsonl").matches("Cash please").count(), 3);
+}
+
+#[test]
 fn a_wrong_pick_leads_through_why_to_an_accepted_fix() {
     let (sandbox, server) = (Sandbox::new(), shop(drafter));
     sandbox.write("tools.json", TOOLS);
