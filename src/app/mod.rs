@@ -8,6 +8,7 @@ mod reload;
 mod remembered;
 pub mod settings;
 mod setup;
+mod tour;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;

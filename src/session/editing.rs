@@ -29,6 +29,11 @@ impl Session {
         recorded.find_map(|step| step.recorded().find(name).cloned())
     }
 
+    /// A description as the model saw it in another agent's request, or `None` for a bare name.
+    pub fn seen_description(&self, number: usize, name: &str) -> Option<String> {
+        self.step(Some(number)).ok()?.recorded().find(name)?.description.clone()
+    }
+
     /// The description to start an edit from, and whether the edit can be saved.
     pub fn editable_description(&self, name: &str) -> Result<(String, bool)> {
         if let Some(skill) = self.saved_skill(name) {

@@ -55,24 +55,8 @@ pub enum Opening {
 pub async fn tour(flags: &Flags, language: Language) -> Result<String> {
     let (folder, tour) = (tempfile::tempdir()?, tour::Tour::new(language)?);
     let farewell = tour.farewell();
-    open(sandbox(folder.path(), flags.theme.clone())?, Opening::Tour(tour)).await?;
+    open(Setup::for_tour(folder.path(), flags.theme.clone())?, Opening::Tour(tour)).await?;
     Ok(farewell)
-}
-
-/// The bundled skills and a pinned clock, with none of the user's settings or data.
-fn sandbox(folder: &std::path::Path, theme: Option<String>) -> Result<Setup> {
-    let settings = folder.join("skilldeck.toml");
-    std::fs::write(&settings, "")?;
-    let flags = Flags {
-        skills: vec!["builtin".into()],
-        data_dir: Some(folder.to_owned()),
-        config: Some(settings),
-        now: Some("2030-06-03T09:00:00".into()),
-        timezone: Some("UTC".into()),
-        theme,
-        ..Flags::default()
-    };
-    Setup::resolve(&flags, |_| false)
 }
 
 async fn prepare(mut setup: Setup, opening: Opening) -> Result<(Screen, Inbox)> {

@@ -13,7 +13,7 @@ use crate::testing;
 fn busy_screen(folder: &std::path::Path, runtime: &tokio::runtime::Runtime) -> (Screen, Inbox) {
     runtime.block_on(async {
         let (mut screen, mut inbox) = prepare(
-            sandbox(folder, None).unwrap(),
+            Setup::for_tour(folder, None).unwrap(),
             Opening::Conversation { resume: None, dry_run: true },
         )
         .await

@@ -317,11 +317,11 @@ fn the_tour_shows_what_its_captions_say() {
             "Description of",
             "(retrieval only",
             "✓ get_attendee_schedule",
-            "/fix ",
             "0 of 2 steps done",
             "1 of 2 steps done",
             "2 of 2 steps done",
-            "`watch` ",
+            "one kettle",
+            "Gets a shipment.",
             "   skilldeck --skills",
         ];
         for (step, sight) in sights.iter().enumerate() {
@@ -331,7 +331,7 @@ fn the_tour_shows_what_its_captions_say() {
         terminal
             .press(LEFT)
             .press(LEFT)
-            .then("2 of 2 steps done")
+            .then("one kettle")
             .press("  ")
             .then("   skilldeck --skills");
         terminal.press(" ").ends_restored();

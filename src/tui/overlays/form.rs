@@ -15,7 +15,7 @@ use crate::support::text::{plain as words, visible_line};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
 use crate::tui::widgets::field::Field;
-use crate::tui::widgets::frame::{centred, paint, window};
+use crate::tui::widgets::frame::{paint, popup};
 use crate::tui::widgets::scroll::Window;
 use crate::tui::widgets::text::{self, Row, span};
 
@@ -205,9 +205,10 @@ impl Overlay for Form {
             Some(_) => {}
         }
         let (theme, width) = (&view.theme, area.width.min(84));
-        let inner = window(
+        let inner = popup(
             frame,
-            centred(area, width, self.entries.len().min(30) as u16 + 10),
+            area,
+            (width, self.entries.len().min(30) as u16 + 10),
             &self.title,
             "* required",
             theme,

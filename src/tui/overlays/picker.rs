@@ -9,7 +9,7 @@ use super::{Overlay, Reaction, Typed};
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::state::ViewState;
 use crate::tui::widgets::field::Field;
-use crate::tui::widgets::frame::{centred, paint, window};
+use crate::tui::widgets::frame::{paint, popup};
 use crate::tui::widgets::scroll::{Window, moved};
 use crate::tui::widgets::text::{self, Row, plain, span};
 use crate::tui::widgets::theme::Theme;
@@ -153,9 +153,10 @@ impl Overlay for Picker {
     fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
         let (matching, theme) = (self.matching(), &view.theme);
         let height = (self.items.len().clamp(2, 60) + 4) as u16;
-        let inner = window(
+        let inner = popup(
             frame,
-            centred(area, 96, height),
+            area,
+            (96, height),
             &self.title,
             &format!("{} of {}", matching.len(), self.items.len()),
             theme,

@@ -14,7 +14,7 @@ use crate::session::{Command, Lookup};
 use crate::support::text::{clip, count};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
-use crate::tui::widgets::frame::{centred, paint, window};
+use crate::tui::widgets::frame::{paint, popup};
 use crate::tui::widgets::text::{self, Row, plain, row, span};
 
 /// What a case can be labelled with, each with a few words about it.
@@ -112,9 +112,10 @@ impl Overlay for ReviewView {
         let (width, total) = (area.width.min(84), self.all().len());
         let rows = text::wrap_all(self.lines(view), usize::from(width).saturating_sub(4));
         let place = format!("{} of {total}", total.min(self.at.get() + 1));
-        let inner = window(
+        let inner = popup(
             frame,
-            centred(area, width, rows.len().max(8) as u16 + 2),
+            area,
+            (width, rows.len().max(8) as u16 + 2),
             "Review cases",
             &place,
             &view.theme,

@@ -8,7 +8,7 @@ use super::{Overlay, Reaction, Typed};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
 use crate::tui::widgets::field::Field;
-use crate::tui::widgets::frame::{centred, window};
+use crate::tui::widgets::frame::popup;
 
 type Accept = Box<dyn Fn(&mut ViewState, &str) -> Result<Reaction>>;
 
@@ -50,9 +50,10 @@ impl Overlay for TextPrompt {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
         let width = area.width.min(84);
-        let inner = window(
+        let inner = popup(
             frame,
-            centred(area, width, self.field.height(width.saturating_sub(4), 30) + 3),
+            area,
+            (width, self.field.height(width.saturating_sub(4), 30) + 3),
             &self.title,
             "",
             &view.theme,

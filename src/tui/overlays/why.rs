@@ -9,10 +9,13 @@ use super::pages::section;
 use super::{Overlay, Reaction, open};
 use crate::eval::why::Inquiry;
 use crate::session::Command;
+use crate::support::text::squeeze;
+use crate::trace::{Candidate, Routing};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
 use crate::tui::state::transcript::Response;
 use crate::tui::widgets::text::{Row, plain, row, span};
+use crate::tui::widgets::theme::Theme;
 
 enum Experiments {
     NoModel,
@@ -44,12 +47,7 @@ pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
     let expected = own.map_or(expected, |skill| &skill.name).to_owned();
     let winner = picked.iter().flatten().next().cloned();
     let mut routed = Vec::new();
-    section(
-        &mut routed,
-        &format!("Request {number}"),
-        [crate::support::text::squeeze(&routing.query).into()],
-        theme,
-    );
+    section(&mut routed, &format!("Request {number}"), [squeeze(&routing.query).into()], theme);
     section(
         &mut routed,
         "What happened",
@@ -62,32 +60,29 @@ pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
         .map(|winner| ("Picked", winner))
         .chain([("Expected", &expected)])
     {
-        let Some((candidate, skill)) =
-            routing.candidate(name).zip(library.get(name).filter(|_| !routing.is_recorded))
-        else {
-            continue;
+        let Some(candidate) = routing.candidate(name) else { continue };
+        let described = |text: &str| row(squeeze(text), theme.dim);
+        let rows = match library.get(name) {
+            _ if routing.is_recorded => vec![match view.session.seen_description(number, name) {
+                Some(description) => described(&description),
+                None => row("The model saw only its name.", theme.warning),
+            }],
+            Some(skill) => {
+                vec![standing(&routing, candidate, theme), described(&skill.description)]
+            }
+            None => continue,
         };
-        let words = if candidate.matched.is_empty() {
-            "none".to_owned()
-        } else {
-            candidate.matched.join(", ")
-        };
-        let standing = format!(
-            "rank {}, retrieval score {:.2}, matching words: ",
-            routing.rank_of(name).map_or("–".to_owned(), |rank| rank.to_string()),
-            candidate.score
-        );
-        section(
-            &mut routed,
-            &format!("{role}: {name}"),
-            [
-                vec![plain(standing), span(words, theme.warning)].into(),
-                row(crate::support::text::squeeze(&skill.description), theme.dim),
-            ],
-            theme,
-        );
+        section(&mut routed, &format!("{role}: {name}"), rows, theme);
     }
     open(Why { expected, winner, routed, experiments, page: Pager::new("", Vec::new()) })
+}
+
+fn standing(routing: &Routing, candidate: &Candidate, theme: &Theme) -> Row {
+    let words =
+        if candidate.matched.is_empty() { "none".to_owned() } else { candidate.matched.join(", ") };
+    let rank = routing.rank_of(&candidate.name).map_or("–".to_owned(), |rank| rank.to_string());
+    let standing = format!("rank {rank}, retrieval score {:.2}, matching words: ", candidate.score);
+    vec![plain(standing), span(words, theme.warning)].into()
 }
 
 impl Why {

@@ -68,16 +68,20 @@ fn own(view: &ViewState, width: usize) -> Vec<Row> {
             text::wrap(vec![span("› ", theme.accent), plain(request)], width, 2)
         }),
     );
-    let offline = view.session.model().endpoint().is_none().then_some(
-        "Rules stand in for a model. /model picks a real one, and `skilldeck --local` starts one.",
-    );
-    for hint in offline
-        .into_iter()
-        .chain(view.session.advice_on_offer())
-        .chain(["/ shows the commands, and ? the keys."])
-    {
+    let is_offline = view.session.model().endpoint().is_none();
+    let ways = [
+        ("/model", "picks a real model; until then, rules stand in", is_offline),
+        ("/", "lists the commands", true),
+        ("?", "lists the keys", true),
+    ];
+    rows.push(Row::default());
+    for (typed, does, _) in ways.into_iter().filter(|(.., applies)| *applies) {
+        let way = vec![span(format!("{typed:8}"), theme.focus), span(does, theme.dim)];
+        rows.extend(text::wrap(way, width, 8));
+    }
+    if let Some(advice) = view.session.advice_on_offer() {
         rows.push(Row::default());
-        rows.extend(text::wrap(span(hint, theme.dim), width, 0));
+        rows.extend(text::wrap(span(advice, theme.dim), width, 0));
     }
     rows
 }

@@ -38,6 +38,19 @@ pub fn window(frame: &mut Frame, area: Rect, title: &str, status: &str, theme: &
     inside(area)
 }
 
+/// A window in the middle of an area, whose rest is dimmed.
+pub fn popup(
+    frame: &mut Frame,
+    area: Rect,
+    (width, height): (u16, u16),
+    title: &str,
+    status: &str,
+    theme: &Theme,
+) -> Rect {
+    dim(frame, area, theme);
+    window(frame, centred(area, width, height), title, status, theme)
+}
+
 pub fn inside(area: Rect) -> Rect {
     area.inner(Margin::new(2, 1))
 }
