@@ -31,30 +31,35 @@ Json = dict[str, Any]
 
 
 def with_short_picks(base_url: str) -> str:
-    """Starts a relay that limits the replies to cases, and not the writer's. Gives its URL."""
+    """Starts a relay that cuts a reply to a case short, and later if it has begun a call. Gives its URL."""
 
     class Relay(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             limit = {"max_tokens": LONGEST_PICK} if "tools" in body else {}
-            with complete(base_url, body | limit) as reply:
-                self.send_response_only(reply.status)
-                self.send_header("Content-Type", reply.headers["Content-Type"])
-                self.end_headers()
-                shutil.copyfileobj(reply, self.wfile)
+            kind, reply = complete(base_url, body | limit)
+            if limit and b'"length"' in reply and b"tool_call" in reply:
+                kind, reply = complete(
+                    base_url, body | {"max_tokens": 3 * LONGEST_PICK}
+                )
+            self.send_response_only(200)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            self.wfile.write(reply)
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Relay)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_port}/v1"
 
 
-def complete(base_url: str, body: Json) -> Any:
+def complete(base_url: str, body: Json) -> tuple[str, bytes]:
     request = urllib.request.Request(
         f"{base_url}/chat/completions",
         json.dumps(body).encode(),
         {"Content-Type": "application/json"},
     )
-    return urllib.request.urlopen(request, timeout=LONGEST_WAIT)
+    with urllib.request.urlopen(request, timeout=LONGEST_WAIT) as reply:
+        return reply.headers["Content-Type"], reply.read()
 
 
 @dataclass
@@ -86,14 +91,15 @@ class Rig:
         return json.loads(done.stdout)
 
     def wrong_picks(self, cases: Path, *flags: str | Path) -> int:
+        """A reply that runs on to the server's limit is an error, and counts as wrong."""
         summary = self.run("eval", cases, *flags)["summary"]
-        assert summary["errors"] == 0, summary
-        return int(summary["failed"])
+        assert summary["errors"] <= 2, summary
+        return int(summary["failed"] + summary["errors"])
 
     def write(self, prompt: Any) -> str:
         body = {"model": self.model, "messages": [{"role": "user", "content": prompt}]}
-        with complete(self.base_url, body) as reply:
-            return str(json.load(reply)["choices"][0]["message"]["content"])
+        _, reply = complete(self.base_url, body)
+        return str(json.loads(reply)["choices"][0]["message"]["content"])
 
 
 def read_lines(path: Path) -> list[Json]:
@@ -115,6 +121,7 @@ def mend(rig: Rig, name: str) -> Json:
     fix = rig.run("fix", "--cases", cases, "--write", *flags)
     minutes = minutes_since(start)
     (rig.work / f"{name}.fix.json").write_text(json.dumps(fix))
+    assert fix["error"] is None, fix["error"]
     return {
         "unseen": len(read_lines(unseen)),
         "wrong_before": before,

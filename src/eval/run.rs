@@ -18,7 +18,9 @@ use crate::skill::{Descriptions, Library};
 use crate::support::clock::Clock;
 use crate::support::{formats, millis_since, text};
 use crate::trace::{Candidate, Routing, Stage, Standing};
-use crate::wire::{Message, Prompt, Reply, Sampling, ToolCall, describe_written_call};
+use crate::wire::{
+    Cause, Message, ModelError, Prompt, Reply, Sampling, ToolCall, describe_written_call,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,6 +56,9 @@ pub struct CaseResult {
     /// Where a failure lost the expected skill.
     pub stage: Option<Stage>,
     pub detail: Option<String>,
+    /// The error lies in what the model wrote, so the next request may well work.
+    #[serde(skip)]
+    pub is_unusable: bool,
     /// Remarks, such as that the router had no embeddings.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -245,9 +250,11 @@ impl Evaluation {
                     Ok(reply) => self.fault_in(&reply, case, &result.called, best, routing),
                     Err(error) => {
                         let (outcome, detail) = (Verdict::Error, Some(format!("{error:#}")));
+                        let cause = error.downcast_ref::<ModelError>().map(|error| &error.cause);
                         return CaseResult {
                             outcome,
                             detail,
+                            is_unusable: cause == Some(&Cause::Unusable),
                             duration_ms: millis_since(started),
                             ..result
                         };

@@ -112,12 +112,19 @@ impl Batch {
         let say =
             |english: String, chinese: String| if self.is_chinese { chinese } else { english };
         let wanted = match &self.subject {
-            Subject::Skill(_) => say(
-                format!(
-                    "Write {count} chat messages in which a user asks for that, each in other words."
-                ),
-                format!("写 {count} 条用户为此向助手提出的请求或问题，说法和细节各不相同。"),
-            ),
+            Subject::Skill(skill) => {
+                // An explanation alone can lose the subject.
+                let own = (self.need.requests() > 0).then(|| format!(" ({})", spoken(skill)));
+                let own = own.unwrap_or_default();
+                say(
+                    format!(
+                        "Write {count} chat messages in which a user asks for that{own}, each in other words."
+                    ),
+                    format!(
+                        "写 {count} 条用户为此{own}向助手提出的请求或问题，说法和细节各不相同。"
+                    ),
+                )
+            }
             Subject::NearMiss(skill, rival) => {
                 let (own, rival) = (spoken(skill), spoken(rival));
                 say(

@@ -45,6 +45,8 @@ pub struct Outcome {
     /// Those that were sent, the writer's too. The cache's replies are not counted.
     pub requests: usize,
     pub budget: usize,
+    /// Cut off in a call, or empty. Such a case does not pass, and is not counted as fixed later.
+    pub unusable_replies: usize,
     pub edits: Vec<Edit>,
     /// The best on the training cases, where the held-out ones did not bear it out or were not reached.
     pub unproven: Vec<Edit>,
@@ -64,7 +66,11 @@ impl Score {
         };
         let queries =
             |results: &[CaseResult]| results.iter().map(|result| result.query.clone()).collect();
-        let comparison = Comparison::between(before, after);
+        // An unusable reply counts against the edits, and never for them.
+        let mut judged = after.to_vec();
+        let unusable = judged.iter_mut().filter(|result| result.is_unusable);
+        unusable.for_each(|result| result.outcome = eval::Verdict::Fail);
+        let comparison = Comparison::between(before, &judged);
         Self {
             total: cases.len(),
             before: passing(before),
@@ -148,6 +154,10 @@ impl Outcome {
                     .filter(|rest| !rest.is_empty())
                     .map(|rest| format!("{label:10} and {} more", rest.len())),
             );
+        }
+        if self.unusable_replies > 0 {
+            let count = self.unusable_replies;
+            lines.push(format!("unusable   {count} of the replies: cut off in a call, or empty"));
         }
         lines.push(format!("tokens     {tokens_added:+} in each request"));
         lines.push(format!("requests   {requests}, of a budget of {budget}"));

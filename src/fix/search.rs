@@ -25,6 +25,8 @@ const SKILLS_A_ROUND: usize = 8;
 /// The default budget pays for this many passes over the training cases.
 const PASSES: usize = 6;
 const IN_FLIGHT: usize = 4;
+/// Besides a tenth of those that were sent.
+const MOST_UNUSABLE: usize = 2;
 
 /// What it is doing, and how many requests it has sent.
 pub type Progress = Arc<dyn Fn(&str, usize) + Send + Sync>;
@@ -40,6 +42,7 @@ pub struct Search {
     progress: Progress,
     /// To the model, as against the writer.
     sent: usize,
+    unusable: usize,
     baseline: Vec<CaseResult>,
     best: Candidate,
     /// By skill: the proposals that were not kept, and why.
@@ -114,7 +117,7 @@ impl Search {
             budget >= least,
             "a budget of {budget} cannot try even one proposal on these cases: it needs at least {least}"
         );
-        let (sent, baseline, best, refused, held_out) = Default::default();
+        let (sent, unusable, baseline, best, refused, held_out) = Default::default();
         let progress: Progress = Arc::new(|_, _| {});
         Ok(Self {
             evaluation,
@@ -125,6 +128,7 @@ impl Search {
             budget,
             progress,
             sent,
+            unusable,
             baseline,
             best,
             refused,
@@ -183,6 +187,7 @@ impl Search {
             written: false,
             requests: self.spent(),
             budget: self.budget,
+            unusable_replies: self.unusable,
             edits,
             unproven,
             train,
@@ -232,8 +237,12 @@ impl Search {
         (self.progress)(label, self.spent());
         while let Some(result) = scored.next().await {
             self.sent += usize::from(!result.cached);
-            if result.outcome == eval::Verdict::Error {
-                bail!("{}", result.detail.unwrap_or_default());
+            self.unusable += usize::from(result.is_unusable);
+            // Now and then a small model runs on. If it does so often, the limit is too low.
+            let is_rare = self.unusable <= MOST_UNUSABLE + self.sent / 10;
+            if result.outcome == eval::Verdict::Error && !(result.is_unusable && is_rare) {
+                let query = text::clip(&text::squeeze(&result.query), 60);
+                bail!("on \"{query}\": {}", result.detail.unwrap_or_default());
             }
             (self.progress)(label, self.spent());
             results.push(result);
@@ -336,33 +345,51 @@ impl Search {
         Ok(())
     }
 
-    /// The failing cases are asked first: where none is fixed, the rest need not be.
+    /// Asks as little as it takes to refuse the proposals. First come the failures that they were
+    /// written for, since a gain elsewhere is chance, and then one skill's cases at a time.
     async fn trial(&mut self, proposals: &[(String, String)]) -> Result<Trial> {
         if !self.can_afford(self.split.train.len()) {
             return Ok(Trial::Unaffordable);
         }
-        let edits: Descriptions =
-            self.best.edits.clone().into_iter().chain(proposals.to_vec()).collect();
+        let edits = self.best.edits.clone().into_iter().chain(proposals.to_vec()).collect();
         let names: Vec<_> = proposals.iter().map(|(name, _)| name.as_str()).collect();
-        let (label, mut results) =
-            (format!("trying {}", names.join(", ")), self.best.results.clone());
-        let (passing, failing): (Vec<_>, Vec<_>) =
-            (0..results.len()).partition(|at| passes(&results[*at]));
-        for (places, is_first) in [(&failing, true), (&passing, false)] {
-            let cases: Vec<_> = places.iter().map(|at| self.split.train[*at].clone()).collect();
-            let measured = self.measure(&label, &edits, &cases).await?;
-            if is_first && !measured.iter().any(passes) {
-                return Ok(Trial::Worse(Vec::new()));
-            }
-            places.iter().zip(measured).for_each(|(at, result)| results[*at] = result);
+        let (label, old) = (format!("trying {}", names.join(", ")), self.best.results.clone());
+        let mut candidate = Candidate { edits, results: old.clone() };
+        let (aimed_at, others): (Vec<_>, Vec<_>) = (0..old.len()).partition(|at| {
+            names.iter().any(|name| is_missed(&old[*at], name) || is_stolen_by(&old[*at], name))
+        });
+        self.ask_again(&label, &mut candidate, &aimed_at).await?;
+        if !aimed_at.iter().any(|at| passes(&candidate.results[*at])) {
+            return Ok(Trial::Worse(Vec::new()));
         }
-        let candidate = Candidate { edits, results };
+        let mut by_skill = BTreeMap::<_, Vec<_>>::new();
+        for at in others {
+            by_skill.entry(old[at].expect.first()).or_default().push(at);
+        }
+        for places in by_skill.values() {
+            self.ask_again(&label, &mut candidate, places).await?;
+            if !candidate.lets_down_no_skill_of(&self.best) {
+                break;
+            }
+        }
         if candidate.passing() > self.best.passing() && candidate.lets_down_no_skill_of(&self.best)
         {
             return Ok(Trial::Better(candidate));
         }
-        let broken =
-            passing.iter().map(|at| &candidate.results[*at]).filter(|result| !passes(result));
-        Ok(Trial::Worse(broken.flat_map(|result| result.called.clone()).collect()))
+        let pairs = old.iter().zip(&candidate.results);
+        let broken = pairs.filter(|(old, new)| passes(old) && !passes(new));
+        Ok(Trial::Worse(broken.flat_map(|(_, new)| new.called.clone()).collect()))
+    }
+
+    async fn ask_again(
+        &mut self,
+        label: &str,
+        candidate: &mut Candidate,
+        places: &[usize],
+    ) -> Result<()> {
+        let cases: Vec<_> = places.iter().map(|at| self.split.train[*at].clone()).collect();
+        let measured = self.measure(label, &candidate.edits, &cases).await?;
+        places.iter().zip(measured).for_each(|(at, result)| candidate.results[*at] = result);
+        Ok(())
     }
 }

@@ -30,6 +30,8 @@ pub enum Cause {
     BadCall {
         written: String,
     },
+    /// The server did its part, but the model ran into the length limit or wrote nothing.
+    Unusable,
     Final,
 }
 

@@ -29,11 +29,11 @@ pub fn runnable(mut reply: Reply, protocol: Protocol, tools: &[Tool]) -> Result<
             return Err(ModelError::passing("The server ended the reply with an error. Nothing ran."));
         }
         Stop::Length if has_call => (
-            Cause::Final,
+            Cause::Unusable,
             "The reply hit its length limit in the middle of a call, so nothing ran. Raise the server's output limit, or the one in `body`.".to_owned(),
         ),
         Stop::Length if is_empty && reply.has_thinking() => (
-            Cause::Final,
+            Cause::Unusable,
             "The reply hit its length limit while the model was still thinking. Raise the server's output limit, or the one in `body`.".to_owned(),
         ),
         Stop::Filtered if has_call || is_empty => (
@@ -49,7 +49,7 @@ pub fn runnable(mut reply: Reply, protocol: Protocol, tools: &[Tool]) -> Result<
             format!("The reply stopped before it was complete ({reason}). Nothing ran."),
         ),
         _ if is_empty => (
-            Cause::Final,
+            Cause::Unusable,
             format!("The model's reply was empty (finish reason: {reason}). The prompt may not fit its context."),
         ),
         _ => return Ok(reply),

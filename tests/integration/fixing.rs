@@ -130,7 +130,34 @@ fn the_budget_holds_and_a_failed_request_proves_nothing() {
     fix(&sandbox, &refusing, "--write")
         .exits(1)
         .says("nothing is proven")
+        .says("error: on \"")
         .says("refused the request");
+}
+
+#[test]
+fn a_few_unusable_replies_count_against_the_edits_and_many_end_the_search() {
+    let run = |is_mute: fn(&str, bool) -> bool| {
+        let server = Server::answering(move |_, request| {
+            let said = request.body["messages"][1]["content"].as_str().unwrap_or_default();
+            let is_told = request.body["tools"].to_string().contains("Repays");
+            match said.contains("money") && is_told {
+                _ if is_for_writer(request) => say(GOOD),
+                _ if is_mute(said, is_told) => say(""),
+                true => call("refund", json!({})),
+                false => call("track", json!({})),
+            }
+        });
+        fix(&with_cases(), &server, "--json").json()
+    };
+    // Both of these are held out.
+    let report =
+        run(|said, is_told| said.ends_with(if is_told { "parcel 2" } else { "purchase 2" }));
+    let count = |list: &str| report["held_out"][list].as_array().unwrap().len();
+    assert_eq!(
+        json!([report["verdict"], report["unusable_replies"], count("fixed"), count("broken")]),
+        json!(["better", 2, 3, 1])
+    );
+    assert!(run(|_, _| true)["error"].as_str().unwrap().contains("reply was empty"));
 }
 
 #[test]
