@@ -135,6 +135,19 @@ fn the_budget_holds_and_a_failed_request_proves_nothing() {
 }
 
 #[test]
+fn an_edit_that_helps_only_another_skill_is_refused_without_asking_its_cases() {
+    let is_edited = |request: &Request| request.body["tools"].to_string().contains("Repays");
+    let server = Server::answering(move |_, request| match is_for_writer(request) {
+        true => say(GOOD),
+        false if is_edited(request) => call("track", json!({})),
+        false => say("No."),
+    });
+    let report = fix(&with_cases(), &server, "refund --json").exits(1).json();
+    assert_eq!(json!([report["verdict"], report["unproven"]]), json!(["no_better", []]));
+    assert_eq!(server.requests().iter().filter(|request| is_edited(request)).count(), 6);
+}
+
+#[test]
 fn a_few_unusable_replies_count_against_the_edits_and_many_end_the_search() {
     let run = |is_mute: fn(&str, bool) -> bool| {
         let server = Server::answering(move |_, request| {
