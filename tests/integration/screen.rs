@@ -394,7 +394,7 @@ fn search_reaches_what_has_scrolled_away() {
 }
 
 #[test]
-fn the_calendar_stays_beside_the_chat() {
+fn the_calendar_stays_beside_the_chat_or_under_it() {
     let sandbox = Sandbox::new();
     let mut terminal = sandbox.open("--yes");
     terminal.send("/calendar").then("Mia Chen").press("b").then("Try asking");
@@ -402,6 +402,7 @@ fn the_calendar_stays_beside_the_chat() {
         .send("Book A201 tomorrow at 2pm for 2 hours for a retro with Mia")
         .then("Calendar · Tue 4 Jun")
         .then("▏Retro");
+    terminal.resize(80, 30).send("/new").then("Calendar · Mon 3 Jun");
 }
 
 #[test]

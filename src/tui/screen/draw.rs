@@ -86,10 +86,10 @@ impl Screen {
         let [chat, rest] = match side {
             Some(pane) if self.zoomed => return self.draw_pane(frame, area, pane),
             None if self.zoomed => [area, Rect::ZERO],
-            None if is_narrow => {
+            None if is_narrow && !self.view.shows_calendar_beside => {
                 Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(area)
             }
-            Some(_) if is_narrow => {
+            _ if is_narrow => {
                 Layout::vertical([Constraint::Fill(4), Constraint::Fill(5)]).areas(area)
             }
             _ => Layout::horizontal([Constraint::Fill(1); 2]).areas(area),
