@@ -10,7 +10,7 @@ use crate::agent::history;
 use crate::app::Reload;
 use crate::model::Model;
 use crate::recording::{Offered, Recording};
-use crate::skill::{Skill, Withheld};
+use crate::skill::{Descriptions, Skill, Withheld};
 use crate::support::text;
 use crate::trace::Level;
 
@@ -29,9 +29,15 @@ impl Session {
         recorded.find_map(|step| step.recorded().find(name).cloned())
     }
 
-    /// A description as the model saw it in another agent's request, or `None` for a bare name.
-    pub fn seen_description(&self, number: usize, name: &str) -> Option<String> {
-        self.step(Some(number)).ok()?.recorded().find(name)?.description.clone()
+    /// The descriptions as the model saw them in another agent's request. A bare name has none.
+    pub fn seen_descriptions(&self, number: usize) -> Result<Descriptions> {
+        let offer = self.step(Some(number))?.recorded().offer;
+        // Of two with one name, the first counts.
+        Ok(offer
+            .into_iter()
+            .rev()
+            .filter_map(|item| Some((item.name, item.description?)))
+            .collect())
     }
 
     /// The description to start an edit from, and whether the edit can be saved.

@@ -46,6 +46,7 @@ pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
     let own = library.get(expected).filter(|_| !routing.is_recorded);
     let expected = own.map_or(expected, |skill| &skill.name).to_owned();
     let winner = picked.iter().flatten().next().cloned();
+    let seen = routing.is_recorded.then(|| view.session.seen_descriptions(number)).transpose()?;
     let mut routed = Vec::new();
     section(&mut routed, &format!("Request {number}"), [squeeze(&routing.query).into()], theme);
     section(
@@ -62,15 +63,15 @@ pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
     {
         let Some(candidate) = routing.candidate(name) else { continue };
         let described = |text: &str| row(squeeze(text), theme.dim);
-        let rows = match library.get(name) {
-            _ if routing.is_recorded => vec![match view.session.seen_description(number, name) {
-                Some(description) => described(&description),
+        let rows = match (&seen, library.get(name)) {
+            (Some(seen), _) => vec![match seen.get(name) {
+                Some(description) => described(description),
                 None => row("The model saw only its name.", theme.warning),
             }],
-            Some(skill) => {
+            (None, Some(skill)) => {
                 vec![standing(&routing, candidate, theme), described(&skill.description)]
             }
-            None => continue,
+            (None, None) => continue,
         };
         section(&mut routed, &format!("{role}: {name}"), rows, theme);
     }
