@@ -91,10 +91,11 @@ class Rig:
         return json.loads(done.stdout)
 
     def wrong_picks(self, cases: Path, *flags: str | Path) -> int:
-        """A reply that runs on to the server's limit is an error, and counts as wrong."""
-        summary = self.run("eval", cases, *flags)["summary"]
-        assert summary["errors"] <= 2, summary
-        return int(summary["failed"] + summary["errors"])
+        """A reply that is cut off in a call is an error, and counts as wrong. No other error may."""
+        results = self.run("eval", cases, *flags)["cases"]
+        errors = [r["detail"] for r in results if r["outcome"] == "error"]
+        assert all("length limit" in error for error in errors), errors
+        return sum(result["outcome"] != "pass" for result in results)
 
     def write(self, prompt: Any) -> str:
         body = {"model": self.model, "messages": [{"role": "user", "content": prompt}]}

@@ -69,6 +69,11 @@ fn some_names<'de, D: serde::Deserializer<'de>>(
 }
 
 impl Case {
+    /// A model chose its label, and no person has seen it.
+    pub fn is_unreviewed(&self) -> bool {
+        self.labelled_by.is_some() && !self.label_kept
+    }
+
     pub fn new(query: &str, expect: Vec<String>) -> Self {
         Self { query: query.to_owned(), expect: Some(expect), ..Self::default() }
     }

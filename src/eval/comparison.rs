@@ -78,6 +78,10 @@ impl Comparison {
 }
 
 fn exact_test(fixed: usize, broken: usize) -> f64 {
+    // The two tails meet, and their sum would round to just under 1.
+    if fixed.abs_diff(broken) <= 1 {
+        return 1.0;
+    }
     let changed = (fixed + broken) as f64;
     // In logarithms, since 2 to the power of a thousand cases is no f64.
     let (mut log_chance, mut tail) = (-changed * 2f64.ln(), 0.0);
@@ -94,5 +98,6 @@ mod tests {
     fn the_test_is_mcnemars_exact_one() {
         let rounded = |(fixed, broken)| (super::exact_test(fixed, broken) * 1e4).round();
         assert_eq!([(5, 0), (1, 9), (3, 3), (0, 0)].map(rounded), [625.0, 215.0, 1e4, 1e4]);
+        assert_eq!(super::exact_test(2, 1), 1.0);
     }
 }

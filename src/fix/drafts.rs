@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::Result;
 use regex::Regex;
 
+use super::lessons::Asks;
 use super::need::{Need, spoken};
 use super::writer::{self, Writer};
 use crate::eval::cases::Case;
@@ -20,7 +21,8 @@ const MOST_SHOWN: usize = 12;
 /// One kind of request to write.
 pub struct Batch {
     subject: Subject,
-    need: Need,
+    /// Shared with the skill's near misses.
+    need: Arc<Need>,
     count: usize,
     is_chinese: bool,
 }
@@ -46,30 +48,25 @@ impl Known {
 /// `count` for each skill, of which a third are near misses, and half as many that need none.
 pub fn batches(library: &Library, chosen: &[Arc<Skill>], count: usize) -> Vec<Batch> {
     let (nearest, is_chinese) = (likeness::nearest(&library.skills), writer::is_chinese(library));
-    let mut subjects = Vec::new();
-    for skill in chosen {
-        let rival = library
-            .position(&skill.name)
-            .and_then(|at| nearest[at])
-            .map(|found| library.skills[found.index].clone());
-        let near = if rival.is_some() { count / 3 } else { 0 };
-        subjects.push((Subject::Skill(skill.clone()), count - near));
-        subjects.extend(rival.map(|rival| (Subject::NearMiss(skill.clone(), rival), near)));
-    }
-    subjects.push((Subject::NoSkill, count.div_ceil(2)));
-    let batch = |(subject, count)| {
-        let need = match &subject {
-            Subject::Skill(skill) | Subject::NearMiss(skill, _) => {
-                Need::of(skill, library, is_chinese)
-            }
-            Subject::NoSkill => Need::none_of(library, is_chinese),
-        };
-        Batch { subject, need, count, is_chinese }
+    let mut batches = Vec::new();
+    let mut add = |subject, need: &Arc<Need>, count| {
+        batches.push(Batch { subject, need: need.clone(), count, is_chinese });
     };
-    subjects.into_iter().filter(|(_, count)| *count > 0).map(batch).collect()
+    for skill in chosen {
+        let need = Arc::new(Need::of(skill, library));
+        let rival = library.position(&skill.name).and_then(|at| nearest[at]);
+        let near = if rival.is_some() { count / 3 } else { 0 };
+        add(Subject::Skill(skill.clone()), &need, count - near);
+        if let Some(rival) = rival.filter(|_| near > 0) {
+            add(Subject::NearMiss(skill.clone(), library.skills[rival.index].clone()), &need, near);
+        }
+    }
+    add(Subject::NoSkill, &Arc::new(Need::none_of(library)), count.div_ceil(2));
+    batches
 }
 
-/// Without them, a model rightly asks before it calls.
+/// Without them, a model rightly asks before it calls. A small writer states them only if it has
+/// made them up first.
 fn required_details(skill: &Skill) -> Option<String> {
     let required =
         skill.properties().map(|(name, _)| name.clone()).filter(|name| skill.is_required(name));
@@ -80,21 +77,20 @@ impl Batch {
     pub fn of_examples(skill: Arc<Skill>, count: usize) -> Self {
         let is_chinese = skill.description.contains(text::is_han);
         Self {
-            need: Need::stated(&skill, is_chinese),
+            need: Arc::new(Need::stated(&skill)),
             subject: Subject::Skill(skill),
             count,
             is_chinese,
         }
     }
 
-    /// The cache explains a skill again for its near misses.
     pub fn usual_requests(batches: &[Self]) -> usize {
         let first = batches.iter().filter(|batch| matches!(batch.subject, Subject::Skill(_)));
         batches.len() + first.map(|batch| batch.need.requests()).sum::<usize>()
     }
 
     pub fn most_requests(batches: &[Self]) -> usize {
-        batches.iter().map(|batch| ATTEMPTS + batch.need.requests()).sum()
+        Self::usual_requests(batches) + (ATTEMPTS - 1) * batches.len()
     }
 
     pub fn count(&self) -> usize {
@@ -108,64 +104,43 @@ impl Batch {
         }
     }
 
+    fn asks(&self) -> Asks {
+        Asks {
+            details: self.skill().and_then(required_details).is_some(),
+            near_misses: matches!(self.subject, Subject::NearMiss(..)),
+            from_instructions: self.skill().is_some_and(|skill| !skill.body.trim().is_empty()),
+            chinese: self.is_chinese,
+        }
+    }
+
     fn task(&self, need: &str, count: usize, avoided: &[String]) -> String {
-        let say =
-            |english: String, chinese: String| if self.is_chinese { chinese } else { english };
-        let wanted = match &self.subject {
-            Subject::Skill(skill) => {
-                // An explanation alone can lose the subject.
-                let own = (self.need.requests() > 0).then(|| format!(" ({})", spoken(skill)));
-                let own = own.unwrap_or_default();
-                say(
-                    format!(
-                        "Write {count} chat messages in which a user asks for that{own}, each in other words."
-                    ),
-                    format!(
-                        "写 {count} 条用户为此{own}向助手提出的请求或问题，说法和细节各不相同。"
-                    ),
-                )
+        let language = if self.is_chinese { "Chinese" } else { "the language of the text above" };
+        let mut task = format!("{need}\nWrite {count} user messages, in {language}.");
+        match &self.subject {
+            // Shown instructions, a small writer follows them.
+            Subject::Skill(_) if self.asks().from_instructions => {
+                task += " Each asks the assistant to do that job. Do not do it yourself.";
             }
-            Subject::NearMiss(skill, rival) => {
-                let (own, rival) = (spoken(skill), spoken(rival));
-                say(
-                    format!(
-                        "Write {count} chat messages in which a user asks for that ({own}). Each says in passing that they do not want to \"{rival}\"."
-                    ),
-                    format!(
-                        "写 {count} 条用户为此（{own}）向助手提出的请求。每条顺便说明不是要“{rival}”。"
-                    ),
-                )
+            Subject::Skill(_) => {}
+            // Asked for requests that resemble the rival's, a small writer writes the rival's.
+            Subject::NearMiss(_, rival) => {
+                let rival = spoken(rival);
+                task += &format!(
+                    " Each asks for that, and says in passing that it is not about \"{rival}\"."
+                );
             }
-            Subject::NoSkill => say(
-                format!(
-                    "Write {count} different messages from users that need no tool at all, such as thanks or small talk."
-                ),
-                format!("写 {count} 条完全不需要工具的用户消息，例如道谢或闲聊。"),
-            ),
-        };
-        let form = say(
-            " Use under 15 words each, in the language above. Users do not know of tools. Give a numbered list, and nothing else.".into(),
-            "用中文，每条不超过 25 字。用户不知道有工具。只给编号列表。".into(),
-        );
-        // This comes last, where a small writer heeds it.
-        let details = self.skill().and_then(required_details).map(|names| {
-            say(
-                format!(" Every message must state a made-up {names} number or name."),
-                format!("每条都要带上虚构的 {names} 的值。"),
-            )
-        });
-        let avoided = avoided[avoided.len().saturating_sub(MOST_SHOWN)..].join("\n");
-        let avoid = (!avoided.is_empty()).then(|| {
-            say(
-                format!("\nDo not repeat these:\n{avoided}"),
-                format!("\n不要重复这些：\n{avoided}"),
-            )
-        });
-        format!(
-            "{need}\n\n{wanted}{form}{}{}",
-            details.unwrap_or_default(),
-            avoid.unwrap_or_default()
-        )
+            Subject::NoSkill => task += " Each is only thanks, a greeting or small talk.",
+        }
+        if let Some(names) = self.skill().and_then(required_details) {
+            task += &format!(
+                " Before each, make up its {names} in brackets. The message must state that."
+            );
+        }
+        if !avoided.is_empty() {
+            let avoided = avoided[avoided.len().saturating_sub(MOST_SHOWN)..].join(" / ");
+            task = format!("Already written: {avoided}\n\n{task} Each is a new situation.");
+        }
+        task
     }
 
     /// As many new ones as were asked for, or as the writer would give.
@@ -177,14 +152,14 @@ impl Batch {
                     && query.to_lowercase().contains(&skill.name.to_lowercase())
             })
         };
-        let need = self.need.text(writer).await?;
+        let (need, lessons) = (self.need.text(writer).await?, self.asks().lessons());
         let (mut queries, mut given) = (Vec::new(), Vec::new());
         for _ in 0..ATTEMPTS {
             let missing = self.count - queries.len();
             if missing == 0 {
                 break;
             }
-            let lines = lines_of(&writer.ask(self.task(&need, missing, &given)).await?);
+            let lines = lines_of(&writer.ask(&lessons, self.task(&need, missing, &given)).await?);
             queries.extend(
                 lines
                     .iter()
@@ -213,11 +188,12 @@ impl Batch {
     }
 }
 
-/// Models number, quote and introduce their lists, or give JSON, whatever they are told.
+/// Models number, quote and introduce their lists, or give JSON, whatever they are told. The details
+/// in brackets have done their work once the message is written.
 fn lines_of(reply: &Reply) -> Vec<String> {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {
         text::pattern(
-            r"^(?:[-*•]\s+|\d+[.)]\s+|\d+[、．]\s*)?(?:(?i:user|message|用户) ?\d*[:：]\s*)?",
+            r"^(?:[-*•]\s+|\d+[.)]\s+|\d+[、．]\s*)?(?:\[[^\]]*[:：][^\]]*\]\s*)?(?:(?i:user|message|用户) ?\d*[:：]\s*)?",
         )
     });
     let mut lines: Vec<_> = reply

@@ -1,6 +1,8 @@
 //! What a model writes for a library: cases, example requests, and better descriptions with their proof.
 
+mod candidate;
 pub mod drafts;
+mod lessons;
 mod need;
 mod outcome;
 mod plan;

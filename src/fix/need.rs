@@ -1,6 +1,7 @@
 //! Tells the writer what its made-up requests are to ask for.
 
 use anyhow::Result;
+use tokio::sync::OnceCell;
 
 use super::writer::{Writer, portrait};
 use crate::skill::{Library, Skill};
@@ -11,44 +12,44 @@ const FEWEST_TOKENS: u64 = 12;
 const NAMES_SHOWN: usize = 12;
 
 pub enum Need {
-    /// In the author's words.
     Stated(String),
-    /// Given a name and a few words, a small writer echoes them, and such requests never fail. So
-    /// it is first asked this, and then writes from its own answer.
-    Unexplained { question: String },
+    /// Given a name and a few words, a small writer echoes them, and such requests rarely fail. So
+    /// it is first asked `question`, and then writes from its own answer.
+    Unexplained {
+        name: String,
+        question: String,
+        answer: OnceCell<String>,
+    },
 }
 
 impl Need {
     /// Shown another tool, a small writer writes for that one too, under this one's label.
-    pub fn stated(skill: &Skill, is_chinese: bool) -> Self {
-        let opening =
-            if is_chinese { "助手有这个工具：" } else { "An assistant has this tool:" };
-        Self::Stated(format!("{opening}\n{}", portrait(skill)))
+    pub fn stated(skill: &Skill) -> Self {
+        Self::Stated(format!("Tool: {}", portrait(skill)))
     }
 
-    /// The question leaves out the skill's own description, which is what is under test. The names
-    /// tell the library's field, and one description its language.
-    pub fn of(skill: &Skill, library: &Library, is_chinese: bool) -> Self {
+    /// The question rests on the name, since the description is what is under test. The other names
+    /// tell the library's field, and its first description the language.
+    pub fn of(skill: &Skill, library: &Library) -> Self {
         let written =
             text::estimate_tokens(&skill.description) + text::estimate_tokens(&skill.body);
-        let (names, words) = (names(library), spoken(skill));
+        let (names, name) = (names(library), spoken(skill));
         match library.available().next() {
-            Some(first) if written < FEWEST_TOKENS && words.contains(' ') => {
+            Some(first) if written < FEWEST_TOKENS && name.contains(' ') => {
                 let sample = text::clip(&text::squeeze(&first.description), 60);
                 let question = format!(
-                    "An API has the functions {names}. Its manual begins \"{sample}\"\nFirst put \"Language:\" and the manual's language. Then explain \"{words}\" to a child in one sentence: what does a person want when they ask for it? Begin that with \"The person wants\"."
+                    "An API has the functions {names}. Its manual begins \"{sample}\"\nFirst put \"Language:\" and the manual's language. Then explain \"{name}\" to a child in one sentence: what does a person want when they ask for it, and not for one of the others? Begin that with \"The person wants\"."
                 );
-                Self::Unexplained { question }
+                Self::Unexplained { name, question, answer: OnceCell::new() }
             }
-            _ => Self::stated(skill, is_chinese),
+            _ => Self::stated(skill),
         }
     }
 
-    pub fn none_of(library: &Library, is_chinese: bool) -> Self {
-        Self::Stated(match is_chinese {
-            false => format!("An assistant has these tools: {}.", names(library)),
-            true => format!("助手有这些工具：{}。", names(library)),
-        })
+    pub fn none_of(library: &Library) -> Self {
+        let first = library.available().next().map(|skill| skill.description.as_str());
+        let sample = text::clip(&text::squeeze(first.unwrap_or_default()), 60);
+        Self::Stated(format!("No tool, from a manual that begins \"{sample}\""))
     }
 
     pub fn requests(&self) -> usize {
@@ -58,8 +59,10 @@ impl Need {
     pub async fn text(&self, writer: &Writer) -> Result<String> {
         Ok(match self {
             Self::Stated(text) => text.clone(),
-            Self::Unexplained { question } => {
-                text::clip(&writer.ask(question.clone()).await?.text, 400)
+            Self::Unexplained { name, question, answer } => {
+                let ask = async || anyhow::Ok(writer.ask(&[], question.clone()).await?.text);
+                let answer = text::squeeze(answer.get_or_try_init(ask).await?);
+                format!("Tool: {name}\n{}", text::clip(&answer, 400))
             }
         })
     }

@@ -1,12 +1,14 @@
 //! Asks the writer for one skill's new description, and vets what it gives.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::writer::{self, Writer, brief, portrait};
 use crate::eval::{CaseResult, Verdict};
 use crate::skill::lint::{self, Language, Severity};
-use crate::skill::{Library, Skill};
+use crate::skill::{Library, Run, Skill};
 use crate::support::text;
 use crate::wire::Stop;
 
@@ -19,13 +21,38 @@ const COPIED_RUN: [usize; 2] = [5, 8];
 /// Fewer words than this are a topic, though they be a whole query.
 const SHORTEST_COPY: [usize; 2] = [3, 5];
 
+/// What to ask for, in English and in Chinese, after each number of refusals. Shown a refused
+/// proposal, a small writer repeats it, so it is asked for another kind instead.
+const FORMS: [[&str; 2]; 3] = [
+    [
+        "Say what it does, then \"Use when\" and the kinds of request in general words",
+        "先说它做什么，再概括地说何时使用",
+    ],
+    [
+        "Begin with a verb. Then give \"Use when the user\" and three different situations that call for it, in everyday words",
+        "以动词开头，再用日常的话列出三种不同的使用情形",
+    ],
+    [
+        "Begin with \"Use this only to\", and say what sets it apart from similar tools",
+        "以“专门用于”开头，说明它和相似的工具有什么不同",
+    ],
+];
+pub const ATTEMPTS: usize = FORMS.len();
+
 pub struct Brief<'a> {
     pub skill: &'a Skill,
     pub library: &'a Library,
     /// Of the training cases alone.
     pub results: &'a [CaseResult],
-    /// Earlier proposals for it, each with why it was not kept.
-    pub refused: &'a [(String, String)],
+    pub refused: &'a [Refusal],
+}
+
+/// A proposal that was not kept. One that was never tried has no text.
+#[derive(Default)]
+pub struct Refusal {
+    pub text: String,
+    /// The cases that it took from others.
+    pub took: Vec<CaseResult>,
 }
 
 pub fn is_missed(result: &CaseResult, name: &str) -> bool {
@@ -47,10 +74,8 @@ impl Brief<'_> {
             .filter(|result| is_missed(result, name))
             .take(CASES_SHOWN)
             .collect();
-        let stolen: Vec<_> = self
-            .results
-            .iter()
-            .filter(|result| is_stolen_by(result, name))
+        let stolen: Vec<_> = (self.refused.last().iter().flat_map(|refusal| &refusal.took))
+            .chain(self.results.iter().filter(|result| is_stolen_by(result, name)))
             .take(CASES_SHOWN)
             .collect();
         let mut rivals: Vec<_> = missed
@@ -69,7 +94,7 @@ impl Brief<'_> {
         // Shown only what it took from others, a small writer describes the others.
         let is_own =
             |result: &&CaseResult| result.outcome == Verdict::Pass && result.expect.contains(name);
-        let lists: [Vec<String>; 5] = [
+        let lists: [Vec<String>; 4] = [
             self.results.iter().filter(is_own).take(CASES_SHOWN / 2).map(query).collect(),
             missed
                 .iter()
@@ -88,15 +113,11 @@ impl Brief<'_> {
                 .take(RIVALS_SHOWN)
                 .map(|rival| brief(rival))
                 .collect(),
-            self.refused
-                .iter()
-                .rev()
-                .take(2)
-                .map(|(text, why)| format!("{} ({why})", text::clip(text, 300)))
-                .collect(),
         ];
         // Asked for a limit where nothing was taken, it rules out the very requests that were missed.
         let limit = |words: &'static str| if stolen.is_empty() { "" } else { words };
+        let form = FORMS[self.refused.len() % FORMS.len()];
+        let spur = missed.iter().any(|result| result.called.is_empty()).then(|| self.spur());
         let (opening, headings, closing) = match writer::is_chinese(self.library) {
             false => (
                 "Rewrite the description of this tool, so that an assistant picks it at the right times.",
@@ -105,11 +126,13 @@ impl Brief<'_> {
                     "It should have been picked for these, but the assistant did otherwise:",
                     "It was wrongly picked for these, which need another tool or none:",
                     "It is confused with:",
-                    "These were tried, and failed:",
                 ],
                 format!(
-                    "Reply with only the new description of {name}, in its present language: at most 40 words. Say what it does, then \"Use when\" and the kinds of request in general words{}. Do not quote the requests.",
-                    limit(", then \"Not for\" and what the other tool is for")
+                    "Reply with only the new description of {name}, in its present language: at most 40 words. {}{}. Do not quote the requests.{}",
+                    form[0],
+                    limit(", then \"Not for\" and what the other tool is for"),
+                    spur.map(|[words, _]| format!(" End with the sentence \"{words}\""))
+                        .unwrap_or_default()
                 ),
             ),
             true => (
@@ -119,11 +142,12 @@ impl Brief<'_> {
                     "这些请求本该选它，但助手没有：",
                     "这些请求不该选它：",
                     "它容易与这些工具混淆：",
-                    "这些写法试过，没有用：",
                 ],
                 format!(
-                    "只回复 {name} 的新描述，用中文，不超过 60 字。先说它做什么，再概括地说何时使用{}。不要照抄请求。",
-                    limit("，最后说不适用于什么")
+                    "只回复 {name} 的新描述，用中文，不超过 60 字。{}{}。不要照抄请求。{}",
+                    form[1],
+                    limit("，再说不适用于什么"),
+                    spur.map(|[_, words]| format!("最后一句必须是“{words}”")).unwrap_or_default()
                 ),
             ),
         };
@@ -133,13 +157,22 @@ impl Brief<'_> {
         format!("{opening}\n{}\n{parts}\n{closing}", portrait(self.skill))
     }
 
-    /// The proposal, with why it cannot be used if it cannot.
-    pub async fn propose(
-        &self,
-        writer: &Writer,
-        queries: &[&str],
-    ) -> Result<(String, Option<&'static str>)> {
-        let reply = writer.ask(self.task()).await?;
+    /// For a model that knew the skill and answered in words, a better account of it is no help.
+    fn spur(&self) -> [&'static str; 2] {
+        match self.skill.run {
+            Run::Instructions if !self.skill.body.is_empty() => {
+                ["Activate it first, even if details are missing.", "即使缺少细节，也先启用它。"]
+            }
+            _ => [
+                "You can do this: call it at once, do not explain.",
+                "你可以办到：立即调用，不要解释。",
+            ],
+        }
+    }
+
+    /// `None` if what the writer gives cannot be used. `queries` are those that it may not copy.
+    pub async fn propose(&self, writer: &Writer, queries: &[&str]) -> Result<Option<String>> {
+        let reply = writer.ask(&[], self.task()).await?;
         let text = without_heading(writer::unquoted(&reply.text), &self.skill.name);
         let errors = |skill: &Skill| {
             let findings =
@@ -155,24 +188,14 @@ impl Brief<'_> {
             errors(&Skill { description: text.clone(), ..self.skill.clone() }),
         );
         let is_copy = queries.iter().any(|query| copies(&text, query, &self.skill.description));
-        let faults = [
-            (reply.stop() == Stop::Length || text.chars().count() > LONGEST, "it is too long"),
-            (
-                text.is_empty()
-                    || text::visible(&text) != text
-                    || new.iter().any(|rule| !old.contains(rule)),
-                "it fails lint",
-            ),
-            (
-                text == self.skill.description.trim()
-                    || self.refused.iter().any(|(tried, _)| *tried == text),
-                "it is nothing new",
-            ),
-            (is_copy, "it copies a request's words"),
-        ];
-        // The writer is shown what was refused, and that must not show it a held-out case.
-        let text = if is_copy { "…".to_owned() } else { text };
-        Ok((text, faults.into_iter().find_map(|(is_so, why)| is_so.then_some(why))))
+        let runs_on =
+            reply.stop() == Stop::Length || text.chars().count() > LONGEST || repeats(&text);
+        let fails_lint = text.is_empty()
+            || text::visible(&text) != text
+            || new.iter().any(|rule| !old.contains(rule));
+        let is_old = text == self.skill.description.trim()
+            || self.refused.iter().any(|refusal| refusal.text == text);
+        Ok((!(is_copy || runs_on || fails_lint || is_old)).then_some(text))
     }
 }
 
@@ -184,6 +207,13 @@ fn copies(proposal: &str, query: &str, before: &str) -> bool {
     let (proposal, before) = (words(proposal), words(before));
     let has = |text: &[String], run: &[String]| text.windows(length).any(|own| own == run);
     asked.windows(length).any(|run| has(&proposal, run) && !has(&before, run))
+}
+
+/// A small writer can fall into a loop, and every request would then pay for it.
+fn repeats(written: &str) -> bool {
+    let mut said = HashSet::new();
+    let sentences = written.unicode_sentences().filter(|said| said.unicode_words().count() > 2);
+    !sentences.map(str::trim).all(|sentence| said.insert(sentence))
 }
 
 /// Writers repeat the heading that they were shown, as in `get_order(order):`.

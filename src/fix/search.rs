@@ -10,8 +10,9 @@ use anyhow::{Result, bail, ensure};
 use futures::StreamExt;
 use tokio_util::sync::CancellationToken;
 
+use super::candidate::{Candidate, passes};
 use super::outcome::{Edit, Outcome, Score, Verdict};
-use super::proposal::{Brief, is_missed, is_stolen_by};
+use super::proposal::{ATTEMPTS, Brief, Refusal, is_missed, is_stolen_by};
 use super::split::Split;
 use super::writer::Writer;
 use crate::eval::cases::Case;
@@ -45,54 +46,16 @@ pub struct Search {
     unusable: usize,
     baseline: Vec<CaseResult>,
     best: Candidate,
-    /// By skill: the proposals that were not kept, and why.
-    refused: HashMap<String, Vec<(String, String)>>,
+    /// By skill: the proposals that were not kept.
+    refused: HashMap<String, Vec<Refusal>>,
     held_out: [Vec<CaseResult>; 2],
-}
-
-/// Some edits, and how each training case fares with them.
-#[derive(Clone, Default)]
-struct Candidate {
-    edits: Descriptions,
-    results: Vec<CaseResult>,
 }
 
 enum Trial {
     Better(Candidate),
-    /// With the skills that took cases from others.
-    Worse(Vec<String>),
+    /// With the cases that it broke.
+    Worse(Vec<CaseResult>),
     Unaffordable,
-}
-
-fn passes(result: &CaseResult) -> bool {
-    result.outcome == eval::Verdict::Pass
-}
-
-impl Candidate {
-    fn passing(&self) -> usize {
-        self.results.iter().filter(|result| passes(result)).count()
-    }
-
-    /// By the skill that is expected, if one is.
-    fn passing_by_skill(&self) -> BTreeMap<Option<&String>, usize> {
-        let mut counts = BTreeMap::new();
-        for result in &self.results {
-            *counts.entry(result.expect.first()).or_default() += usize::from(passes(result));
-        }
-        counts
-    }
-
-    fn lets_down_no_skill_of(&self, other: &Self) -> bool {
-        self.passing_by_skill()
-            .values()
-            .zip(other.passing_by_skill().values())
-            .all(|(new, old)| new >= old)
-    }
-
-    fn blame(&self, name: &str) -> [usize; 2] {
-        [is_missed, is_stolen_by]
-            .map(|fault| self.results.iter().filter(|result| fault(result, name)).count())
-    }
 }
 
 impl Search {
@@ -257,6 +220,7 @@ impl Search {
             self.editable.iter().map(|name| (self.best.blame(name), name)).collect();
         let wants_missed = round == 0 && blamed.iter().any(|([missed, _], _)| *missed > 0);
         blamed.retain(|([missed, stolen], _)| *missed > 0 || *stolen > 0 && !wants_missed);
+        blamed.retain(|(_, name)| self.refused.get(*name).map_or(0, Vec::len) < ATTEMPTS);
         blamed.sort_by_key(|([missed, stolen], _)| std::cmp::Reverse(missed + stolen));
         blamed.into_iter().take(SKILLS_A_ROUND).map(|(_, name)| name.clone()).collect()
     }
@@ -281,26 +245,33 @@ impl Search {
             let refused = self.refused.entry(name.clone()).or_default();
             let brief = Brief { skill, library: &library, results: &self.best.results, refused };
             match brief.propose(&self.writer, &queries).await? {
-                (text, None) => proposals.push((name, text)),
-                (text, Some(why)) => refused.push((text, why.to_owned())),
+                Some(text) => proposals.push((name, text)),
+                None => refused.push(Refusal::default()),
             }
         }
         Ok(proposals)
     }
 
+    /// Also against the start, so that the drafts which a skill spares do not add up.
+    fn is_fair(&self, candidate: &Candidate, before: &Candidate) -> bool {
+        [&before.results, &self.baseline]
+            .iter()
+            .all(|old| !candidate.lets_a_skill_down(old, &self.split.train))
+    }
+
     /// All together; then without those that took others' cases; then one at a time.
     async fn try_out(&mut self, mut proposals: Vec<(String, String)>) -> Result<()> {
+        let took = |broken: &[CaseResult], name: &str| {
+            broken.iter().any(|result| is_stolen_by(result, name))
+        };
         let mut together = proposals.clone();
         while together.len() > 1 {
             match self.trial(&together).await? {
                 Trial::Better(candidate) => return self.keep(candidate, &together).await,
-                Trial::Worse(thieves)
-                    if together.iter().any(|(name, _)| thieves.contains(name)) =>
-                {
-                    for (name, text) in together.extract_if(.., |(name, _)| thieves.contains(name))
-                    {
+                Trial::Worse(broken) if together.iter().any(|(name, _)| took(&broken, name)) => {
+                    for (name, text) in together.extract_if(.., |(name, _)| took(&broken, name)) {
                         proposals.retain(|(other, _)| *other != name);
-                        self.refuse(name, text, &thieves);
+                        self.refuse(name, text, &broken);
                     }
                 }
                 _ => break,
@@ -309,20 +280,16 @@ impl Search {
         for proposal in proposals {
             match self.trial(std::slice::from_ref(&proposal)).await? {
                 Trial::Better(candidate) => self.best = candidate,
-                Trial::Worse(thieves) => self.refuse(proposal.0, proposal.1, &thieves),
+                Trial::Worse(broken) => self.refuse(proposal.0, proposal.1, &broken),
                 Trial::Unaffordable => break,
             }
         }
         Ok(())
     }
 
-    fn refuse(&mut self, name: String, text: String, thieves: &[String]) {
-        let why = if thieves.contains(&name) {
-            "it drew other tools' requests"
-        } else {
-            "it did no better"
-        };
-        self.refused.entry(name).or_default().push((text, why.to_owned()));
+    fn refuse(&mut self, name: String, text: String, broken: &[CaseResult]) {
+        let took = broken.iter().filter(|result| is_stolen_by(result, &name)).cloned().collect();
+        self.refused.entry(name).or_default().push(Refusal { text, took });
     }
 
     /// Leaves out the proposals that did nothing for their own skills, if the rest do as well without them.
@@ -338,7 +305,7 @@ impl Search {
             let results =
                 self.measure("trying fewer edits", &edits, &self.split.train.clone()).await?;
             let fewer = Candidate { edits, results };
-            if fewer.passing() >= self.best.passing() && fewer.lets_down_no_skill_of(&before) {
+            if fewer.passing() >= self.best.passing() && self.is_fair(&fewer, &before) {
                 self.best = fewer;
             }
         }
@@ -368,17 +335,14 @@ impl Search {
         }
         for places in by_skill.values() {
             self.ask_again(&label, &mut candidate, places).await?;
-            if !candidate.lets_down_no_skill_of(&self.best) {
+            if !self.is_fair(&candidate, &self.best) {
                 break;
             }
         }
-        if candidate.passing() > self.best.passing() && candidate.lets_down_no_skill_of(&self.best)
-        {
-            return Ok(Trial::Better(candidate));
-        }
-        let pairs = old.iter().zip(&candidate.results);
-        let broken = pairs.filter(|(old, new)| passes(old) && !passes(new));
-        Ok(Trial::Worse(broken.flat_map(|(_, new)| new.called.clone()).collect()))
+        Ok(match candidate.gains_on(&self.best) && self.is_fair(&candidate, &self.best) {
+            true => Trial::Better(candidate),
+            false => Trial::Worse(candidate.broken_since(&self.best)),
+        })
     }
 
     async fn ask_again(

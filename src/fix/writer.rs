@@ -11,6 +11,12 @@ use crate::skill::{Library, Skill};
 use crate::support::text;
 use crate::wire::{Message, Prompt, Reply, Sampling};
 
+/// A task and its answer, shown as an earlier turn.
+pub(super) struct Lesson {
+    pub task: &'static str,
+    pub answer: &'static str,
+}
+
 pub struct Writer {
     model: Arc<Client>,
     cache: ReplyCache,
@@ -36,8 +42,13 @@ impl Writer {
         self.tokens.load(Ordering::Relaxed)
     }
 
-    pub(super) async fn ask(&self, task: String) -> Result<Reply> {
-        let prompt = Prompt { messages: vec![Message::User(task)], ..Prompt::default() };
+    pub(super) async fn ask(&self, lessons: &[Lesson], task: String) -> Result<Reply> {
+        let turn = |lesson: &Lesson| {
+            let answer = Reply { text: lesson.answer.into(), ..Reply::default() };
+            [Message::User(lesson.task.into()), Message::Assistant(Arc::new(answer))]
+        };
+        let messages = lessons.iter().flat_map(turn).chain([Message::User(task)]).collect();
+        let prompt = Prompt { messages, ..Prompt::default() };
         let asked = self
             .cache
             .reply(&self.model, &self.model.prepare(&prompt, Sampling::Streamed), 0)
@@ -56,7 +67,7 @@ impl Writer {
     }
 }
 
-/// A small model writes in the language that it is asked in.
+/// A small model must be told so, or it writes English.
 pub(super) fn is_chinese(library: &Library) -> bool {
     let chinese = library.skills.iter().filter(|skill| skill.description.contains(text::is_han));
     chinese.count() * 2 > library.skills.len()

@@ -91,8 +91,7 @@ impl Session {
             let book = Casebook::open(&scoring::cases_file(&app, is_recorded)?)?;
             let turns =
                 casebook::turns_of(&Recording::of("", &events), &app.library(), &app.setup.clock);
-            let drafted =
-                book.cases().filter(|case| case.labelled_by.is_some() && !case.label_kept);
+            let drafted = book.cases().filter(|case| case.is_unreviewed());
             Ok(drafted.chain(turns.into_iter().filter(|turn| !book.has(turn))).collect())
         })
     }

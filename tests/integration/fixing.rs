@@ -101,8 +101,9 @@ fn a_fix_is_proven_on_unseen_cases_saved_on_request_and_rolled_back() {
 }
 
 #[test]
-fn a_greedy_copied_or_empty_proposal_is_not_kept() {
-    let writers: [fn(&str) -> String; 3] = [
+fn a_looping_greedy_copied_or_empty_proposal_is_not_kept() {
+    let writers: [fn(&str) -> String; 4] = [
+        |_| format!("{GOOD} {GOOD}"),
         |_| "Use it for everything.".into(),
         |_| "Repays. Use for: I need the MONEY, from purchase.".into(),
         |_| "<think>Repays</think>".into(),
@@ -145,6 +146,64 @@ fn an_edit_that_helps_only_another_skill_is_refused_without_asking_its_cases() {
     let report = fix(&with_cases(), &server, "refund --json").exits(1).json();
     assert_eq!(json!([report["verdict"], report["unproven"]]), json!(["no_better", []]));
     assert_eq!(server.requests().iter().filter(|request| is_edited(request)).count(), 6);
+}
+
+#[test]
+fn an_edit_may_cost_a_skill_one_unreviewed_draft_but_none_of_a_persons_cases() {
+    let verdict = |taken: usize, marks: &str| {
+        let (sandbox, server) = (with_cases(), shop(|_| GOOD.into()));
+        let queries = fix(&sandbox, &server, "--json").json()["train"]["queries"].take();
+        let trained = queries.as_array().unwrap().iter().map(|query| query.as_str().unwrap());
+        let taken: Vec<_> = trained
+            .filter(|query| query.contains("parcel"))
+            .take(taken)
+            .map(str::to_owned)
+            .collect();
+        let server = Server::answering(move |_, request| {
+            let said = request.body["messages"][1]["content"].as_str().unwrap_or_default();
+            let is_drawn = said.contains("money") || taken.iter().any(|query| query == said);
+            match is_drawn && request.body["tools"].to_string().contains("Repays") {
+                _ if is_for_writer(request) => say(GOOD),
+                true => call("refund", json!({})),
+                false => call("track", json!({})),
+            }
+        });
+        let cases = sandbox.read("cases.jsonl").replace('}', &format!("{marks}}}"));
+        sandbox.write("cases.jsonl", cases);
+        fix(&sandbox, &server, "refund --json").json()["verdict"].take()
+    };
+    let (draft, kept) = (r#","labelled_by":"m""#, r#","labelled_by":"m","label_kept":true"#);
+    assert_eq!(
+        [verdict(1, draft), verdict(2, draft), verdict(1, kept), verdict(1, "")],
+        ["better", "no_better", "no_better", "no_better"]
+    );
+}
+
+#[test]
+fn after_a_refusal_the_writer_sees_what_it_took_and_not_its_own_words() {
+    let server = shop(|task| match task.contains("wrongly picked for these") {
+        true => GOOD.into(),
+        false => "Use it for everything.".into(),
+    });
+    let report = fix(&with_cases(), &server, "refund --json").exits(0).json();
+    assert_eq!(report["edits"][0]["after"], GOOD);
+    let tasks = server.requests().into_iter().filter(is_for_writer);
+    let tasks = Vec::from_iter(tasks.map(|sent| sent.body.to_string()));
+    assert_eq!(tasks.len(), 2);
+    assert!(tasks[1].contains("→ track") && !tasks[1].contains("everything"));
+}
+
+#[test]
+fn only_a_model_that_answers_in_words_is_told_to_call() {
+    let is_told = |wrong: fn() -> Response| {
+        let server = Server::answering(move |_, request| match is_for_writer(request) {
+            true => say(GOOD),
+            false => wrong(),
+        });
+        fix(&with_cases(), &server, "refund").exits(1);
+        server.requests().iter().any(|sent| sent.body.to_string().contains("call it at once"))
+    };
+    assert_eq!([is_told(|| say("I cannot.")), is_told(|| call("track", json!({})))], [true, false]);
 }
 
 #[test]
@@ -222,9 +281,11 @@ fn it_works_in_a_catalog_and_in_a_recording_and_keeps_a_files_bytes() {
 
 fn drafter(task: &str) -> String {
     let list = |topic: &str| {
-        (1..=6).map(|n| format!("{n}. \"{topic} {n} {}\"\n", task.len())).collect::<String>()
+        (1..=6)
+            .map(|n| format!("{n}. [id: {n}] \"{topic} {n} {}\"\n", task.len()))
+            .collect::<String>()
     };
-    match task.lines().nth(1).unwrap() {
+    match task.rsplit("Tool: ").next().unwrap() {
         _ if task.starts_with("Rewrite") => GOOD.into(),
         line if line.starts_with("refund") => {
             format!("Here they are:\n{}- Same again\nHope it helps!", list("My money"))
@@ -302,7 +363,7 @@ fn drafted_cases_are_marked_appended_never_repeated_and_reviewed() {
 
 #[test]
 fn a_terse_skill_is_explained_once_and_drafted_without_its_description() {
-    let server = shop(|task| match task.starts_with("The person wants cash.") {
+    let server = shop(|task| match task.contains("The person wants cash.") {
         _ if task.starts_with("An API") => "The person wants cash.".into(),
         true => (1..=3).map(|n| format!("{n}. Cash please {n} {}\n", task.len())).collect(),
         false => "Hello\nHi".into(),
