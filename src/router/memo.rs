@@ -25,7 +25,7 @@ impl Memo {
                 &skill.name,
                 &skill.description,
                 &skill.parameters,
-                &skill.examples,
+                (&skill.examples, skill.written_examples),
                 skill.manifest_text(),
             )
         });

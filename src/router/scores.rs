@@ -21,6 +21,10 @@ use crate::support::text;
 const EMBEDDING_SHARE: f32 = 0.7;
 /// An English-only model still knows some Chinese characters, but words are the better guide.
 const EMBEDDING_SHARE_OFF_SCRIPT: f32 = 0.2;
+/// In a skill's vector, where an example of its author's has 1.
+const OWN_TEXT_WEIGHT: f32 = 2.0;
+/// A model's examples are much alike, and would drown the description.
+const WRITTEN_EXAMPLE_WEIGHT: f32 = 0.5;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scores {
@@ -175,7 +179,6 @@ impl Index {
         Ok(similarities)
     }
 
-    /// A skill's own text counts twice, and each example once.
     async fn embed_skills(
         &self,
         embedder: &Arc<Embedder>,
@@ -199,11 +202,12 @@ impl Index {
         let mut vectors = embedder.embed(texts.collect(), true).await?.into_iter();
         let combine = |skill: &Arc<Skill>| {
             let mut sum: Vector =
-                vectors.next().unwrap_or_default().iter().map(|x| x * 2.0).collect();
-            vectors
-                .by_ref()
-                .take(examples(skill).len())
-                .for_each(|example| sum.iter_mut().zip(example).for_each(|(total, x)| *total += x));
+                vectors.next().unwrap_or_default().iter().map(|x| x * OWN_TEXT_WEIGHT).collect();
+            let authored = skill.examples.len() - skill.written_examples;
+            for (at, example) in vectors.by_ref().take(examples(skill).len()).enumerate() {
+                let weight = if at < authored { 1.0 } else { WRITTEN_EXAMPLE_WEIGHT };
+                sum.iter_mut().zip(example).for_each(|(total, x)| *total += weight * x);
+            }
             unit(sum)
         };
         Ok(self.library.skills.iter().map(combine).collect())

@@ -28,6 +28,8 @@ pub struct Skill {
     pub domain: String,
     pub tags: Vec<String>,
     pub examples: Vec<String>,
+    /// How many of those, at the end, a model wrote.
+    pub written_examples: usize,
     pub triggers: Triggers,
     pub order: i64,
     pub effect: Effect,
@@ -204,6 +206,7 @@ impl Skill {
             domain: String::new(),
             tags: Vec::new(),
             examples: Vec::new(),
+            written_examples: 0,
             triggers: Triggers::default(),
             order: Self::DEFAULT_ORDER,
             effect,

@@ -50,8 +50,10 @@ impl Examples {
 
     pub fn give_to(&self, skills: &mut [Skill]) {
         for skill in skills.iter_mut().filter(|_| !self.skills.is_empty()) {
-            let written = self.skills.get(&key(skill)).into_iter();
-            skill.examples.extend(written.flat_map(|written| written.examples.clone()));
+            if let Some(written) = self.skills.get(&key(skill)) {
+                skill.examples.extend_from_slice(&written.examples);
+                skill.written_examples = written.examples.len();
+            }
         }
     }
 }

@@ -91,6 +91,29 @@ fn embeddings_come_from_an_endpoint_and_an_edit_embeds_one_skill() {
 }
 
 #[test]
+fn a_models_example_weighs_less_than_an_authors() {
+    let server = Server::answering(|_, request| match request.body["input"].as_array() {
+        Some(texts) => {
+            let vector = |text: &Value| {
+                let is_wet = ["rain", "umbrella"].contains(&text.as_str().unwrap());
+                json!({"embedding": [u8::from(is_wet), u8::from(!is_wet)]})
+            };
+            status(200, json!({"data": Vec::from_iter(texts.iter().map(vector))}))
+        }
+        None => say("rain"),
+    });
+    let sandbox = Sandbox::new();
+    sandbox.skill("alpha", "description: Helps.");
+    sandbox.skill("beta", "description: Helps.\nexamples: [rain]");
+    sandbox
+        .run(&format!("skills examples alpha --count 1 --skills own {}", server.flags()))
+        .exits(0);
+    sandbox.settings(&format!("embedding_url = '{}/v1'\nembedding_model = 'e'", server.url));
+    let report = sandbox.run("route umbrella --skills own --recall hybrid --json").exits(0).json();
+    assert_eq!(column(&report["candidates"], "name"), ["beta", "alpha"]);
+}
+
+#[test]
 fn an_interrupted_download_leaves_nothing_and_recall_says_it_is_lexical() {
     let hub = Server::answering(|_, _| Response {
         delivery: Delivery::Break,
