@@ -1,5 +1,5 @@
-//! Worked examples of drafting. Told what to write, a small writer echoes the description or
-//! advertises the tool; shown, it writes as a user. They come first, so a server's cache holds them.
+//! Worked examples for the writer. Told what to write, a small one echoes what it was given; shown,
+//! it finds words of its own. They come first, so a server's cache holds them.
 
 use super::writer::Lesson;
 
@@ -82,4 +82,51 @@ impl Asks {
         ];
         all.into_iter().filter_map(|(lesson, applies)| applies.then_some(lesson)).collect()
     }
+}
+
+const REWRITING: [Lesson; 2] = [
+    Lesson {
+        task:
+            "Rewrite the description of this tool, so that an assistant picks it at the right times.
+get_menu(branch): Menu lookup.
+It should have been picked for these, but the assistant did otherwise:
+- Is the soup at branch 12 vegan? → get_reviews",
+        answer: "Gets a restaurant's dishes, drinks, prices, portions and allergens. Use when the user asks what is served, how much something costs, or what is in it.",
+    },
+    Lesson {
+        task:
+            "Rewrite the description of this tool, so that an assistant picks it at the right times.
+renew_loan(book): Changes a loan.
+It was rightly picked for these:
+- Renew book 77.
+It should have been picked for these, but the assistant did otherwise:
+- I'm only halfway through book 208. → return_book
+End with the sentence \"It is free.\"",
+        answer: "Extends the time for a book that the user still has. Use when the user wants to keep it longer, hang on to it, push back the due date, or will be late. It is free.",
+    },
+];
+
+const REWRITING_IN_CHINESE: [Lesson; 2] = [
+    Lesson {
+        task: "改写这个工具的描述，让助手在合适的时候选用它。
+get_menu: 查菜。
+这些请求本该选它，但助手没有：
+- 这个汤是素的吗？ → get_reviews",
+        answer: "查询餐厅的菜品、酒水、价格、分量和过敏原。用户问有什么吃的、多少钱、菜里有什么时使用。",
+    },
+    Lesson {
+        task: "改写这个工具的描述，让助手在合适的时候选用它。
+renew_loan: 改借阅。
+这些请求选它是对的：
+- 帮我续借。
+这些请求本该选它，但助手没有：
+- 这本书我才看了一半。 → return_book
+最后一句必须是“不收费。”",
+        answer: "延长用户手里图书的借期。用户想多借几天、晚点再还、推迟到期日，或来不及看完时使用。不收费。",
+    },
+];
+
+/// Each answer goes beyond its requests, since a description that fits only those helps no others.
+pub fn of_rewriting(is_chinese: bool) -> [Lesson; 2] {
+    if is_chinese { REWRITING_IN_CHINESE } else { REWRITING }
 }

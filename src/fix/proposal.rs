@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::lessons;
 use super::writer::{self, Writer, brief, portrait};
 use crate::eval::{CaseResult, Verdict};
 use crate::skill::lint::{self, Language, Severity};
@@ -25,8 +26,8 @@ const SHORTEST_COPY: [usize; 2] = [3, 5];
 /// proposal, a small writer repeats it, so it is asked for another kind instead.
 const FORMS: [[&str; 2]; 3] = [
     [
-        "Say what it does, then \"Use when\" and the kinds of request in general words",
-        "先说它做什么，再概括地说何时使用",
+        "Say what it does, then \"Use when\" and the kinds of request, in all the words that people use for them",
+        "先说它做什么，再用人们常用的各种说法概括何时使用",
     ],
     [
         "Begin with a verb. Then give \"Use when the user\" and three different situations that call for it, in everyday words",
@@ -164,15 +165,17 @@ impl Brief<'_> {
                 ["Activate it first, even if details are missing.", "即使缺少细节，也先启用它。"]
             }
             _ => [
-                "You can do this: call it at once, do not explain.",
-                "你可以办到：立即调用，不要解释。",
+                "You have real access to this: output only the call, with no words before it.",
+                "你有真实的权限：只输出调用，不要说别的。",
             ],
         }
     }
 
     /// `None` if what the writer gives cannot be used. `queries` are those that it may not copy.
     pub async fn propose(&self, writer: &Writer, queries: &[&str]) -> Result<Option<String>> {
-        let reply = writer.ask(&[], self.task()).await?;
+        let reply = writer
+            .ask(&lessons::of_rewriting(writer::is_chinese(self.library)), self.task())
+            .await?;
         let text = without_heading(writer::unquoted(&reply.text), &self.skill.name);
         let errors = |skill: &Skill| {
             let findings =
