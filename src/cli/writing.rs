@@ -306,7 +306,9 @@ impl Fix {
         if flags.json {
             say_json(&outcome);
         } else {
-            let parts = [outcome.headline(), outcome.diff(), outcome.evidence().join("\n")];
+            let fact = |(label, said)| format!("{label:10} {said}\n");
+            let evidence = outcome.evidence().into_iter().map(fact).collect();
+            let parts = [outcome.headline(), outcome.diff(), evidence];
             say(parts
                 .iter()
                 .map(|part| part.trim_end())

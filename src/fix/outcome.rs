@@ -123,19 +123,17 @@ impl Outcome {
         self.edits.iter().chain(&self.unproven).map(edit).collect::<Vec<_>>().join("\n")
     }
 
-    pub fn evidence(&self) -> Vec<String> {
+    /// Each fact after its label.
+    pub fn evidence(&self) -> Vec<(&'static str, String)> {
         let Self { train, held_out, requests, budget, tokens_added, .. } = self;
-        let mut lines = vec![
-            format!("training   {}", train.counts()),
-            format!("held out   {}", held_out.counts()),
-        ];
+        let mut lines = vec![("training", train.counts()), ("held out", held_out.counts())];
         if held_out.fixed.len() + held_out.broken.len() > 0 {
             let doubt = if held_out.p_value > 0.05 {
                 ", which could be chance: more cases would tell"
             } else {
                 ""
             };
-            lines[1] += &format!("; exact paired test p = {:.3}{doubt}", held_out.p_value);
+            lines[1].1 += &format!("; exact paired test p = {:.3}{doubt}", held_out.p_value);
         }
         let changed = train.changed_arguments.iter().chain(&held_out.changed_arguments);
         let broken = held_out.broken.iter().chain(&train.broken).cloned().collect();
@@ -144,23 +142,20 @@ impl Outcome {
             ("broken", broken),
             ("arguments", changed.map(Changed::describe).collect()),
         ] {
-            lines.extend(
-                list.iter()
-                    .take(CASES_LISTED)
-                    .map(|line| format!("{label:10} {}", text::squeeze(line))),
-            );
+            lines.extend(list.iter().take(CASES_LISTED).map(|line| (label, text::squeeze(line))));
             lines.extend(
                 list.get(CASES_LISTED..)
                     .filter(|rest| !rest.is_empty())
-                    .map(|rest| format!("{label:10} and {} more", rest.len())),
+                    .map(|rest| (label, format!("and {} more", rest.len()))),
             );
         }
         if self.unusable_replies > 0 {
             let count = self.unusable_replies;
-            lines.push(format!("unusable   {count} of the replies: cut off in a call, or empty"));
+            lines
+                .push(("unusable", format!("{count} of the replies: cut off in a call, or empty")));
         }
-        lines.push(format!("tokens     {tokens_added:+} in each request"));
-        lines.push(format!("requests   {requests}, of a budget of {budget}"));
+        lines.push(("tokens", format!("{tokens_added:+} in each request")));
+        lines.push(("requests", format!("{requests}, of a budget of {budget}")));
         lines
     }
 }

@@ -201,7 +201,7 @@ fn only_a_model_that_answers_in_words_is_told_to_call() {
             false => wrong(),
         });
         fix(&with_cases(), &server, "refund").exits(1);
-        server.requests().iter().any(|sent| sent.body.to_string().contains("call it at once"))
+        server.requests().iter().any(|sent| sent.body.to_string().contains("output only the call"))
     };
     assert_eq!([is_told(|| say("I cannot.")), is_told(|| call("track", json!({})))], [true, false]);
 }
@@ -394,7 +394,8 @@ fn a_wrong_pick_leads_through_why_to_an_accepted_fix() {
         .then("15 more that it drafts")
         .press(ENTER)
         .then("Better: on cases")
-        .then(&format!("+ {GOOD}"));
+        .then(&format!("+ {GOOD}"))
+        .then("Esc close  y accept");
     assert_eq!(sandbox.read("tools.json"), TOOLS);
     terminal.settles().press("y").then("Reloaded refund").then("Only test-model can tell");
     assert!(

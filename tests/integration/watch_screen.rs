@@ -65,6 +65,7 @@ fn a_breakpoint_holds_only_its_call_and_the_trace_says_what_changed() {
     assert_eq!(passed.piece().unwrap(), b": held by skilldeck\n\n");
     terminal
         .then("Held: weigh")
+        .then("s pass on")
         .press(ESC)
         .then("The agent is waiting")
         .press("s")

@@ -42,6 +42,10 @@ impl Overlay for HeldView {
         &[Scope::Held]
     }
 
+    fn offers(&self, action: Action, _view: &ViewState) -> bool {
+        self.0.is_some() || ![Action::Edit, Action::Deny].contains(&action)
+    }
+
     fn act(&mut self, action: Action, _view: &mut ViewState) -> Result<Reaction> {
         match (action, &self.0) {
             (Action::Approve, _) => Ok(Reaction::Answer(Answer::Approve)),

@@ -79,6 +79,11 @@ pub trait Overlay {
 
     fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction>;
 
+    /// Whether the action is worth a hint just now.
+    fn offers(&self, _action: Action, _view: &ViewState) -> bool {
+        true
+    }
+
     /// Input that no binding took.
     fn typed(&mut self, _typed: Typed, _view: &ViewState) {}
 

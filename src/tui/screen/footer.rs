@@ -7,7 +7,7 @@ use super::Screen;
 use crate::tui::keys::{Action, Scope, key_of};
 use crate::tui::panes::level_look;
 use crate::tui::state::ViewState;
-use crate::tui::widgets::buttons::{Hint, arrange, hints_of};
+use crate::tui::widgets::buttons::{Hint, arrange, hints_of, hints_where};
 use crate::tui::widgets::frame::paint;
 use crate::tui::widgets::text::{self, Row, span};
 
@@ -65,7 +65,8 @@ impl Footer {
                     Scope::Confirm | Scope::Pause => Some(("Esc", "stop")),
                     _ => Some(("Esc", "close")),
                 };
-                arrange(leave.into_iter().chain(hints_of(top.scopes())), &[], width)
+                let hints = hints_where(top.scopes(), |action| top.offers(action, view));
+                arrange(leave.into_iter().chain(hints), &[], width)
             }
             (None, Some(_)) => {
                 let leave = stop.unwrap_or(("Esc", "back"));

@@ -214,6 +214,8 @@ impl Screen {
                 && self.view.session.is_awaiting_answer()
         }) {
             self.asked = Some((seq, self.overlays.len()));
+            // It would hide the keys that answer.
+            self.view.toast.take_if(|(level, _)| *level == Level::Info);
             self.overlays.push(match question {
                 Question::HeldCall(call) => Box::new(HeldView(Some(call))),
                 Question::HeldReply => Box::new(HeldView(None)),

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use super::frame::paint;
 use super::text::{Row, span};
 use super::theme::Theme;
-use crate::tui::keys::Scope;
+use crate::tui::keys::{Action, Scope};
 
 /// A key's name, and what it does.
 pub type Hint = (&'static str, &'static str);
@@ -17,10 +17,17 @@ pub type Hint = (&'static str, &'static str);
 const GAP: usize = 2;
 
 pub fn hints_of(scopes: &[Scope]) -> impl Iterator<Item = Hint> {
+    hints_where(scopes, |_| true)
+}
+
+pub fn hints_where(
+    scopes: &[Scope],
+    applies: impl Fn(Action) -> bool,
+) -> impl Iterator<Item = Hint> {
     scopes
         .iter()
         .flat_map(|scope| scope.bindings())
-        .filter(|binding| !binding.hint.is_empty())
+        .filter(move |binding| !binding.hint.is_empty() && applies(binding.action))
         .filter_map(|binding| Some((*binding.keys.first()?, binding.hint)))
 }
 
