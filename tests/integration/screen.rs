@@ -250,6 +250,12 @@ fn a_click_selects_a_call_and_enter_opens_it() {
 }
 
 #[test]
+fn a_long_run_of_keys_arrives_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.open("").press(&format!("{}THE END", "word ".repeat(500))).then("END");
+}
+
+#[test]
 fn resizing_does_no_harm() {
     let (_sandbox, _server, mut terminal) =
         converse(vec![find_slots(), call("create_meeting", booking(json!({})))]);
