@@ -295,7 +295,7 @@ impl Fix {
         let progress = move |doing: &str, sent: usize| {
             let doing = text::visible_line(&text::clip(doing, 60));
             if shown.is_hidden() && shown.message() != doing {
-                complain(format!("{doing}… ({sent} sent)"));
+                complain(format!("{doing} ({sent} sent)"));
             }
             shown.set_message(doing);
             shown.set_position(sent as u64);

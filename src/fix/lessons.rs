@@ -127,6 +127,8 @@ renew_loan: 改借阅。
 ];
 
 /// Each answer goes beyond its requests, since a description that fits only those helps no others.
-pub fn of_rewriting(is_chinese: bool) -> [Lesson; 2] {
-    if is_chinese { REWRITING_IN_CHINESE } else { REWRITING }
+/// The second shows how to end with a given sentence. Given none, a small writer ends with that one.
+pub fn of_rewriting(is_chinese: bool, has_ending: bool) -> &'static [Lesson] {
+    let both = if is_chinese { &REWRITING_IN_CHINESE } else { &REWRITING };
+    &both[..1 + usize::from(has_ending)]
 }

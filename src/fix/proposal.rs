@@ -10,7 +10,7 @@ use super::writer::{self, Writer, brief, portrait};
 use crate::eval::{CaseResult, Verdict};
 use crate::skill::lint::{self, Language, Severity};
 use crate::skill::{Library, Run, Skill};
-use crate::support::text;
+use crate::support::{terms, text};
 use crate::wire::Stop;
 
 const CASES_SHOWN: usize = 4;
@@ -21,6 +21,8 @@ const LONGEST: usize = 1024;
 const COPIED_RUN: [usize; 2] = [5, 8];
 /// Fewer words than this are a topic, though they be a whole query.
 const SHORTEST_COPY: [usize; 2] = [3, 5];
+/// A word with this many digits is a case's own value, such as an order's number.
+const SHORTEST_ID: usize = 4;
 
 /// What to ask for, in English and in Chinese, after each number of refusals. Shown a refused
 /// proposal, a small writer repeats it, so it is asked for another kind instead.
@@ -75,32 +77,34 @@ impl Brief<'_> {
             .filter(|result| is_missed(result, name))
             .take(CASES_SHOWN)
             .collect();
+        // A small writer copies a rival's wording, and the excuses in a reply. So its first try is
+        // from the skill's own requests alone.
+        let is_plain = self.refused.is_empty() && !missed.is_empty();
         let stolen: Vec<_> = (self.refused.last().iter().flat_map(|refusal| &refusal.took))
             .chain(self.results.iter().filter(|result| is_stolen_by(result, name)))
+            .filter(|_| !is_plain)
             .take(CASES_SHOWN)
             .collect();
         let mut rivals: Vec<_> = missed
             .iter()
             .flat_map(|result| &result.called)
             .chain(stolen.iter().flat_map(|result| &result.expect))
-            .filter(|rival| *rival != name)
+            .filter(|rival| *rival != name && !is_plain)
             .collect();
         rivals.sort();
         rivals.dedup();
         let query = |result: &CaseResult| text::clip(&text::squeeze(&result.query), 300);
-        let instead = |result: &CaseResult| match result.called.first() {
-            Some(called) if called != name => called.clone(),
-            _ => text::clip(&result.reply(), 120),
+        let failure = |result: &CaseResult| match result.called.first() {
+            _ if is_plain => query(result),
+            Some(called) if called != name => format!("{} → {called}", query(result)),
+            _ => format!("{} → {}", query(result), text::clip(&result.reply(), 120)),
         };
         // Shown only what it took from others, a small writer describes the others.
         let is_own =
             |result: &&CaseResult| result.outcome == Verdict::Pass && result.expect.contains(name);
         let lists: [Vec<String>; 4] = [
             self.results.iter().filter(is_own).take(CASES_SHOWN / 2).map(query).collect(),
-            missed
-                .iter()
-                .map(|result| format!("{} → {}", query(result), instead(result)))
-                .collect(),
+            missed.iter().copied().map(failure).collect(),
             stolen
                 .iter()
                 .map(|result| match result.expect.first() {
@@ -118,7 +122,7 @@ impl Brief<'_> {
         // Asked for a limit where nothing was taken, it rules out the very requests that were missed.
         let limit = |words: &'static str| if stolen.is_empty() { "" } else { words };
         let form = FORMS[self.refused.len() % FORMS.len()];
-        let spur = missed.iter().any(|result| result.called.is_empty()).then(|| self.spur());
+        let spur = self.spur();
         let (opening, headings, closing) = match writer::is_chinese(self.library) {
             false => (
                 "Rewrite the description of this tool, so that an assistant picks it at the right times.",
@@ -159,8 +163,9 @@ impl Brief<'_> {
     }
 
     /// For a model that knew the skill and answered in words, a better account of it is no help.
-    fn spur(&self) -> [&'static str; 2] {
-        match self.skill.run {
+    fn spur(&self) -> Option<[&'static str; 2]> {
+        let mut missed = self.results.iter().filter(|result| is_missed(result, &self.skill.name));
+        missed.any(|result| result.called.is_empty()).then_some(match self.skill.run {
             Run::Instructions if !self.skill.body.is_empty() => {
                 ["Activate it first, even if details are missing.", "即使缺少细节，也先启用它。"]
             }
@@ -168,14 +173,14 @@ impl Brief<'_> {
                 "You have real access to this: output only the call, with no words before it.",
                 "你有真实的权限：只输出调用，不要说别的。",
             ],
-        }
+        })
     }
 
     /// `None` if what the writer gives cannot be used. `queries` are those that it may not copy.
     pub async fn propose(&self, writer: &Writer, queries: &[&str]) -> Result<Option<String>> {
-        let reply = writer
-            .ask(&lessons::of_rewriting(writer::is_chinese(self.library)), self.task())
-            .await?;
+        let lessons =
+            lessons::of_rewriting(writer::is_chinese(self.library), self.spur().is_some());
+        let reply = writer.ask(lessons, self.task()).await?;
         let text = without_heading(writer::unquoted(&reply.text), &self.skill.name);
         let errors = |skill: &Skill| {
             let findings =
@@ -198,7 +203,9 @@ impl Brief<'_> {
             || new.iter().any(|rule| !old.contains(rule));
         let is_old = text == self.skill.description.trim()
             || self.refused.iter().any(|refusal| refusal.text == text);
-        Ok((!(is_copy || runs_on || fails_lint || is_old)).then_some(text))
+        let is_a_rivals = (self.library.available())
+            .any(|rival| describes_instead(&text, &rival.name, &self.skill.name));
+        Ok((!(is_copy || runs_on || fails_lint || is_old || is_a_rivals)).then_some(text))
     }
 }
 
@@ -209,7 +216,23 @@ fn copies(proposal: &str, query: &str, before: &str) -> bool {
     let length = asked.len().clamp(SHORTEST_COPY[script], COPIED_RUN[script]);
     let (proposal, before) = (words(proposal), words(before));
     let has = |text: &[String], run: &[String]| text.windows(length).any(|own| own == run);
+    let is_id = |word: &String| word.matches(|c: char| c.is_ascii_digit()).count() >= SHORTEST_ID;
     asked.windows(length).any(|run| has(&proposal, run) && !has(&before, run))
+        || asked.iter().any(|word| is_id(word) && proposal.contains(word) && !before.contains(word))
+}
+
+/// As "Cancels an order." does for `create_return`, beside `cancel_order`. Such a proposal can win
+/// a few cases by chance, and is false.
+fn describes_instead(proposal: &str, rival: &str, own: &str) -> bool {
+    let stems = |text: &str| Vec::from_iter(terms::words(text).into_iter().map(|(stem, _)| stem));
+    let (opening, rival) =
+        (stems(proposal.unicode_sentences().next().unwrap_or_default()), stems(rival));
+    let mut distinct = stems(own);
+    distinct.retain(|stem| !rival.contains(stem));
+    rival.len() > 1
+        && opening.starts_with(&rival)
+        && !distinct.is_empty()
+        && !distinct.iter().any(|stem| opening.contains(stem))
 }
 
 /// A small writer can fall into a loop, and every request would then pay for it.
@@ -228,6 +251,25 @@ fn without_heading(written: &str, name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_proposal_may_not_open_with_a_rivals_job() {
+        assert!(describes_instead(
+            "Cancels an order. Returns it.",
+            "cancel_order",
+            "create_return"
+        ));
+        assert!(!describes_instead("Gets an order's invoice.", "get_order", "get_invoice"));
+        assert!(!describes_instead("Gets the bill for an order.", "get_order", "get_invoice"));
+        assert!(!describes_instead("Cancels an order.", "cancel_order", "cancel_order"));
+    }
+
+    #[test]
+    fn a_cases_own_number_is_a_copy() {
+        assert!(copies("Use for order 34567.", "Is 34567 here?", "Orders."));
+        assert!(!copies("Files form 1040.", "Is my 1040 late?", "Form 1040."));
+        assert!(!copies("Converts to mp3.", "I want an mp3", "Audio."));
+    }
 
     #[test]
     fn a_repeated_heading_is_no_part_of_a_description() {

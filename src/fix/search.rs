@@ -259,6 +259,10 @@ impl Search {
             .all(|old| !candidate.lets_a_skill_down(old, &self.split.train))
     }
 
+    fn is_better(&self, candidate: &Candidate) -> bool {
+        candidate.gains_on(&self.best) && self.is_fair(candidate, &self.best)
+    }
+
     /// All together; then without those that took others' cases; then one at a time.
     async fn try_out(&mut self, mut proposals: Vec<(String, String)>) -> Result<()> {
         let took = |broken: &[CaseResult], name: &str| {
@@ -335,11 +339,11 @@ impl Search {
         }
         for places in by_skill.values() {
             self.ask_again(&label, &mut candidate, places).await?;
-            if !self.is_fair(&candidate, &self.best) {
+            if !self.is_better(&candidate) {
                 break;
             }
         }
-        Ok(match candidate.gains_on(&self.best) && self.is_fair(&candidate, &self.best) {
+        Ok(match self.is_better(&candidate) {
             true => Trial::Better(candidate),
             false => Trial::Worse(candidate.broken_since(&self.best)),
         })

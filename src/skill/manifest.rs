@@ -210,6 +210,8 @@ pub fn slips(keys: &[String]) -> impl Iterator<Item = (&str, &'static str)> {
         "timeout" => Some("timeout_seconds"),
         "params" | "input_schema" | "inputSchema" => Some("parameters"),
         "command" | "http" => Some("run"),
+        // Nearly every skill has these, and each start would pay for comparing them.
+        "name" | "description" | "version" | "owner" | "tags" | "examples" | "order" => None,
         other => text::slip_for(other, &KEYS),
     };
     keys.iter()
