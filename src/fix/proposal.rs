@@ -71,15 +71,16 @@ pub fn is_stolen_by(result: &CaseResult, name: &str) -> bool {
 impl Brief<'_> {
     fn task(&self) -> String {
         let name = &self.skill.name;
-        let missed: Vec<_> = self
-            .results
-            .iter()
-            .filter(|result| is_missed(result, name))
-            .take(CASES_SHOWN)
-            .collect();
-        // A small writer copies a rival's wording, and the excuses in a reply. So its first try is
-        // from the skill's own requests alone.
+        let mut missed: Vec<_> =
+            self.results.iter().filter(|result| is_missed(result, name)).collect();
+        // A small writer copies a rival's wording, even from a near miss, and the excuses in a reply.
+        // So its first try is from the skill's own plain requests alone.
         let is_plain = self.refused.is_empty() && !missed.is_empty();
+        let is_near_miss = |result: &&CaseResult| !result.expect_not.is_empty();
+        if is_plain && !missed.iter().all(is_near_miss) {
+            missed.retain(|result| !is_near_miss(result));
+        }
+        missed.truncate(CASES_SHOWN);
         let stolen: Vec<_> = (self.refused.last().iter().flat_map(|refusal| &refusal.took))
             .chain(self.results.iter().filter(|result| is_stolen_by(result, name)))
             .filter(|_| !is_plain)
@@ -170,8 +171,8 @@ impl Brief<'_> {
                 ["Activate it first, even if details are missing.", "即使缺少细节，也先启用它。"]
             }
             _ => [
-                "You have real access to this: output only the call, with no words before it.",
-                "你有真实的权限：只输出调用，不要说别的。",
+                "You have real access to this, so output only the call, with no words before it.",
+                "你有真实的权限，只输出调用，不要说别的。",
             ],
         })
     }

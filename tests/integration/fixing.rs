@@ -120,6 +120,14 @@ fn a_looping_greedy_copied_or_empty_proposal_is_not_kept() {
 }
 
 #[test]
+fn the_writer_sees_the_rival_once_its_first_try_is_refused() {
+    let server = shop(|task| if task.contains("track: Orders.") { GOOD } else { "Pays." }.into());
+    let report = fix(&with_cases(), &server, "--json").exits(0).json();
+    assert_eq!(report["edits"][0]["after"], GOOD);
+    assert_eq!(server.requests().into_iter().filter(is_for_writer).count(), 2);
+}
+
+#[test]
 fn the_budget_holds_and_a_failed_request_proves_nothing() {
     let (sandbox, server) =
         (with_cases(), shop(|task| format!("Use it for everything, {}.", task.len())));
