@@ -126,6 +126,9 @@ renew_loan: 改借阅。
     },
 ];
 
+/// What those lessons end with. A small writer may say it of the user's skill too.
+pub const ENDINGS: [&str; 2] = ["It is free.", "不收费。"];
+
 /// Each answer goes beyond its requests, since a description that fits only those helps no others.
 /// The second shows how to end with a given sentence. Given none, a small writer ends with that one.
 pub fn of_rewriting(is_chinese: bool, has_ending: bool) -> &'static [Lesson] {

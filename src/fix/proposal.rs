@@ -196,14 +196,16 @@ impl Brief<'_> {
             errors(self.skill),
             errors(&Skill { description: text.clone(), ..self.skill.clone() }),
         );
-        let is_copy = queries.iter().any(|query| copies(&text, query, &self.skill.description));
+        let before = &self.skill.description;
+        let is_copy = queries.iter().any(|query| copies(&text, query, before))
+            || lessons::ENDINGS.iter().any(|end| text.contains(end) && !before.contains(end));
         let runs_on =
             reply.stop() == Stop::Length || text.chars().count() > LONGEST || repeats(&text);
         let fails_lint = text.is_empty()
             || text::visible(&text) != text
             || new.iter().any(|rule| !old.contains(rule));
-        let is_old = text == self.skill.description.trim()
-            || self.refused.iter().any(|refusal| refusal.text == text);
+        let is_old =
+            text == before.trim() || self.refused.iter().any(|refusal| refusal.text == text);
         let is_a_rivals = (self.library.available())
             .any(|rival| describes_instead(&text, &rival.name, &self.skill.name));
         Ok((!(is_copy || runs_on || fails_lint || is_old || is_a_rivals)).then_some(text))
@@ -245,7 +247,7 @@ fn repeats(written: &str) -> bool {
 
 /// Writers repeat the heading that they were shown, as in `get_order(order):`.
 fn without_heading(written: &str, name: &str) -> String {
-    let heading = format!(r"^[`*]*{}(\([^)]*\))?[`*]*\s*[:：][`*]*", regex::escape(name));
+    let heading = format!(r"(?i)^[`*]*{}(\([^)]*\))?[`*]*\s*[:：][`*]*", regex::escape(name));
     text::pattern(&heading).replace(written, "").trim().to_owned()
 }
 
@@ -274,7 +276,7 @@ mod tests {
 
     #[test]
     fn a_repeated_heading_is_no_part_of_a_description() {
-        for heading in ["", "get_order: ", "get_order(order): ", "**get_order(a, b)**："] {
+        for heading in ["", "Get_order: ", "get_order(order): ", "**get_order(a, b)**："] {
             assert_eq!(
                 without_heading(&format!("{heading}Finds it: fast."), "get_order"),
                 "Finds it: fast."
