@@ -123,7 +123,7 @@ fn a_looping_greedy_copied_or_empty_proposal_is_not_kept() {
 #[test]
 fn the_writer_sees_the_rival_once_its_first_try_is_refused() {
     let server = shop(|task| if task.contains("track: Orders.") { GOOD } else { "Pays." }.into());
-    let report = fix(&with_cases(), &server, "--json").exits(0).json();
+    let report = fix(&with_cases(), &server, "refund --json").exits(0).json();
     assert_eq!(report["edits"][0]["after"], GOOD);
     assert_eq!(server.requests().into_iter().filter(is_for_writer).count(), 2);
 }
