@@ -276,7 +276,9 @@ mod tests {
 
     #[test]
     fn a_repeated_heading_is_no_part_of_a_description() {
-        for heading in ["", "Get_order: ", "get_order(order): ", "**get_order(a, b)**："] {
+        for heading in
+            ["", "get_order: ", "Get_order: ", "get_order(order): ", "**get_order(a, b)**："]
+        {
             assert_eq!(
                 without_heading(&format!("{heading}Finds it: fast."), "get_order"),
                 "Finds it: fast."
