@@ -282,9 +282,10 @@ impl Evaluation {
         };
         let written = reply.written_call(request.tools.iter().map(|tool| tool.name.as_str()));
         result.notes.extend(written.map(describe_written_call));
-        result
-            .notes
-            .extend(reply.cut_short().map(|cut| format!("{cut} It counts as calling nothing.")));
+        result.notes.extend(reply.cut_short().map(|cut| match reply.calls.is_empty() {
+            true => format!("{cut} It counts as calling nothing."),
+            false => format!("{cut} It was repeating a call. That counts as its pick, though in a conversation nothing would run."),
+        }));
         let reply = self.as_picks(reply);
         (result.called, result.cached, result.tokens) =
             (self.called(&reply), cached, reply.usage.total());

@@ -13,8 +13,8 @@ use super::{Activity, Model, Observer};
 use crate::support::{http, limits, lock, text};
 use crate::trace::Routing;
 use crate::wire::{
-    self, Cause, Concession, Decoder, Encoded, ModelError, Prompt, Protocol, Reply, Sampling,
-    Signatures, Tool, ToolCall,
+    self, Cause, Concession, Decoder, Encoded, Guard, ModelError, Prompt, Protocol, Reply,
+    Sampling, Signatures, Tool, ToolCall,
 };
 
 /// For the token counts, which are all that can come after the finish reason.
@@ -79,8 +79,13 @@ impl Client {
         body
     }
 
-    /// Asks until there is a reply that may be acted on, or no hope of one.
-    async fn send(&self, request: &Outgoing, observer: Observer<'_>) -> Result<Reply, ModelError> {
+    /// Asks until there is a reply that `guard` lets through, or no hope of one.
+    async fn send(
+        &self,
+        request: &Outgoing,
+        guard: Guard,
+        observer: Observer<'_>,
+    ) -> Result<Reply, ModelError> {
         let (url, protocol) =
             (self.endpoint.url(self.endpoint.protocol.path()), self.endpoint.protocol);
         let mut retries = Retries::new(self.endpoint.retries);
@@ -93,7 +98,7 @@ impl Client {
             let mut body = self.body(request);
             concessions.iter().for_each(|concession| concession.apply(&mut body));
             observer(Activity::Sent { url: Some(&url), protocol, body: &body });
-            let failure = match self.exchange(&url, &body, request, observer).await {
+            let failure = match self.exchange(&url, &body, request, guard, observer).await {
                 Ok(reply) => {
                     if !refused.is_empty() {
                         *lock(&self.concessions) = concessions;
@@ -132,7 +137,7 @@ impl Client {
 
     /// One reply, to see what the model picks.
     pub async fn sample(&self, request: &Outgoing) -> Result<Reply, ModelError> {
-        wire::decided(self.send(request, &|_| {}).await?)
+        self.send(request, wire::decided, &|_| {}).await
     }
 
     async fn exchange(
@@ -140,6 +145,7 @@ impl Client {
         url: &str,
         body: &Value,
         request: &Outgoing,
+        guard: Guard,
         observer: Observer<'_>,
     ) -> Result<Reply, ModelError> {
         let (protocol, patience) = (self.endpoint.protocol, self.endpoint.patience);
@@ -170,7 +176,7 @@ impl Client {
             }
             let reply = decoder.finish()?;
             show(&mut decoder);
-            wire::runnable(reply, protocol, &request.tools)
+            guard(reply, protocol, &request.tools)
         };
         read.await.map_err(|error| ModelError { raw: decoder.raw(), ..error })
     }
@@ -255,6 +261,6 @@ impl Model for Client {
         _routing: &Routing,
         observer: Observer<'_>,
     ) -> Result<Reply, ModelError> {
-        self.send(&self.prepare(prompt, Sampling::Streamed), observer).await
+        self.send(&self.prepare(prompt, Sampling::Streamed), wire::runnable, observer).await
     }
 }

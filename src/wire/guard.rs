@@ -1,10 +1,15 @@
 //! Decides whether a reply may be acted on. A cut, filtered or over-long one never runs a call.
 
+use std::collections::HashSet;
+
 use super::error::{Cause, ModelError};
 use super::prompt::Tool;
 use super::protocol::Protocol;
-use super::reply::{Reply, Stop};
+use super::reply::{Reply, Stop, ToolCall};
 use super::text_calls;
+
+/// `runnable` or `decided`.
+pub type Guard = fn(Reply, Protocol, &[Tool]) -> Result<Reply, ModelError>;
 
 pub fn runnable(mut reply: Reply, protocol: Protocol, tools: &[Tool]) -> Result<Reply, ModelError> {
     let reason = reply.finish_reason.clone().unwrap_or_else(|| "none".into());
@@ -28,6 +33,10 @@ pub fn runnable(mut reply: Reply, protocol: Protocol, tools: &[Tool]) -> Result<
         Stop::ServerError => {
             return Err(ModelError::passing("The server ended the reply with an error. Nothing ran."));
         }
+        Stop::Length if before_the_loop(&reply).is_some() => (
+            Cause::Unusable,
+            "The model repeated a call until the reply hit its length limit, so nothing ran.".to_owned(),
+        ),
         Stop::Length if has_call => (
             Cause::Unusable,
             "The reply hit its length limit in the middle of a call, so nothing ran. Raise the server's output limit, or the one in `body`.".to_owned(),
@@ -59,9 +68,24 @@ pub fn runnable(mut reply: Reply, protocol: Protocol, tools: &[Tool]) -> Result<
 
 /// For measuring a pick. A reply that was stopped from outside is no choice to call nothing, though
 /// one that ran into the length limit is taken as one: people set a low limit to save tokens.
-pub fn decided(reply: Reply) -> Result<Reply, ModelError> {
+/// A model that repeats a call until that limit has made its pick too.
+pub fn decided(mut reply: Reply, protocol: Protocol, tools: &[Tool]) -> Result<Reply, ModelError> {
+    if reply.calls.is_empty() {
+        text_calls::recover(&mut reply, tools);
+    }
+    if let Some(first_round) = before_the_loop(&reply).map(<[_]>::to_vec) {
+        return Ok(Reply { calls: first_round, blocks: Vec::new(), ..reply });
+    }
+    let reply = runnable(reply, protocol, tools)?;
     match reply.cut_short().filter(|_| reply.stop() != Stop::Length) {
         Some(why) => Err(ModelError::new(Cause::Final, why)),
         None => Ok(reply),
     }
+}
+
+/// If the reply went round in circles until it was cut off, its calls up to the first repeat.
+fn before_the_loop(reply: &Reply) -> Option<&[ToolCall]> {
+    let mut made = HashSet::new();
+    let repeat = reply.calls.iter().position(|call| !made.insert((&call.name, &call.arguments)))?;
+    (reply.stop() == Stop::Length).then(|| &reply.calls[..repeat])
 }

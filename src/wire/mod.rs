@@ -23,7 +23,7 @@ pub use concession::Concession;
 pub use decoded::{Declared, Decoded, Entry, Passage};
 pub use decoder::{Decoder, Delta};
 pub use error::{Cause, ModelError};
-pub use guard::{decided, runnable};
+pub use guard::{Guard, decided, runnable};
 pub use prompt::*;
 pub use protocol::Protocol;
 pub use reply::*;

@@ -200,6 +200,26 @@ fn filtered_text_is_not_measured_as_a_choice_to_call_nothing() {
 }
 
 #[test]
+fn a_call_repeated_until_the_limit_is_a_pick_and_never_runs() {
+    let calling = |arguments: &'static [&'static str]| {
+        Server::answering(move |_, _| {
+            let call = |(index, arguments)| json!({"index": index, "id": format!("c{index}"), "function": {"name": "get_free_slots", "arguments": arguments}});
+            let calls = Vec::from_iter(arguments.iter().enumerate().map(call));
+            ending(json!({"tool_calls": calls}), "length")
+        })
+    };
+    let (looping, cut) = (calling(&["{}", "{}", "{\"da"]), calling(&["{}", "{\"da"]));
+    let sandbox = Sandbox::new();
+    sandbox.write("a.jsonl", r#"{"query": "Any room?", "expect": ["get_free_slots"]}"#);
+    let scored = sandbox.run(&format!("eval a.jsonl --json {}", looping.flags()));
+    let scored = scored.exits(0).says("repeating a call").json();
+    assert_eq!(scored["cases"][0]["called"], json!(["get_free_slots"]));
+    sandbox.run(&format!("eval a.jsonl {}", cut.flags())).exits(1).says("in the middle of a call");
+    sandbox.run(&format!("run Rooms? {}", looping.flags())).exits(1).says("repeated a call");
+    assert_eq!(looping.requests().len(), 2);
+}
+
+#[test]
 fn local_starts_a_server_on_a_free_port_and_ends_it() {
     let sandbox = Sandbox::new();
     let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
