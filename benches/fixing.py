@@ -40,7 +40,7 @@ def with_short_picks(base_url: str) -> str:
             kind, reply = complete(base_url, body | limit)
             if limit and b'"length"' in reply and b"tool_call" in reply:
                 kind, reply = complete(
-                    base_url, body | {"max_tokens": 3 * LONGEST_PICK}
+                    base_url, body | {"max_tokens": 2 * LONGEST_PICK}
                 )
             self.send_response_only(200)
             self.send_header("Content-Type", kind)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::proposal::{is_missed, is_stolen_by};
+use super::brief::{is_missed, is_stolen_by};
 use crate::eval::cases::Case;
 use crate::eval::{CaseResult, Verdict};
 use crate::skill::Descriptions;

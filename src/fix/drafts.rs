@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock};
 use anyhow::Result;
 use regex::Regex;
 
+use super::glossary::{self, Glossary, spoken};
 use super::lessons::Asks;
-use super::need::{Need, spoken};
-use super::writer::{self, Writer};
+use super::writer::{self, Writer, portrait};
 use crate::eval::cases::Case;
 use crate::skill::{Library, Skill, likeness};
 use crate::support::text;
@@ -21,8 +21,8 @@ const MOST_SHOWN: usize = 12;
 /// One kind of request to write.
 pub struct Batch {
     subject: Subject,
-    /// Shared with the skill's near misses.
-    need: Arc<Need>,
+    /// For a terse skill. Its neighbours share it.
+    glossary: Option<Arc<Glossary>>,
     count: usize,
     is_chinese: bool,
 }
@@ -31,7 +31,8 @@ enum Subject {
     Skill(Arc<Skill>),
     /// For the first, with words of the second.
     NearMiss(Arc<Skill>, Arc<Skill>),
-    NoSkill,
+    /// With a sample of the library, which tells its language.
+    NoSkill(String),
 }
 
 /// The queries that there are already, however they are spaced, cased or punctuated.
@@ -49,19 +50,24 @@ impl Known {
 pub fn batches(library: &Library, chosen: &[Arc<Skill>], count: usize) -> Vec<Batch> {
     let (nearest, is_chinese) = (likeness::nearest(&library.skills), writer::is_chinese(library));
     let mut batches = Vec::new();
-    let mut add = |subject, need: &Arc<Need>, count| {
-        batches.push(Batch { subject, need: need.clone(), count, is_chinese });
+    let mut add = |subject, glossary, count| {
+        batches.push(Batch { subject, glossary, count, is_chinese });
     };
+    let glossaries = library.skills.chunks(glossary::SKILLS_AT_ONCE).map(Glossary::of);
+    let glossaries = Vec::from_iter(glossaries.map(Arc::new));
     for skill in chosen {
-        let need = Arc::new(Need::of(skill, library));
-        let rival = library.position(&skill.name).and_then(|at| nearest[at]);
+        let place = library.position(&skill.name);
+        let glossary = place.filter(|_| glossary::is_terse(skill));
+        let glossary = glossary.map(|at| glossaries[at / glossary::SKILLS_AT_ONCE].clone());
+        let rival = place.and_then(|at| nearest[at]).map(|rival| &library.skills[rival.index]);
         let near = if rival.is_some() { count / 3 } else { 0 };
-        add(Subject::Skill(skill.clone()), &need, count - near);
+        add(Subject::Skill(skill.clone()), glossary.clone(), count - near);
         if let Some(rival) = rival.filter(|_| near > 0) {
-            add(Subject::NearMiss(skill.clone(), library.skills[rival.index].clone()), &need, near);
+            add(Subject::NearMiss(skill.clone(), rival.clone()), glossary, near);
         }
     }
-    add(Subject::NoSkill, &Arc::new(Need::none_of(library)), count.div_ceil(2));
+    let sample = chosen.first().map(|skill| text::clip(&text::squeeze(&skill.description), 60));
+    add(Subject::NoSkill(sample.unwrap_or_default()), None, count.div_ceil(2));
     batches
 }
 
@@ -76,17 +82,12 @@ fn required_details(skill: &Skill) -> Option<String> {
 impl Batch {
     pub fn of_examples(skill: Arc<Skill>, count: usize) -> Self {
         let is_chinese = skill.description.contains(text::is_han);
-        Self {
-            need: Arc::new(Need::stated(&skill)),
-            subject: Subject::Skill(skill),
-            count,
-            is_chinese,
-        }
+        Self { subject: Subject::Skill(skill), glossary: None, count, is_chinese }
     }
 
     pub fn usual_requests(batches: &[Self]) -> usize {
-        let first = batches.iter().filter(|batch| matches!(batch.subject, Subject::Skill(_)));
-        batches.len() + first.map(|batch| batch.need.requests()).sum::<usize>()
+        let glossaries = batches.iter().flat_map(|batch| &batch.glossary).map(Arc::as_ptr);
+        batches.len() + HashSet::<_>::from_iter(glossaries).len()
     }
 
     pub fn most_requests(batches: &[Self]) -> usize {
@@ -100,7 +101,7 @@ impl Batch {
     fn skill(&self) -> Option<&Skill> {
         match &self.subject {
             Subject::Skill(skill) | Subject::NearMiss(skill, _) => Some(skill),
-            Subject::NoSkill => None,
+            Subject::NoSkill(_) => None,
         }
     }
 
@@ -113,28 +114,55 @@ impl Batch {
         }
     }
 
+    /// Shown another tool, a small writer writes for that one too, under this one's label.
+    async fn need(&self, writer: &Writer) -> Result<String> {
+        let skill = match &self.subject {
+            Subject::Skill(skill) | Subject::NearMiss(skill, _) => skill,
+            Subject::NoSkill(sample) => {
+                return Ok(format!("No tool, from a manual that begins \"{sample}\""));
+            }
+        };
+        let explained = match &self.glossary {
+            Some(glossary) => glossary.explain(skill, writer).await?,
+            None => None,
+        };
+        let name = spoken(&skill.name);
+        Ok(match explained {
+            Some(wish) => format!("Tool: {name}\n{wish}"),
+            None if self.asks().from_instructions => format!(
+                "Tool: {name}\nThe person wants the assistant to do this job for them: \"{}\"",
+                writer::purpose(skill)
+            ),
+            None => format!("Tool: {}", portrait(skill)),
+        })
+    }
+
     fn task(&self, need: &str, count: usize, avoided: &[String]) -> String {
         let language = if self.is_chinese { "Chinese" } else { "the language of the text above" };
         let mut task = format!("{need}\nWrite {count} user messages, in {language}.");
         match &self.subject {
-            // Shown instructions, a small writer follows them.
+            // Shown instructions, a small writer follows them, unless it must write questions.
             Subject::Skill(_) if self.asks().from_instructions => {
-                task += " Each asks the assistant to do that job. Do not do it yourself.";
+                task += " Each is a question that asks the assistant to do that job, in other words each time.";
             }
             Subject::Skill(_) => {}
             // Asked for requests that resemble the rival's, a small writer writes the rival's.
             Subject::NearMiss(_, rival) => {
-                let rival = spoken(rival);
+                let rival = spoken(&rival.name);
                 task += &format!(
                     " Each asks for that, and says in passing that it is not about \"{rival}\"."
                 );
             }
-            Subject::NoSkill => task += " Each is only thanks, a greeting or small talk.",
+            Subject::NoSkill(_) => task += " Each is only thanks, a greeting or small talk.",
         }
         if let Some(names) = self.skill().and_then(required_details) {
             task += &format!(
                 " Before each, make up its {names} in brackets. The message must state that."
             );
+        }
+        // Straight into Chinese, a small writer gives one sentence over and over.
+        if self.is_chinese {
+            task += " Before each, put it in English in brackets.";
         }
         if !avoided.is_empty() {
             let avoided = avoided[avoided.len().saturating_sub(MOST_SHOWN)..].join(" / ");
@@ -152,7 +180,7 @@ impl Batch {
                     && query.to_lowercase().contains(&skill.name.to_lowercase())
             })
         };
-        let (need, lessons) = (self.need.text(writer).await?, self.asks().lessons());
+        let (need, lessons) = (self.need(writer).await?, self.asks().lessons());
         let (mut queries, mut given) = (Vec::new(), Vec::new());
         for _ in 0..ATTEMPTS {
             let missing = self.count - queries.len();
@@ -176,7 +204,7 @@ impl Batch {
         let (expect, expect_not) = match &self.subject {
             Subject::Skill(skill) => (vec![skill.name.clone()], Vec::new()),
             Subject::NearMiss(skill, rival) => (vec![skill.name.clone()], vec![rival.name.clone()]),
-            Subject::NoSkill => Default::default(),
+            Subject::NoSkill(_) => Default::default(),
         };
         let labelled_by = Some(writer.name().to_owned());
         let case = |query: &String| Case {
@@ -188,12 +216,12 @@ impl Batch {
     }
 }
 
-/// Models number, quote and introduce their lists, or give JSON, whatever they are told. The details
-/// in brackets have done their work once the message is written.
+/// Models number, quote and introduce their lists, or give JSON, whatever they are told. What is
+/// in brackets has done its work once the message is written.
 fn lines_of(reply: &Reply) -> Vec<String> {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {
         text::pattern(
-            r"^(?:[-*•]\s+|\d+[.)]\s+|\d+[、．]\s*)?(?:\[[^\]]*[:：][^\]]*\]\s*)?(?:(?i:user|message|用户) ?\d*[:：]\s*)?",
+            r"^(?:[-*•]\s+|\d+[.)]\s+|\d+[、．]\s*)?(?:\[[^\]]*[:：][^\]]*\]\s*)*(?:(?i:user|message|用户) ?\d*[:：]\s*)?",
         )
     });
     let mut lines: Vec<_> = reply

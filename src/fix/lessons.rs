@@ -3,6 +3,25 @@
 
 use super::writer::Lesson;
 
+pub fn glossary_task(entries: &str) -> String {
+    format!(
+        "Functions of one app:\n{entries}Name the app's business and the language of that text. Then say in everyday English what a person wants from each function, so that no two sound alike."
+    )
+}
+
+pub fn of_a_glossary() -> Lesson<String> {
+    Lesson {
+        task: glossary_task(
+            "- get menu: Menu lookup.\n- book table: Holds.\n- reply to review: Answers.\n",
+        ),
+        answer: "Business: restaurants. Language: English.
+- get menu: The person wants to know what dishes are served, what they cost or what is in them.
+- book table: The person wants seats to be kept for later, usually for a family meal, a date or a party.
+- reply to review: The person wants an answer to be written for them, usually because a diner complained or gave praise."
+            .into(),
+    }
+}
+
 const FROM_A_DESCRIPTION: Lesson = Lesson {
     task: "Write short messages that people would send to an assistant when they need a tool. They do not know of the tool. Each message is a different situation, in everyday words that the tool's name and description do not use.
 
@@ -43,22 +62,40 @@ Write 2 user messages, in the language of the text above. Each asks for that, an
 };
 
 const FROM_INSTRUCTIONS: Lesson = Lesson {
-    task: "Tool: cover-letter: Helps applicants. Write a one-page letter to an employer: the post, two strengths, and a polite close.
-Write 4 user messages, in the language of the text above. Each asks the assistant to do that job. Do not do it yourself.",
-    answer: "1. Draft a letter to go with my CV for the nursing job.
-2. What should I tell the hiring manager at Acme?
-3. I'm applying to be a chef. Can you introduce me in a page?
-4. Help me explain to the school why I'd be a good teacher.",
+    task: "Tool: cover letter
+The person wants the assistant to do this job for them: \"Write a one-page letter to an employer: the post, two strengths, and a polite close.\"
+Write 4 user messages, in the language of the text above. Each is a question that asks the assistant to do that job, in other words each time.",
+    answer: "1. Can you draft a letter to go with my CV for the nursing job?
+2. What should I write to the hiring manager at Acme?
+3. I'm applying to be a chef. Would you introduce me in a page?
+4. How do I word my application to the school?",
 };
 
 const IN_CHINESE: Lesson = Lesson {
     task: "Tool: book table
 The person wants a place to be held at a restaurant.
-Write 4 user messages, in Chinese.",
-    answer: "1. 周五晚上四个人，还有位子吗？
-2. 结婚纪念日想找个安静的地方吃饭。
-3. 帮我订个包间。
-4. 明天十二个同事聚餐，还没着落呢。",
+Write 4 user messages, in Chinese. Before each, put it in English in brackets.",
+    answer: "1. [English: Any room for four on Friday night?] 周五晚上四个人，还有位子吗？
+2. [English: I need somewhere quiet for our anniversary.] 结婚纪念日想找个安静的地方吃饭。
+3. [English: Get me a private room.] 帮我订个包间。
+4. [English: Twelve of us have nowhere to eat tomorrow.] 明天十二个同事聚餐，还没着落呢。",
+};
+
+const IN_CHINESE_WITH_DETAILS: Lesson = Lesson {
+    task: "Tool: renew loan
+The person wants to keep a borrowed book for longer.
+Write 3 user messages, in Chinese. Before each, make up its book in brackets. The message must state that. Before each, put it in English in brackets.",
+    answer: "1. [book: 4471] [English: Can I hang on to book 4471 until March?] 4471 号书能借到三月吗？
+2. [book: 208] [English: I'm only halfway through book 208, and it's due tomorrow.] 208 号书明天到期，我才看了一半。
+3. [book: 9135] [English: Give me two more weeks with book 9135.] 9135 号书再让我看两周吧。",
+};
+
+const NEAR_MISS_IN_CHINESE: Lesson = Lesson {
+    task: "Tool: renew loan
+The person wants to keep a borrowed book for longer.
+Write 2 user messages, in Chinese. Each asks for that, and says in passing that it is not about \"return book\". Before each, put it in English in brackets.",
+    answer: "1. [English: I'm not bringing the novel back yet, give me another week.] 小说先不还了，再让我看一周。
+2. [English: Before I drop the atlas off, could I have it until June?] 地图册不急着还的话，能借到六月吗？",
 };
 
 /// What a batch asks of the writer.
@@ -77,8 +114,12 @@ impl Asks {
             (NEAR_MISS_WITH_DETAILS, self.details),
             (WITH_DETAILS, self.details),
             (FROM_INSTRUCTIONS, self.from_instructions),
-            (IN_CHINESE, self.chinese),
-            (NEAR_MISS, self.near_misses && !self.details),
+            (IN_CHINESE, self.chinese && !self.details),
+            (IN_CHINESE_WITH_DETAILS, self.chinese && self.details),
+            (
+                if self.chinese { NEAR_MISS_IN_CHINESE } else { NEAR_MISS },
+                self.near_misses && !self.details,
+            ),
         ];
         all.into_iter().filter_map(|(lesson, applies)| applies.then_some(lesson)).collect()
     }
@@ -100,9 +141,8 @@ renew_loan(book): Changes a loan.
 It was rightly picked for these:
 - Renew book 77.
 It should have been picked for these, but the assistant did otherwise:
-- I'm only halfway through book 208. → return_book
-End with the sentence \"It is free.\"",
-        answer: "Extends the time for a book that the user still has. Use when the user wants to keep it longer, hang on to it, push back the due date, or will be late. It is free.",
+- I'm only halfway through book 208. → return_book",
+        answer: "Extends the time for a book that the user still has. Use when the user wants to keep it longer, hang on to it, push back the due date, or will be late.",
     },
 ];
 
@@ -120,18 +160,20 @@ renew_loan: 改借阅。
 这些请求选它是对的：
 - 帮我续借。
 这些请求本该选它，但助手没有：
-- 这本书我才看了一半。 → return_book
-最后一句必须是“不收费。”",
-        answer: "延长用户手里图书的借期。用户想多借几天、晚点再还、推迟到期日，或来不及看完时使用。不收费。",
+- 这本书我才看了一半。 → return_book",
+        answer: "延长用户手里图书的借期。用户想多借几天、晚点再还、推迟到期日，或来不及看完时使用。",
     },
 ];
 
-/// What those lessons end with. A small writer may say it of the user's skill too.
-pub const ENDINGS: [&str; 2] = ["It is free.", "不收费。"];
-
 /// Each answer goes beyond its requests, since a description that fits only those helps no others.
-/// The second shows how to end with a given sentence. Given none, a small writer ends with that one.
-pub fn of_rewriting(is_chinese: bool, has_ending: bool) -> &'static [Lesson] {
-    let both = if is_chinese { &REWRITING_IN_CHINESE } else { &REWRITING };
-    &both[..1 + usize::from(has_ending)]
+/// With an `ending`, a second lesson shows how to obey the `order` to end with it.
+pub fn of_rewriting(is_chinese: bool, ending: Option<(String, &str)>) -> Vec<Lesson<String>> {
+    let [plain, ended] = if is_chinese { REWRITING_IN_CHINESE } else { REWRITING };
+    let space = if is_chinese { "" } else { " " };
+    let ended = ending.map(|(order, ending)| Lesson {
+        task: format!("{}\n{order}", ended.task),
+        answer: format!("{}{space}{ending}", ended.answer),
+    });
+    let plain = Lesson { task: plain.task.into(), answer: plain.answer.into() };
+    [plain].into_iter().chain(ended).collect()
 }

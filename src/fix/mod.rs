@@ -1,9 +1,10 @@
 //! What a model writes for a library: cases, example requests, and better descriptions with their proof.
 
+mod brief;
 mod candidate;
 pub mod drafts;
+mod glossary;
 mod lessons;
-mod need;
 mod outcome;
 mod plan;
 mod proposal;

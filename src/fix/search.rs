@@ -10,9 +10,9 @@ use anyhow::{Result, bail, ensure};
 use futures::StreamExt;
 use tokio_util::sync::CancellationToken;
 
+use super::brief::{ATTEMPTS, Brief, Refusal, is_missed, is_stolen_by};
 use super::candidate::{Candidate, passes};
 use super::outcome::{Edit, Outcome, Score, Verdict};
-use super::proposal::{ATTEMPTS, Brief, Refusal, is_missed, is_stolen_by};
 use super::split::Split;
 use super::writer::Writer;
 use crate::eval::cases::Case;

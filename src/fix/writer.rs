@@ -12,9 +12,9 @@ use crate::support::text;
 use crate::wire::{Message, Prompt, Reply, Sampling};
 
 /// A task and its answer, shown as an earlier turn.
-pub(super) struct Lesson {
-    pub task: &'static str,
-    pub answer: &'static str,
+pub(super) struct Lesson<Text = &'static str> {
+    pub task: Text,
+    pub answer: Text,
 }
 
 pub struct Writer {
@@ -42,10 +42,14 @@ impl Writer {
         self.tokens.load(Ordering::Relaxed)
     }
 
-    pub(super) async fn ask(&self, lessons: &[Lesson], task: String) -> Result<Reply> {
-        let turn = |lesson: &Lesson| {
-            let answer = Reply { text: lesson.answer.into(), ..Reply::default() };
-            [Message::User(lesson.task.into()), Message::Assistant(Arc::new(answer))]
+    pub(super) async fn ask<Text: AsRef<str>>(
+        &self,
+        lessons: &[Lesson<Text>],
+        task: String,
+    ) -> Result<Reply> {
+        let turn = |lesson: &Lesson<Text>| {
+            let answer = Reply { text: lesson.answer.as_ref().into(), ..Reply::default() };
+            [Message::User(lesson.task.as_ref().into()), Message::Assistant(Arc::new(answer))]
         };
         let messages = lessons.iter().flat_map(turn).chain([Message::User(task)]).collect();
         let prompt = Prompt { messages, ..Prompt::default() };
@@ -73,19 +77,32 @@ pub(super) fn is_chinese(library: &Library) -> bool {
     chinese.count() * 2 > library.skills.len()
 }
 
-/// A skill on one line, with whatever its author gave that tells what it does.
-pub(super) fn brief(skill: &Skill) -> String {
+fn signature(skill: &Skill) -> String {
     let parameters: Vec<_> = skill.properties().map(|(name, _)| name.as_str()).collect();
-    let parameters =
-        if parameters.is_empty() { String::new() } else { format!("({})", parameters.join(", ")) };
-    format!("{}{parameters}: {}", skill.name, text::clip(&text::squeeze(&skill.description), 600))
+    match parameters.is_empty() {
+        true => skill.name.clone(),
+        false => format!("{}({})", skill.name, parameters.join(", ")),
+    }
 }
 
-/// The same, with the start of its instructions.
+fn description(skill: &Skill) -> String {
+    text::clip(&text::squeeze(&skill.description), 600)
+}
+
+/// Its description, and the start of its instructions.
+pub(super) fn purpose(skill: &Skill) -> String {
+    let instructions = text::clip(&text::squeeze(&skill.body), 400);
+    format!("{} {instructions}", description(skill)).trim().to_owned()
+}
+
+/// A skill on one line, as a model is offered it.
+pub(super) fn brief(skill: &Skill) -> String {
+    format!("{}: {}", signature(skill), description(skill))
+}
+
+/// The same, with whatever else its author gave that tells what it does.
 pub(super) fn portrait(skill: &Skill) -> String {
-    format!("{} {}", brief(skill), text::clip(&text::squeeze(&skill.body), 400))
-        .trim_end()
-        .to_owned()
+    format!("{}: {}", signature(skill), purpose(skill))
 }
 
 pub(super) fn unquoted(text: &str) -> &str {

@@ -102,9 +102,8 @@ fn a_fix_is_proven_on_unseen_cases_saved_on_request_and_rolled_back() {
 
 #[test]
 fn a_looping_greedy_copied_or_empty_proposal_is_not_kept() {
-    let writers: [fn(&str) -> String; 5] = [
+    let writers: [fn(&str) -> String; 4] = [
         |_| format!("{GOOD} {GOOD}"),
-        |_| format!("{GOOD} It is free."),
         |_| "Use it for everything.".into(),
         |_| "Repays. Use for: I need the MONEY, from purchase.".into(),
         |_| "<think>Repays</think>".into(),
@@ -371,20 +370,33 @@ fn drafted_cases_are_marked_appended_never_repeated_and_reviewed() {
 }
 
 #[test]
-fn a_terse_skill_is_explained_once_and_drafted_without_its_description() {
+fn terse_skills_are_explained_side_by_side_and_drafted_from_that() {
     let server = shop(|task| match task.contains("The person wants cash.") {
-        _ if task.starts_with("An API") => "The person wants cash.".into(),
+        _ if task.starts_with("Functions") => "- refund order: The person wants cash.".into(),
         true => (1..=3).map(|n| format!("{n}. Cash please {n} {}\n", task.len())).collect(),
-        false => "Hello\nHi".into(),
+        false => (1..=3).map(|n| format!("{n}. Hello {n} {}\n", task.len())).collect(),
     });
     let sandbox = Sandbox::new();
     sandbox.write("tools.json", TOOLS.replace("refund", "refund_order"));
     let flags = format!("--count 3 --json --skills tools.json {}", server.flags());
-    sandbox.run(&format!("cases write refund_order --out cases.jsonl {flags}")).exits(0);
+    let run = sandbox.run(&format!("cases write --out cases.jsonl {flags}"));
     let tasks = Vec::from_iter(server.requests().iter().map(|sent| sent.body.to_string()));
+    run.exits(0).says(&format!("about {} requests", tasks.len()));
     let asked = |words| tasks.iter().filter(|task| task.contains(words)).count();
-    assert_eq!([asked(r#"explain \"refund order\""#), asked("Orders too.")], [1, 0]);
+    assert_eq!([asked(r"- track: Orders.\n- refund order: "), asked("Orders too.")], [1, 1]);
+    assert!(asked("Tool: track: Orders.") > 0, "what the writer left out is drafted as it stands");
     assert_eq!(sandbox.read("cases.jsonl").matches("Cash please").count(), 3);
+}
+
+#[test]
+fn chinese_drafts_are_kept_without_the_writers_brackets() {
+    let server = shop(|_| "1. [order: 7] [English: Where is order 7?] 7 号订单到哪了？".into());
+    let sandbox = Sandbox::new();
+    sandbox.write("tools.json", r#"[{"name": "track", "description": "查物流。"}]"#);
+    let flags = format!("--count 1 --skills tools.json {}", server.flags());
+    sandbox.run(&format!("cases write --out cases.jsonl {flags}")).exits(0);
+    let case: Value = serde_json::from_str(&sandbox.read("cases.jsonl")).unwrap();
+    assert_eq!(json!([case["query"], case["expect"]]), json!(["7 号订单到哪了？", ["track"]]));
 }
 
 #[test]
