@@ -68,6 +68,10 @@ fn query(result: &CaseResult) -> String {
 }
 
 impl Brief<'_> {
+    fn is_chinese(&self) -> bool {
+        writer::is_chinese(self.library)
+    }
+
     fn missed(&self) -> impl Iterator<Item = &CaseResult> {
         self.results.iter().filter(|result| is_missed(result, &self.skill.name))
     }
@@ -111,22 +115,20 @@ impl Brief<'_> {
         }
     }
 
+    fn evidence(&self) -> Evidence {
+        match self.refused.is_empty() && self.missed().next().is_some() {
+            true => self.plain_evidence(),
+            false => self.full_evidence(),
+        }
+    }
+
     pub fn task(&self) -> String {
-        let name = &self.skill.name;
-        let Evidence { missed, stolen, rivals } =
-            match self.refused.is_empty() && self.missed().next().is_some() {
-                true => self.plain_evidence(),
-                false => self.full_evidence(),
-            };
+        let (name, Evidence { missed, stolen, rivals }) = (&self.skill.name, self.evidence());
         // Shown only what it took from others, a small writer describes the others.
         let is_own =
             |result: &&CaseResult| result.outcome == Verdict::Pass && result.expect.contains(name);
         let own = self.results.iter().filter(is_own).take(CASES_SHOWN / 2).map(query).collect();
-        // Asked for a limit where nothing was taken, it rules out the very requests that were missed.
-        let limit = |words: &'static str| if stolen.is_empty() { "" } else { words };
-        let form = FORMS[self.refused.len() % FORMS.len()];
-        let ending = self.ending().map(|(order, _)| order).unwrap_or_default();
-        let (opening, headings, closing) = match writer::is_chinese(self.library) {
+        let (opening, headings) = match self.is_chinese() {
             false => (
                 "Rewrite the description of this tool, so that an assistant picks it at the right times.",
                 [
@@ -135,11 +137,6 @@ impl Brief<'_> {
                     "It was wrongly picked for these, which need another tool or none:",
                     "It is confused with:",
                 ],
-                format!(
-                    "Reply with only the new description of {name}, in its present language: at most 40 words. {}{}. Do not quote the requests. {ending}",
-                    form[0],
-                    limit(", then \"Not for\" and what the other tool is for"),
-                ),
             ),
             true => (
                 "改写这个工具的描述，让助手在合适的时候选用它。",
@@ -149,27 +146,48 @@ impl Brief<'_> {
                     "这些请求不该选它：",
                     "它容易与这些工具混淆：",
                 ],
-                format!(
-                    "只回复 {name} 的新描述，用中文，不超过 60 字。{}{}。不要照抄请求。{ending}",
-                    form[1],
-                    limit("，再说不适用于什么"),
-                ),
             ),
         };
         let parts = headings.iter().zip([own, missed, stolen, rivals]);
         let parts: String = (parts.filter(|(_, list)| !list.is_empty()))
             .map(|(heading, list)| format!("{heading}\n- {}\n", list.join("\n- ")))
             .collect();
-        format!("{opening}\n{}\n{parts}\n{}", portrait(self.skill), closing.trim_end())
+        let task = format!("{opening}\n{}\n{parts}\n{}", portrait(self.skill), self.orders());
+        self.ended(task)
     }
 
+    /// How the description is to be written.
+    pub fn orders(&self) -> String {
+        // Asked for a limit where nothing was taken, it rules out the very requests that were missed.
+        let has_limit = !self.evidence().stolen.is_empty();
+        orders(self.is_chinese(), &self.skill.name, self.refused.len(), has_limit)
+    }
+
+    /// They have the task's own orders, or a small writer takes those for part of its answer.
     pub(super) fn lessons(&self) -> Vec<Lesson<String>> {
-        lessons::of_rewriting(writer::is_chinese(self.library), self.ending())
+        let [plain, ended] =
+            lessons::of_rewriting(self.is_chinese()).map(|(name, lesson)| Lesson {
+                task: format!("{}\n\n{}", lesson.task, orders(self.is_chinese(), name, 0, false)),
+                answer: lesson.answer.to_owned(),
+            });
+        let ended = self.ending().map(|ending| Lesson {
+            task: self.ended(ended.task),
+            answer: [&ended.answer, ending].join(if self.is_chinese() { "" } else { " " }),
+        });
+        [plain].into_iter().chain(ended).collect()
+    }
+
+    fn ended(&self, task: String) -> String {
+        match self.ending() {
+            Some(ending) if self.is_chinese() => format!("{task}最后一句必须是“{ending}”"),
+            Some(ending) => format!("{task} End with the sentence \"{ending}\""),
+            None => task,
+        }
     }
 
     /// For a model that knew the skill and answered in words, a better account of it is no help.
-    /// Gives the order to end with a sentence that spurs it, and that sentence.
-    fn ending(&self) -> Option<(String, &'static str)> {
+    /// So the description is to end with a spur.
+    fn ending(&self) -> Option<&'static str> {
         self.missed().find(|result| result.called.is_empty())?;
         let [english, chinese] = match self.skill.run {
             Run::Instructions if !self.skill.body.is_empty() => {
@@ -180,9 +198,21 @@ impl Brief<'_> {
                 "你有真实的权限，只输出调用，不要说别的。",
             ],
         };
-        Some(match writer::is_chinese(self.library) {
-            false => (format!("End with the sentence \"{english}\""), english),
-            true => (format!("最后一句必须是“{chinese}”"), chinese),
-        })
+        Some(if self.is_chinese() { chinese } else { english })
+    }
+}
+
+fn orders(is_chinese: bool, name: &str, refusals: usize, has_limit: bool) -> String {
+    let [english, chinese] = FORMS[refusals % FORMS.len()];
+    let limit = |words: &'static str| if has_limit { words } else { "" };
+    match is_chinese {
+        false => format!(
+            "Reply with only the new description of {name}, in its present language: at most 40 words. {english}{}. Do not quote the requests.",
+            limit(", then \"Not for\" and what the other tool is for"),
+        ),
+        true => format!(
+            "只回复 {name} 的新描述，用中文，不超过 60 字。{chinese}{}。不要照抄请求。",
+            limit("，再说不适用于什么"),
+        ),
     }
 }

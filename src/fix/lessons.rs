@@ -166,14 +166,8 @@ renew_loan: 改借阅。
 ];
 
 /// Each answer goes beyond its requests, since a description that fits only those helps no others.
-/// With an `ending`, a second lesson shows how to obey the `order` to end with it.
-pub fn of_rewriting(is_chinese: bool, ending: Option<(String, &str)>) -> Vec<Lesson<String>> {
-    let [plain, ended] = if is_chinese { REWRITING_IN_CHINESE } else { REWRITING };
-    let space = if is_chinese { "" } else { " " };
-    let ended = ending.map(|(order, ending)| Lesson {
-        task: format!("{}\n{order}", ended.task),
-        answer: format!("{}{space}{ending}", ended.answer),
-    });
-    let plain = Lesson { task: plain.task.into(), answer: plain.answer.into() };
-    [plain].into_iter().chain(ended).collect()
+/// Each comes with the name of its tool.
+pub fn of_rewriting(is_chinese: bool) -> [(&'static str, Lesson); 2] {
+    let [menu, loan] = if is_chinese { REWRITING_IN_CHINESE } else { REWRITING };
+    [("get_menu", menu), ("renew_loan", loan)]
 }

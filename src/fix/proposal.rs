@@ -40,7 +40,8 @@ impl Brief<'_> {
             errors(&Skill { description: text.clone(), ..self.skill.clone() }),
         );
         let before = &self.skill.description;
-        let is_copy = queries.iter().any(|query| copies(&text, query, before));
+        let is_copy = queries.iter().any(|query| copies(&text, query, before))
+            || self.orders().unicode_sentences().any(|order| text.contains(order.trim()));
         let runs_on =
             reply.stop() == Stop::Length || text.chars().count() > LONGEST || repeats(&text);
         let fails_lint = text.is_empty()

@@ -102,8 +102,9 @@ fn a_fix_is_proven_on_unseen_cases_saved_on_request_and_rolled_back() {
 
 #[test]
 fn a_looping_greedy_copied_or_empty_proposal_is_not_kept() {
-    let writers: [fn(&str) -> String; 4] = [
+    let writers: [fn(&str) -> String; 5] = [
         |_| format!("{GOOD} {GOOD}"),
+        |task| format!("{GOOD} {}", task.lines().last().unwrap()),
         |_| "Use it for everything.".into(),
         |_| "Repays. Use for: I need the MONEY, from purchase.".into(),
         |_| "<think>Repays</think>".into(),
