@@ -1,7 +1,7 @@
 """Measures `why`, `cases write`, `fix` and `skills examples` on a real model, and GEPA beside `fix`.
 
-Prints one JSON line for each part. Give it an empty --work folder. `gepa` needs `pip install gepa`,
-and `support` before it in the same run, whose cached replies it shares.
+Prints one JSON line for each part. Give it an empty --work folder. `gepa-NAME` needs
+`pip install gepa`, and the folder in which the part NAME ran.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import threading
 import time
 import urllib.request
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -139,11 +139,9 @@ class Descriptions:
 
     propose_new_texts = None
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, tools: Path) -> None:
         self.rig = rig
-        self.tools: list[Json] = json.loads(
-            (LIBRARIES["support"][0] / "tools.json").read_text()
-        )
+        self.tools: list[Json] = json.loads(tools.read_text())
         self.requests = 0
 
     def flags(self, candidate: Mapping[str, str]) -> list[str | Path]:
@@ -190,12 +188,17 @@ class Descriptions:
         return self.rig.write(prompt)
 
 
-def beside_gepa(rig: Rig) -> Json:
+def beside_gepa(rig: Rig, name: str) -> Json:
     """On the same split of the same drafts, until it has sent as many requests as `fix` did."""
     from gepa import optimize
 
-    fix = json.loads((rig.work / "support.fix.json").read_text())
-    cases, adapter = read_lines(rig.work / "support.jsonl"), Descriptions(rig)
+    source, entry, _ = LIBRARIES[name]
+    fix = json.loads((rig.work / f"{name}.fix.json").read_text())
+    cases = read_lines(rig.work / f"{name}.jsonl")
+    # A cache of its own, so that it pays for its first measurement, as `fix` did.
+    rig = replace(rig, work=rig.work / f"gepa-{name}")
+    rig.work.mkdir()
+    adapter = Descriptions(rig, source / entry)
     train, held_out = (
         [case for case in cases if case["query"] in fix[part]["queries"]]
         for part in ("train", "held_out")
@@ -210,7 +213,7 @@ def beside_gepa(rig: Rig) -> Json:
         stop_callbacks=lambda _: adapter.requests >= fix["requests"],
         run_dir=str(rig.work / "gepa"),
     )
-    minutes, unseen = minutes_since(start), LIBRARIES["support"][0] / "unseen.jsonl"
+    minutes, unseen = minutes_since(start), source / "unseen.jsonl"
     wrong = rig.wrong_picks(unseen, *adapter.flags(result.best_candidate))
     return {"wrong_after": wrong, "requests": adapter.requests, "minutes": minutes}
 
@@ -259,7 +262,9 @@ def router_examples(rig: Rig, folder: Path) -> Json:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="+", choices=[*LIBRARIES, "gepa", "why", "examples"]
+        "parts",
+        nargs="+",
+        choices=[*LIBRARIES, "gepa-support", "gepa-bank", "why", "examples"],
     )
     parser.add_argument(
         "--skilldeck", type=Path, default=HERE.parent / "target/release/skilldeck"
@@ -277,8 +282,8 @@ def main() -> None:
     rig.work.mkdir(parents=True, exist_ok=True)
     for part in given.parts:
         match part:
-            case "gepa":
-                found = beside_gepa(rig)
+            case "gepa-support" | "gepa-bank":
+                found = beside_gepa(rig, part.removeprefix("gepa-"))
             case "why":
                 found = planted_faults(rig)
             case "examples":
