@@ -9,10 +9,12 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 import time
 import urllib.request
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -204,15 +206,16 @@ def beside_gepa(rig: Rig, name: str) -> Json:
         for part in ("train", "held_out")
     )
     start = time.monotonic()
-    result = optimize(
-        {tool["name"]: tool["description"] for tool in adapter.tools},
-        train,
-        held_out,
-        adapter=adapter,
-        reflection_lm=adapter.write,
-        stop_callbacks=lambda _: adapter.requests >= fix["requests"],
-        run_dir=str(rig.work / "gepa"),
-    )
+    with redirect_stdout(sys.stderr):
+        result = optimize(
+            {tool["name"]: tool["description"] for tool in adapter.tools},
+            train,
+            held_out,
+            adapter=adapter,
+            reflection_lm=adapter.write,
+            stop_callbacks=lambda _: adapter.requests >= fix["requests"],
+            run_dir=str(rig.work / "gepa"),
+        )
     minutes, unseen = minutes_since(start), source / "unseen.jsonl"
     wrong = rig.wrong_picks(unseen, *adapter.flags(result.best_candidate))
     return {"wrong_after": wrong, "requests": adapter.requests, "minutes": minutes}
