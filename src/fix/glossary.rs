@@ -56,6 +56,7 @@ fn entry_in(answer: &str, name: &str) -> Option<String> {
     };
     let mut lines = answer.lines().filter_map(|line| line.split_once([':', '：']));
     let (_, wish) = lines.find(|(heading, _)| bare(heading) == bare(name))?;
+    let wish = wish.split_once(']').map_or(wish, |(_topic, wish)| wish);
     let wish = Some(wish.trim_matches(['*', ' '])).filter(|wish| !wish.is_empty())?;
     let field = answer.lines().find(|line| line.contains("Business")).unwrap_or_default();
     Some(text::clip(format!("{field}\n{wish}").trim(), 400))
@@ -67,7 +68,9 @@ mod tests {
 
     #[test]
     fn a_skills_line_is_found_however_it_is_marked() {
-        for heading in ["- get order:", "2. **Get order**:", "* `get_order`：", "**get order:**"] {
+        for heading in
+            ["- get order: [goods]", "2. **Get order**:", "* `get_order`：", "**get order:**"]
+        {
             let answer =
                 format!("Business: shops.\n- get order id: A number.\n{heading} A parcel.");
             assert_eq!(entry_in(&answer, "get_order").unwrap(), "Business: shops.\nA parcel.");

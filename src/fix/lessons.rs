@@ -3,21 +3,23 @@
 
 use super::writer::Lesson;
 
+/// Without the brackets, a broad skill takes over its neighbour's job, and their drafts contradict.
 pub fn glossary_task(entries: &str) -> String {
     format!(
-        "Functions of one app:\n{entries}Name the app's business and the language of that text. Then say in everyday English what a person wants from each function, so that no two sound alike."
+        "Functions of one app:\n{entries}Name the app's business and the language of that text. Then, for each function, put in brackets what it alone deals with, and say in everyday English what a person wants from it, so that no two sound alike."
     )
 }
 
 pub fn of_a_glossary() -> Lesson<String> {
     Lesson {
         task: glossary_task(
-            "- get menu: Menu lookup.\n- book table: Holds.\n- reply to review: Answers.\n",
+            "- get menu: Menu lookup.\n- get dish: Dish lookup.\n- book table: Holds.\n- reply to review: Answers.\n",
         ),
         answer: "Business: restaurants. Language: English.
-- get menu: The person wants to know what dishes are served, what they cost or what is in them.
-- book table: The person wants seats to be kept for later, usually for a family meal, a date or a party.
-- reply to review: The person wants an answer to be written for them, usually because a diner complained or gave praise."
+- get menu: [choice] The person wants to know which meals are served.
+- get dish: [contents] The person wants to know what is in one meal.
+- book table: [seats] The person wants seats to be kept for later, usually because a date or a party is coming.
+- reply to review: [opinions] The person wants an answer to be written for them, usually because a diner complained or gave praise."
             .into(),
     }
 }
