@@ -79,6 +79,20 @@ fn required_details(skill: &Skill) -> Option<String> {
     required.reduce(|names, name| format!("{names} and {name}"))
 }
 
+/// Shown the name, a small writer puts it in every request, and those never fail. A name of one word
+/// stays, since it may be the very subject, as `pdf` is.
+fn job(skill: &Skill) -> Result<String> {
+    let (name, purpose) = (spoken(&skill.name), writer::purpose(skill));
+    let wish = "The person wants the assistant to do this job for them";
+    Ok(match Vec::from_iter(name.split_whitespace().map(regex::escape)).as_slice() {
+        [] | [_] => format!("Tool: {name}\n{wish}: \"{purpose}\""),
+        words => {
+            let mention = Regex::new(&format!(r"(?i)\b{}s?\b", words.join("[ _.-]")))?;
+            format!("{wish}: \"{}\"", mention.replace_all(&purpose, "…"))
+        }
+    })
+}
+
 impl Batch {
     pub fn of_examples(skill: Arc<Skill>, count: usize) -> Self {
         let is_chinese = skill.description.contains(text::is_han);
@@ -126,13 +140,9 @@ impl Batch {
             Some(glossary) => glossary.explain(skill, writer).await?,
             None => None,
         };
-        let name = spoken(&skill.name);
         Ok(match explained {
-            Some(wish) => format!("Tool: {name}\n{wish}"),
-            None if self.asks().from_instructions => format!(
-                "Tool: {name}\nThe person wants the assistant to do this job for them: \"{}\"",
-                writer::purpose(skill)
-            ),
+            Some(wish) => format!("Tool: {}\n{wish}", spoken(&skill.name)),
+            None if self.asks().from_instructions => job(skill)?,
             None => format!("Tool: {}", portrait(skill)),
         })
     }
@@ -141,9 +151,9 @@ impl Batch {
         let language = if self.is_chinese { "Chinese" } else { "the language of the text above" };
         let mut task = format!("{need}\nWrite {count} user messages, in {language}.");
         match &self.subject {
-            // Shown instructions, a small writer follows them, unless it must write questions.
+            // Shown instructions, a small writer follows them, unless it has an occasion to ask on.
             Subject::Skill(_) if self.asks().from_instructions => {
-                task += " Each is a question that asks the assistant to do that job, in other words each time.";
+                task += " Each asks the assistant to do that job, in few words and with another verb each time. Before each, make up its occasion in brackets.";
             }
             Subject::Skill(_) => {}
             // Asked for requests that resemble the rival's, a small writer writes the rival's.

@@ -64,13 +64,12 @@ Write 2 user messages, in the language of the text above. Each asks for that, an
 };
 
 const FROM_INSTRUCTIONS: Lesson = Lesson {
-    task: "Tool: cover letter
-The person wants the assistant to do this job for them: \"Write a one-page letter to an employer: the post, two strengths, and a polite close.\"
-Write 4 user messages, in the language of the text above. Each is a question that asks the assistant to do that job, in other words each time.",
-    answer: "1. Can you draft a letter to go with my CV for the nursing job?
-2. What should I write to the hiring manager at Acme?
-3. I'm applying to be a chef. Would you introduce me in a page?
-4. How do I word my application to the school?",
+    task: "The person wants the assistant to do this job for them: \"Write a one-page … to an employer: the post, two strengths, and a polite close.\"
+Write 4 user messages, in the language of the text above. Each asks the assistant to do that job, in few words and with another verb each time. Before each, make up its occasion in brackets.",
+    answer: "1. [occasion: a nursing job] Can you draft a page to go with my CV for the nursing job?
+2. [occasion: a vacancy at Acme] Please write to the employer about the post at Acme.
+3. [occasion: a chef's post] Would you introduce me to the restaurant in one page?
+4. [occasion: a school is hiring] Help me word my two strengths for the school.",
 };
 
 const IN_CHINESE: Lesson = Lesson {

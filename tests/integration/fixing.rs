@@ -390,6 +390,21 @@ fn terse_skills_are_explained_side_by_side_and_drafted_from_that() {
 }
 
 #[test]
+fn a_skill_with_instructions_is_drafted_without_its_name_unless_that_is_one_word() {
+    let (sandbox, server) = (Sandbox::new(), shop(|task| format!("1. Do {}", task.len())));
+    for (name, job) in [("commit-message", "git Commit Messages"), ("pdf", "PDF forms")] {
+        let body = format!("Write {job} for the work that was done, briefly and plainly.");
+        let manifest = format!("---\nname: {name}\ndescription: Writes.\n---\n{body}");
+        sandbox.write(&format!("own/{name}/SKILL.md"), manifest);
+    }
+    let flags = format!("--count 1 --skills own {}", server.flags());
+    sandbox.run(&format!("cases write --out cases.jsonl {flags}")).exits(0);
+    let tasks = String::from_iter(server.requests().iter().map(|sent| sent.body.to_string()));
+    assert!(tasks.contains("Write git … for") && !tasks.to_lowercase().contains("commit"));
+    assert!(tasks.contains("Tool: pdf") && tasks.contains("Write PDF forms for"));
+}
+
+#[test]
 fn chinese_drafts_are_kept_without_the_writers_brackets() {
     let server = shop(|_| "1. [order: 7] [English: Where is order 7?] 7 号订单到哪了？".into());
     let sandbox = Sandbox::new();
