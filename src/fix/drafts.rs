@@ -123,7 +123,8 @@ impl Batch {
         Asks {
             details: self.skill().and_then(required_details).is_some(),
             near_misses: matches!(self.subject, Subject::NearMiss(..)),
-            from_instructions: self.skill().is_some_and(|skill| !skill.body.trim().is_empty()),
+            from_instructions: self.glossary.is_none()
+                && self.skill().is_some_and(|skill| !skill.body.trim().is_empty()),
             chinese: self.is_chinese,
         }
     }

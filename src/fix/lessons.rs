@@ -16,10 +16,10 @@ pub fn of_a_glossary() -> Lesson<String> {
             "- get menu: Menu lookup.\n- get dish: Dish lookup.\n- book table: Holds.\n- reply to review: Answers.\n",
         ),
         answer: "Business: restaurants. Language: English.
-- get menu: [choice] The person wants to know which meals are served.
-- get dish: [contents] The person wants to know what is in one meal.
-- book table: [seats] The person wants seats to be kept for later, usually because a date or a party is coming.
-- reply to review: [opinions] The person wants an answer to be written for them, usually because a diner complained or gave praise."
+- get menu: [the choice, not one dish] The person wants to know what is served today, or what it costs.
+- get dish: [the contents, not the choice] The person wants to know what is in one meal, how big it is or how hot.
+- book table: [seats, not food] The person wants seats to be kept for later, usually for a family meal, a date or a party.
+- reply to review: [after the visit, not before] The person wants an answer to be written for them, usually because a diner complained or gave praise."
             .into(),
     }
 }
