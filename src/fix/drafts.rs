@@ -235,6 +235,8 @@ fn lines_of(reply: &Reply) -> Vec<String> {
             r"^(?:[-*•]\s+|\d+[.)]\s+|\d+[、．]\s*)?(?:\[[^\]]*[:：][^\]]*\]\s*)*(?:(?i:user|message|用户) ?\d*[:：]\s*)?",
         )
     });
+    // Now and then the brackets land in the message, as in "Where is [order: 7]?".
+    static NOTE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\[(\w+): ([^\]]+)\]"));
     let mut lines: Vec<_> = reply
         .text
         .lines()
@@ -255,6 +257,6 @@ fn lines_of(reply: &Reply) -> Vec<String> {
     let queries = entries.map(|line| writer::unquoted(&line[marked(line)..]));
     queries
         .filter(|query| query.contains(char::is_alphanumeric) && !query.ends_with([':', '：']))
-        .map(str::to_owned)
+        .map(|query| NOTE.replace_all(query, "$1 $2").into())
         .collect()
 }

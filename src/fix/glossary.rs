@@ -58,13 +58,32 @@ fn entry_in(answer: &str, name: &str) -> Option<String> {
     let (_, wish) = lines.find(|(heading, _)| bare(heading) == bare(name))?;
     let wish = wish.split_once(']').map_or(wish, |(_topic, wish)| wish);
     let wish = Some(wish.trim_matches(['*', ' '])).filter(|wish| !wish.is_empty())?;
+    let wish = without_shared_clauses(wish, answer);
     let field = answer.lines().find(|line| line.contains("Business")).unwrap_or_default();
     Some(text::clip(format!("{field}\n{wish}").trim(), 400))
+}
+
+/// Drafts from a clause that two skills share would contradict each other. The first is the sentence.
+fn without_shared_clauses(wish: &str, glossary: &str) -> String {
+    let is_own = |clause: &&str| {
+        let words = clause.trim_start_matches("and ").trim_start_matches("or ");
+        glossary.matches(words).count() < 2
+    };
+    let mut clauses = wish.trim_end_matches('.').split(", ");
+    let kept = Vec::from_iter(clauses.next().into_iter().chain(clauses.filter(is_own)));
+    format!("{}.", kept.join(", "))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_clause_that_two_skills_share_is_left_to_neither() {
+        let answer = "- order: Its goods, its price, and its date.\n- parcel: Its place, its date.";
+        assert_eq!(entry_in(answer, "order").unwrap(), "Its goods, its price.");
+        assert_eq!(entry_in(answer, "parcel").unwrap(), "Its place.");
+    }
 
     #[test]
     fn a_skills_line_is_found_however_it_is_marked() {

@@ -406,13 +406,14 @@ fn a_skill_with_instructions_is_drafted_without_its_name_unless_that_is_one_word
 
 #[test]
 fn chinese_drafts_are_kept_without_the_writers_brackets() {
-    let server = shop(|_| "1. [order: 7] [English: Where is order 7?] 7 号订单到哪了？".into());
+    let server =
+        shop(|_| "1. [order: 7] [English: Where is order 7?] 我的[订单: 7]到哪了？".into());
     let sandbox = Sandbox::new();
     sandbox.write("tools.json", r#"[{"name": "track", "description": "查物流。"}]"#);
     let flags = format!("--count 1 --skills tools.json {}", server.flags());
     sandbox.run(&format!("cases write --out cases.jsonl {flags}")).exits(0);
     let case: Value = serde_json::from_str(&sandbox.read("cases.jsonl")).unwrap();
-    assert_eq!(json!([case["query"], case["expect"]]), json!(["7 号订单到哪了？", ["track"]]));
+    assert_eq!(json!([case["query"], case["expect"]]), json!(["我的订单 7到哪了？", ["track"]]));
 }
 
 #[test]
