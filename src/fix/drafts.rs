@@ -168,7 +168,7 @@ impl Batch {
         }
         if let Some(names) = self.skill().and_then(required_details) {
             task += &format!(
-                " Before each, make up its {names} in brackets. The message must state that."
+                " Before each, make up its {names} in brackets, as a user would give it: a number, a name or a date. The message must state that."
             );
         }
         // Straight into Chinese, a small writer gives one sentence over and over.
