@@ -1,18 +1,18 @@
 //! Has the writer make up requests: as cases, and as examples for the router.
 
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use anyhow::Result;
 use regex::Regex;
 
+use super::asks::{Aim, Asks};
 use super::glossary::{self, Glossary, spoken};
-use super::lessons::Asks;
 use super::writer::{self, Writer, portrait};
+use super::{lessons, listing};
 use crate::eval::cases::Case;
 use crate::skill::{Library, Skill, likeness};
 use crate::support::text;
-use crate::wire::{Reply, Stop};
 
 /// A writer that gives too few is asked again, this often in all.
 const ATTEMPTS: usize = 3;
@@ -71,12 +71,12 @@ pub fn batches(library: &Library, chosen: &[Arc<Skill>], count: usize) -> Vec<Ba
     batches
 }
 
-/// Without them, a model rightly asks before it calls. A small writer states them only if it has
-/// made them up first.
-fn required_details(skill: &Skill) -> Option<String> {
-    let required =
-        skill.properties().map(|(name, _)| name.clone()).filter(|name| skill.is_required(name));
-    required.reduce(|names, name| format!("{names} and {name}"))
+fn required(skill: &Skill) -> Vec<String> {
+    skill
+        .properties()
+        .map(|(name, _)| name.clone())
+        .filter(|name| skill.is_required(name))
+        .collect()
 }
 
 /// Shown the name, a small writer puts it in every request, and those never fail. A name of one word
@@ -121,8 +121,12 @@ impl Batch {
 
     fn asks(&self) -> Asks {
         Asks {
-            details: self.skill().and_then(required_details).is_some(),
-            near_misses: matches!(self.subject, Subject::NearMiss(..)),
+            aim: match &self.subject {
+                Subject::Skill(_) => Aim::Skill,
+                Subject::NearMiss(_, rival) => Aim::NearMiss(spoken(&rival.name)),
+                Subject::NoSkill(_) => Aim::SmallTalk,
+            },
+            details: self.skill().map(required).unwrap_or_default(),
             from_instructions: self.glossary.is_none()
                 && self.skill().is_some_and(|skill| !skill.body.trim().is_empty()),
             chinese: self.is_chinese,
@@ -149,37 +153,13 @@ impl Batch {
     }
 
     fn task(&self, need: &str, count: usize, avoided: &[String]) -> String {
-        let language = if self.is_chinese { "Chinese" } else { "the language of the text above" };
-        let mut task = format!("{need}\nWrite {count} user messages, in {language}.");
-        match &self.subject {
-            // Shown instructions, a small writer follows them, unless it has an occasion to ask on.
-            Subject::Skill(_) if self.asks().from_instructions => {
-                task += " Each asks the assistant to do that job, in few words and with another verb each time. Before each, make up its occasion in brackets.";
+        let task = self.asks().task(need, count);
+        match &avoided[avoided.len().saturating_sub(MOST_SHOWN)..] {
+            [] => task,
+            shown => {
+                format!("Already written: {}\n\n{task} Each is a new situation.", shown.join(" / "))
             }
-            Subject::Skill(_) => {}
-            // Asked for requests that resemble the rival's, a small writer writes the rival's.
-            Subject::NearMiss(_, rival) => {
-                let rival = spoken(&rival.name);
-                task += &format!(
-                    " Each asks for that, and says in passing that it is not about \"{rival}\"."
-                );
-            }
-            Subject::NoSkill(_) => task += " Each is only thanks, a greeting or small talk.",
         }
-        if let Some(names) = self.skill().and_then(required_details) {
-            task += &format!(
-                " Before each, make up its {names} in brackets, as a user would give it: a number, a name or a date. The message must state that."
-            );
-        }
-        // Straight into Chinese, a small writer gives one sentence over and over.
-        if self.is_chinese {
-            task += " Before each, put it in English in brackets.";
-        }
-        if !avoided.is_empty() {
-            let avoided = avoided[avoided.len().saturating_sub(MOST_SHOWN)..].join(" / ");
-            task = format!("Already written: {avoided}\n\n{task} Each is a new situation.");
-        }
-        task
     }
 
     /// As many new ones as were asked for, or as the writer would give.
@@ -191,14 +171,16 @@ impl Batch {
                     && query.to_lowercase().contains(&skill.name.to_lowercase())
             })
         };
-        let (need, lessons) = (self.need(writer).await?, self.asks().lessons());
+        let (need, asks) = (self.need(writer).await?, self.asks());
+        let lessons = lessons::of_drafting(&asks);
         let (mut queries, mut given) = (Vec::new(), Vec::new());
         for _ in 0..ATTEMPTS {
             let missing = self.count - queries.len();
             if missing == 0 {
                 break;
             }
-            let lines = lines_of(&writer.ask(&lessons, self.task(&need, missing, &given)).await?);
+            let reply = writer.ask(&lessons, self.task(&need, missing, &given)).await?;
+            let lines = listing::messages_in(&reply, &asks.details)?;
             queries.extend(
                 lines
                     .iter()
@@ -225,38 +207,4 @@ impl Batch {
         };
         Ok(self.queries(writer, known).await?.iter().map(case).collect())
     }
-}
-
-/// Models number, quote and introduce their lists, or give JSON, whatever they are told. What is
-/// in brackets has done its work once the message is written.
-fn lines_of(reply: &Reply) -> Vec<String> {
-    static MARKER: LazyLock<Regex> = LazyLock::new(|| {
-        text::pattern(
-            r"^(?:[-*•]\s+|\d+[.)]\s+|\d+[、．]\s*)?(?:\[[^\]]*[:：][^\]]*\]\s*)*(?:(?i:user|message|用户) ?\d*[:：]\s*)?",
-        )
-    });
-    // Now and then the brackets land in the message, as in "Where is [order: 7]?".
-    static NOTE: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\[(\w+): ([^\]]+)\]"));
-    let mut lines: Vec<_> = reply
-        .text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with("```"))
-        .collect();
-    if let Ok(listed) = serde_json::from_str::<Vec<String>>(&lines.concat()) {
-        return listed
-            .iter()
-            .map(|query| text::squeeze(query))
-            .filter(|query| !query.is_empty())
-            .collect();
-    }
-    lines.truncate(lines.len().saturating_sub(usize::from(reply.stop() == Stop::Length)));
-    let marked = |line: &str| MARKER.find(line).map_or(0, |marker| marker.end());
-    let is_list = lines.iter().any(|line| marked(line) > 0);
-    let entries = lines.into_iter().filter(|line| !is_list || marked(line) > 0);
-    let queries = entries.map(|line| writer::unquoted(&line[marked(line)..]));
-    queries
-        .filter(|query| query.contains(char::is_alphanumeric) && !query.ends_with([':', '：']))
-        .map(|query| NOTE.replace_all(query, "$1 $2").into())
-        .collect()
 }

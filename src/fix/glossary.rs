@@ -3,9 +3,10 @@
 //! Given so little, a small writer echoes it, and such requests rarely fail. Asked about one name,
 //! it takes `report_card_lost` for a school's. So it first explains the neighbours side by side.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
+use regex::Regex;
 use tokio::sync::OnceCell;
 
 use super::lessons;
@@ -50,13 +51,14 @@ impl Glossary {
 }
 
 fn entry_in(answer: &str, name: &str) -> Option<String> {
+    static TOPIC: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\s*\[[^\]]*\]"));
     let bare = |name: &str| {
         let name = name.trim_start_matches(|c: char| !c.is_alphabetic());
         name.to_lowercase().matches(char::is_alphanumeric).collect::<String>()
     };
     let mut lines = answer.lines().filter_map(|line| line.split_once([':', '：']));
     let (_, wish) = lines.find(|(heading, _)| bare(heading) == bare(name))?;
-    let wish = wish.split_once(']').map_or(wish, |(_topic, wish)| wish);
+    let wish = TOPIC.replace(wish, "");
     let wish = Some(wish.trim_matches(['*', ' '])).filter(|wish| !wish.is_empty())?;
     let wish = without_shared_clauses(wish, answer);
     let field = answer.lines().find(|line| line.contains("Business")).unwrap_or_default();
@@ -83,6 +85,13 @@ mod tests {
         let answer = "- order: Its goods, its price, and its date.\n- parcel: Its place, its date.";
         assert_eq!(entry_in(answer, "order").unwrap(), "Its goods, its price.");
         assert_eq!(entry_in(answer, "parcel").unwrap(), "Its place.");
+    }
+
+    #[test]
+    fn the_topic_is_left_out_wherever_it_stands() {
+        for line in ["[goods] A late parcel.", "A late [goods] parcel.", "A late parcel. [goods]"] {
+            assert_eq!(entry_in(&format!("- order: {line}"), "order").unwrap(), "A late parcel.");
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Worked examples for the writer. Told what to write, a small one echoes what it was given; shown,
 //! it finds words of its own. They come first, so a server's cache holds them.
 
+use super::asks::{Aim, Asks};
 use super::writer::Lesson;
 
 /// Without the brackets, a broad skill takes over its neighbour's job, and their drafts contradict.
@@ -24,106 +25,82 @@ pub fn of_a_glossary() -> Lesson<String> {
     }
 }
 
-const FROM_A_DESCRIPTION: Lesson = Lesson {
-    task: "Write short messages that people would send to an assistant when they need a tool. They do not know of the tool. Each message is a different situation, in everyday words that the tool's name and description do not use.
+const TABLE: &str = "Write short messages that people would send to an assistant when they need a tool. They do not know of the tool. Each message is a different situation, in everyday words that the tool's name and description do not use.
 
-Tool: book_table: Restaurant reservations made easy! Find and reserve a table.
-Write 5 user messages, in the language of the text above.",
-    answer: "1. Can you get four of us into Luigi's on Friday?
+Tool: book_table: Restaurant reservations made easy! Find and reserve a table.";
+const TABLE_EXPLAINED: &str =
+    "Tool: book table\nThe person wants a place to be held at a restaurant.";
+const LOAN: &str = "Tool: renew loan\nThe person wants to keep a borrowed book for longer.";
+const LETTER: &str = "The person wants the assistant to do this job for them: \"Write a one-page … to an employer: the post, two strengths, and a polite close.\"";
+
+const FROM_A_DESCRIPTION: &str = "1. Can you get four of us into Luigi's on Friday?
 2. I need somewhere quiet for an anniversary dinner.
 3. Is any sushi place free at eight?
 4. Save us two seats for Sunday brunch.
-5. Where can twelve colleagues eat tomorrow?",
-};
+5. Where can twelve colleagues eat tomorrow?";
 
-const WITH_DETAILS: Lesson = Lesson {
-    task:
-        "Tool: renew loan
-The person wants to keep a borrowed book for longer.
-Write 4 user messages, in the language of the text above. Before each, make up its book in brackets. The message must state that.",
-    answer: "1. [book: 4471] Can I hang on to book 4471 until March?
+const WITH_DETAILS: &str = "1. [book: 4471] Can I hang on to book 4471 until March?
 2. [book: 208] I'm only halfway through book 208, and it's due tomorrow.
 3. [book: 9135] Give me two more weeks with book 9135.
-4. [book: 662] I'll be abroad when book 662 is due back. Help!",
-};
+4. [book: 662] I'll be abroad when book 662 is due back. Help!";
 
-const NEAR_MISS_WITH_DETAILS: Lesson = Lesson {
-    task: "Tool: renew loan
-The person wants to keep a borrowed book for longer.
-Write 2 user messages, in the language of the text above. Each asks for that, and says in passing that it is not about \"return book\". Before each, make up its book in brackets. The message must state that.",
-    answer: "1. [book: 12] I'm not bringing book 12 back yet, I need another week.
-2. [book: 530] Before I drop off book 530, could I have it until June?",
-};
+const NEAR_MISS_WITH_DETAILS: &str =
+    "1. [book: 12] I'm not bringing book 12 back yet, I need another week.
+2. [book: 530] Before I drop off book 530, could I have it until June?";
 
-const NEAR_MISS: Lesson = Lesson {
-    task: "Tool: renew loan
-The person wants to keep a borrowed book for longer.
-Write 2 user messages, in the language of the text above. Each asks for that, and says in passing that it is not about \"return book\".",
-    answer: "1. I'm not bringing the novel back yet, give me another week.
-2. Before I drop the atlas off, could I have it until June?",
-};
+const NEAR_MISS: &str = "1. I'm not bringing the novel back yet, give me another week.
+2. Before I drop the atlas off, could I have it until June?";
 
-const FROM_INSTRUCTIONS: Lesson = Lesson {
-    task: "The person wants the assistant to do this job for them: \"Write a one-page … to an employer: the post, two strengths, and a polite close.\"
-Write 4 user messages, in the language of the text above. Each asks the assistant to do that job, in few words and with another verb each time. Before each, make up its occasion in brackets.",
-    answer: "1. [occasion: a nursing job] Can you draft a page to go with my CV for the nursing job?
+const FROM_INSTRUCTIONS: &str =
+    "1. [occasion: a nursing job] Can you draft a page to go with my CV for the nursing job?
 2. [occasion: a vacancy at Acme] Please write to the employer about the post at Acme.
 3. [occasion: a chef's post] Would you introduce me to the restaurant in one page?
-4. [occasion: a school is hiring] Help me word my two strengths for the school.",
-};
+4. [occasion: a school is hiring] Help me word my two strengths for the school.";
 
-const IN_CHINESE: Lesson = Lesson {
-    task: "Tool: book table
-The person wants a place to be held at a restaurant.
-Write 4 user messages, in Chinese. Before each, put it in English in brackets.",
-    answer: "1. [English: Any room for four on Friday night?] 周五晚上四个人，还有位子吗？
+const IN_CHINESE: &str =
+    "1. [English: Any room for four on Friday night?] 周五晚上四个人，还有位子吗？
 2. [English: I need somewhere quiet for our anniversary.] 结婚纪念日想找个安静的地方吃饭。
 3. [English: Get me a private room.] 帮我订个包间。
-4. [English: Twelve of us have nowhere to eat tomorrow.] 明天十二个同事聚餐，还没着落呢。",
-};
+4. [English: Twelve of us have nowhere to eat tomorrow.] 明天十二个同事聚餐，还没着落呢。";
 
-const IN_CHINESE_WITH_DETAILS: Lesson = Lesson {
-    task: "Tool: renew loan
-The person wants to keep a borrowed book for longer.
-Write 3 user messages, in Chinese. Before each, make up its book in brackets. The message must state that. Before each, put it in English in brackets.",
-    answer: "1. [book: 4471] [English: Can I hang on to book 4471 until March?] 4471 号书能借到三月吗？
+const IN_CHINESE_WITH_DETAILS: &str = "1. [book: 4471] [English: Can I hang on to book 4471 until March?] 4471 号书能借到三月吗？
 2. [book: 208] [English: I'm only halfway through book 208, and it's due tomorrow.] 208 号书明天到期，我才看了一半。
-3. [book: 9135] [English: Give me two more weeks with book 9135.] 9135 号书再让我看两周吧。",
-};
+3. [book: 9135] [English: Give me two more weeks with book 9135.] 9135 号书再让我看两周吧。";
 
-const NEAR_MISS_IN_CHINESE: Lesson = Lesson {
-    task: "Tool: renew loan
-The person wants to keep a borrowed book for longer.
-Write 2 user messages, in Chinese. Each asks for that, and says in passing that it is not about \"return book\". Before each, put it in English in brackets.",
-    answer: "1. [English: I'm not bringing the novel back yet, give me another week.] 小说先不还了，再让我看一周。
-2. [English: Before I drop the atlas off, could I have it until June?] 地图册不急着还的话，能借到六月吗？",
-};
+const NEAR_MISS_IN_CHINESE: &str = "1. [English: I'm not bringing the novel back yet, give me another week.] 小说先不还了，再让我看一周。
+2. [English: Before I drop the atlas off, could I have it until June?] 地图册不急着还的话，能借到六月吗？";
 
-/// What a batch asks of the writer.
-pub struct Asks {
-    pub details: bool,
-    pub near_misses: bool,
-    pub from_instructions: bool,
-    pub chinese: bool,
-}
-
-impl Asks {
-    /// No others, since a small writer copies whatever it is shown, such as the brackets.
-    pub fn lessons(&self) -> Vec<Lesson> {
-        let all = [
-            (FROM_A_DESCRIPTION, true),
-            (NEAR_MISS_WITH_DETAILS, self.details),
-            (WITH_DETAILS, self.details),
-            (FROM_INSTRUCTIONS, self.from_instructions),
-            (IN_CHINESE, self.chinese && !self.details),
-            (IN_CHINESE_WITH_DETAILS, self.chinese && self.details),
-            (
-                if self.chinese { NEAR_MISS_IN_CHINESE } else { NEAR_MISS },
-                self.near_misses && !self.details,
-            ),
-        ];
-        all.into_iter().filter_map(|(lesson, applies)| applies.then_some(lesson)).collect()
-    }
+/// Only those that `asks` calls for, since a small writer copies whatever it is shown, such as the brackets.
+pub fn of_drafting(asks: &Asks) -> Vec<Lesson<String>> {
+    let plain =
+        || Asks { aim: Aim::Skill, details: vec![], from_instructions: false, chinese: false };
+    let near = || Asks { aim: Aim::NearMiss("return book".into()), ..plain() };
+    let with_book = |asks| Asks { details: vec!["book".into()], ..asks };
+    let in_chinese = |asks| Asks { chinese: true, ..asks };
+    let (details, chinese) = (!asks.details.is_empty(), asks.chinese);
+    let near_misses = matches!(asks.aim, Aim::NearMiss(_)) && !details;
+    let all = [
+        (true, TABLE, plain(), FROM_A_DESCRIPTION),
+        (details, LOAN, with_book(near()), NEAR_MISS_WITH_DETAILS),
+        (details, LOAN, with_book(plain()), WITH_DETAILS),
+        (
+            asks.from_instructions,
+            LETTER,
+            Asks { from_instructions: true, ..plain() },
+            FROM_INSTRUCTIONS,
+        ),
+        (chinese && !details, TABLE_EXPLAINED, in_chinese(plain()), IN_CHINESE),
+        (chinese && details, LOAN, in_chinese(with_book(plain())), IN_CHINESE_WITH_DETAILS),
+        (near_misses && !chinese, LOAN, near(), NEAR_MISS),
+        (near_misses && chinese, LOAN, in_chinese(near()), NEAR_MISS_IN_CHINESE),
+    ];
+    let lesson = |(applies, need, asks, answer): (bool, _, Asks, &str)| {
+        applies.then(|| Lesson {
+            task: asks.task(need, answer.lines().count()),
+            answer: answer.into(),
+        })
+    };
+    all.into_iter().filter_map(lesson).collect()
 }
 
 const REWRITING: [Lesson; 2] = [

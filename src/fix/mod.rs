@@ -1,10 +1,12 @@
 //! What a model writes for a library: cases, example requests, and better descriptions with their proof.
 
+mod asks;
 mod brief;
 mod candidate;
 pub mod drafts;
 mod glossary;
 mod lessons;
+mod listing;
 mod outcome;
 mod plan;
 mod proposal;

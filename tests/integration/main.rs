@@ -8,6 +8,7 @@ mod confinement;
 mod conversation;
 mod debugging;
 mod dialects;
+mod drafting;
 mod embedding_models;
 mod evaluation;
 mod executors;
