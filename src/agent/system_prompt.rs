@@ -25,16 +25,17 @@ impl SystemPrompt {
         Self { template: template.unwrap_or(DEFAULT).to_owned(), clock: clock.clone() }
     }
 
-    /// A small model can copy a date, but cannot work one out.
+    /// A small model can copy a date, but cannot work one out. It finds the right line more often
+    /// when that has the request's words, and then the call's.
     fn days_from(today: Date) -> String {
         let line = |(ahead, day): (usize, Date)| {
             let word = match ahead {
                 0 => "today, ",
                 1 => "tomorrow, ",
                 _ if day.weekday().to_monday_zero_offset() < ahead as i8 => "next ",
-                _ => "",
+                _ => "on ",
             };
-            format!("{word}{}: {day}", day.strftime("%A"))
+            format!(r#""{word}{}" → "date": "{day}""#, day.strftime("%A"))
         };
         Vec::from_iter(today.series(1.day()).take(8).enumerate().map(line)).join("\n")
     }

@@ -159,6 +159,12 @@ impl<'a> Agenda<'a> {
         })
     }
 
+    pub(super) fn last_booked(&self) -> Result<Option<Meeting>> {
+        let newest = "booking_key IS NOT NULL ORDER BY rowid DESC LIMIT 1";
+        let stored = calendar::select(self.connection, newest, [])?;
+        Ok(self.planned.last().or(stored.first()).cloned())
+    }
+
     fn as_planned(&self, mut meeting: Meeting) -> Meeting {
         for update in &self.planned_updates {
             if update.meeting_id.eq_ignore_ascii_case(&meeting.id) {

@@ -29,12 +29,26 @@ impl Notification {
     }
 }
 
+/// A model that sends a booking and its notice in one reply has to guess the id. A small one can
+/// mend that only if it is told the id again.
+fn meeting_of(agenda: &Agenda, request: &Notification) -> Result<Meeting, Failure> {
+    match (agenda.find(&request.meeting_id), agenda.last_booked()?) {
+        (Err(failure), Some(last)) if failure.error_code == ErrorCode::NotFound => {
+            Err(Failure::new(
+                ErrorCode::NotFound,
+                format!("{} The last one booked is {}.", failure.message, last.id),
+            ))
+        }
+        (found, _) => found,
+    }
+}
+
 pub fn describe(
     agenda: &Agenda,
     request: &Notification,
     smtp: Option<&Smtp>,
 ) -> Result<String, Failure> {
-    let meeting = agenda.find(&request.meeting_id)?;
+    let meeting = meeting_of(agenda, request)?;
     let notices = batch(agenda, request, &meeting, "")?;
     let owed = |notice: &Notice| is_owed(notice, "");
     let groups = by_news(&notices, owed);
@@ -147,7 +161,7 @@ pub async fn notify(
 ) -> Result<Value, Failure> {
     let mailer = request.server(meetings.smtp.as_ref()).map(Smtp::mailer).transpose()?;
     let (meeting, mut notices) = meetings.write(|agenda| {
-        let meeting = agenda.find(&request.meeting_id)?;
+        let meeting = meeting_of(agenda, request)?;
         let mut notices = batch(agenda, request, &meeting, key)?;
         for notice in notices.iter_mut().filter(|notice| is_owed(notice, key)) {
             (notice.status, notice.key) = (

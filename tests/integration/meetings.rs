@@ -125,6 +125,28 @@ fn a_dry_run_sees_a_planned_move() {
 }
 
 #[test]
+fn a_guessed_id_notifies_nobody_and_is_answered_with_the_last_booking() {
+    let guess = json!({"meeting_id": "M-1"});
+    let refusal = Sandbox::new().call("notify_attendees", guess.clone());
+    assert_eq!(refusal["error_code"], "NOT_FOUND");
+    assert!(!refusal.to_string().contains("booked is"), "{refusal}");
+    for (mode, id) in
+        [("--yes", "M-1002"), ("--dry-run --save-plan plan.yaml", "planned-1-meeting_id")]
+    {
+        let sandbox = booked();
+        let second = booking(json!({"start_time": "2030-06-04T16:00"}));
+        let server = Server::scripted(vec![
+            find_slots(),
+            calls(&[("create_meeting", second), ("notify_attendees", guess.clone())]),
+        ]);
+        sandbox.run(&format!("run hi {mode} {}", server.flags())).exits(0);
+        let refusal = server.last().results()[2].to_string();
+        assert!(refusal.contains(&format!("The last one booked is {id}.")), "{refusal}");
+        assert!(sandbox.calendar().1.is_empty());
+    }
+}
+
+#[test]
 fn the_rules_take_answers_move_meetings_and_read_the_user_s_calendar() {
     let sandbox = Sandbox::new();
     let say = |text: &str| sandbox.run(&format!("run --yes \"{text}\" --resume")).exits(0);
@@ -188,8 +210,12 @@ fn the_meeting_prompt_names_the_coming_days_and_is_for_the_meeting_skills_alone(
         server.last().body["messages"][0]["content"].as_str().unwrap().to_owned()
     };
     let thursday = prompt("--now 2030-06-06T23:30 --timezone Asia/Shanghai");
-    let days = "today, Thursday: 2030-06-06\ntomorrow, Friday: 2030-06-07\nSaturday: 2030-06-08\nSunday: 2030-06-09\nnext Monday: 2030-06-10";
-    for part in [days, "next Thursday: 2030-06-13\n\n", "ends with +08:00"] {
+    let days = r#""today, Thursday" → "date": "2030-06-06"
+"tomorrow, Friday" → "date": "2030-06-07"
+"on Saturday" → "date": "2030-06-08"
+"on Sunday" → "date": "2030-06-09"
+"next Monday" → "date": "2030-06-10""#;
+    for part in [days, "\"next Thursday\" → \"date\": \"2030-06-13\"\n\n", "ends with +08:00"] {
         assert!(thursday.contains(part), "{thursday}");
     }
     let support = format!("--skills {}", repository("examples/support/tools.json").display());
