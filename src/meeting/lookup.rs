@@ -137,8 +137,8 @@ pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> 
     if !agenda.office.is_working_day(query.date) {
         summary += " It is not a working day.";
     }
-    let items: Vec<_> =
-        spread(&slots, &by_start).iter().map(|slot| slot.to_json(agenda.clock)).collect();
+    let spread = spread(&slots, &by_start, agenda.clock);
+    let items: Vec<_> = spread.iter().map(|slot| slot.to_json(agenda.clock)).collect();
     Ok(json!({"total_count": items.len(), "summary": summary, "items": items}))
 }
 
@@ -150,7 +150,11 @@ fn free_stretches(slots: &[Slot]) -> Vec<(Timestamp, Timestamp)> {
 }
 
 /// The model sees only the first five, so those span the window, in different rooms where they can.
-fn spread<'a>(slots: &'a [Slot], by_start: &[&'a [Slot]]) -> Vec<&'a Slot> {
+/// They start on the hour if enough do: shown 14:30, a small model books that for "2pm".
+fn spread<'a>(slots: &'a [Slot], by_start: &[&'a [Slot]], clock: &Clock) -> Vec<&'a Slot> {
+    let is_on_the_hour = |rooms: &&[Slot]| clock.local(rooms[0].start).minute() == 0;
+    let hours = Vec::from_iter(by_start.iter().copied().filter(is_on_the_hour));
+    let by_start = if hours.len() >= 4 { &hours } else { by_start };
     let mut first: Vec<&Slot> = Vec::new();
     for pick in 0..5 {
         let rooms =

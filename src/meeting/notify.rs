@@ -30,17 +30,20 @@ impl Notification {
 }
 
 /// A model that sends a booking and its notice in one reply has to guess the id. A small one can
-/// mend that only if it is told the id again.
+/// mend that only if it is told the id and the next call.
 fn meeting_of(agenda: &Agenda, request: &Notification) -> Result<Meeting, Failure> {
-    match (agenda.find(&request.meeting_id), agenda.last_booked()?) {
-        (Err(failure), Some(last)) if failure.error_code == ErrorCode::NotFound => {
-            Err(Failure::new(
-                ErrorCode::NotFound,
-                format!("{} The last one booked is {}.", failure.message, last.id),
-            ))
-        }
-        (found, _) => found,
-    }
+    let unknown = match agenda.find(&request.meeting_id) {
+        Err(failure) if failure.error_code == ErrorCode::NotFound => failure.message,
+        found => return found,
+    };
+    let advice = match agenda.last_booked()? {
+        Some(last) => format!(
+            "The last one booked is {}. If you meant that, retry now with notify_attendees and its id. Output only the tool call, with no words before it.",
+            last.id
+        ),
+        None => "Nothing is booked yet. If the user asked to book, retry now with create_meeting and notify_attendees. Output only the tool calls, with no words before them.".to_owned(),
+    };
+    Err(Failure::new(ErrorCode::NotFound, format!("{unknown} {advice}")))
 }
 
 pub fn describe(

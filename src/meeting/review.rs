@@ -17,6 +17,13 @@ pub fn review(
     office: &Office,
     clock: &Clock,
 ) -> Vec<Problem> {
+    // Models send "" for "any room".
+    if builtin == "get_free_slots"
+        && arguments["room_id"].as_str().is_some_and(|room| room.trim().is_empty())
+        && let Some(fields) = arguments.as_object_mut()
+    {
+        fields.shift_remove("room_id");
+    }
     let mut problems = Vec::from_iter(
         ["earliest", "latest"].into_iter().filter_map(|field| localise(field, arguments, clock)),
     );
