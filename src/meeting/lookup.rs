@@ -1,5 +1,8 @@
 //! The skills that read: free slots, a person's day, and one meeting.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
@@ -101,19 +104,13 @@ pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> 
                 format!("{}–{}", hour(first.start), hour(last.end)),
             );
             let detail = match &query.room_id {
-                Some(room) => format!(
-                    "{room} is free {}.",
-                    free_stretches(&slots)
-                        .iter()
-                        .map(|(start, end)| format!("{}–{}", hour(*start), hour(*end)))
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                ),
+                Some(room) => free_times_of(room, &slots, agenda.clock),
                 None => format!(
-                    "Most rooms ({}) are free {}–{}.",
+                    "Most rooms ({}) are free {}–{}. {}",
                     best.len(),
                     hour(best[0].start),
-                    hour(best[0].end)
+                    hour(best[0].end),
+                    free_times_of(freest_room(&slots), &slots, agenda.clock)
                 ),
             };
             format!("{found} of {} minutes on {day}, {span}. {detail}", query.duration_minutes)
@@ -142,11 +139,20 @@ pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> 
     Ok(json!({"total_count": items.len(), "summary": summary, "items": items}))
 }
 
-fn free_stretches(slots: &[Slot]) -> Vec<(Timestamp, Timestamp)> {
-    slots
+fn freest_room(slots: &[Slot]) -> &str {
+    let rooms = || slots.iter().map(|slot| slot.room.as_str());
+    let most_slots = |room: &&str| Reverse(rooms().filter(|other| other == room).count());
+    BTreeSet::from_iter(rooms()).into_iter().min_by_key(most_slots).unwrap_or_default()
+}
+
+/// "A201 is free 09:00–11:00, 13:00–18:00."
+fn free_times_of(room: &str, slots: &[Slot], clock: &Clock) -> String {
+    let hour = |time| clock.local(time).strftime("%H:%M");
+    let own = Vec::from_iter(slots.iter().filter(|slot| slot.room == room));
+    let stretches = own
         .chunk_by(|a, b| b.start <= a.end)
-        .map(|run| (run[0].start, run[run.len() - 1].end))
-        .collect()
+        .map(|run| format!("{}–{}", hour(run[0].start), hour(run[run.len() - 1].end)));
+    format!("{room} is free {}.", Vec::from_iter(stretches).join(", "))
 }
 
 /// The model sees only the first five, so those span the window, in different rooms where they can.

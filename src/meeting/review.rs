@@ -159,11 +159,11 @@ fn localise(field: &str, arguments: &mut Value, clock: &Clock) -> Option<Problem
     Some(Problem::new(ErrorCode::RangeError, field, arguments.get(field), &message, &expected))
 }
 
-/// The user is the office's organizer, unless a colleague has that name.
+/// The user is the office's organizer, unless a colleague has that name. A model may say "you".
 fn is_the_user(who: &str, office: &Office) -> bool {
     let who = who.trim().to_lowercase();
     office.is_organizer(&who)
-        || ["me", "myself", "我"].contains(&who.as_str()) && office.address_of(&who).is_err()
+        || ["me", "myself", "i", "you", "user", "我"].contains(&who.as_str()) && office.address_of(&who).is_err()
 }
 
 /// Replaces a name with its address, and says whether that worked.
