@@ -32,7 +32,7 @@ impl SystemPrompt {
             let word = match ahead {
                 0 => "today, ",
                 1 => "tomorrow, ",
-                _ if day.weekday().to_monday_zero_offset() < ahead as i8 => "next ",
+                7 => "next ",
                 _ => "on ",
             };
             format!(r#""{word}{}" → "date": "{day}""#, day.strftime("%A"))

@@ -163,7 +163,8 @@ fn localise(field: &str, arguments: &mut Value, clock: &Clock) -> Option<Problem
 fn is_the_user(who: &str, office: &Office) -> bool {
     let who = who.trim().to_lowercase();
     office.is_organizer(&who)
-        || ["me", "myself", "i", "you", "user", "我"].contains(&who.as_str()) && office.address_of(&who).is_err()
+        || ["me", "myself", "i", "you", "user", "我"].contains(&who.as_str())
+            && office.address_of(&who).is_err_and(|namesakes| namesakes.is_empty())
 }
 
 /// Replaces a name with its address, and says whether that worked.

@@ -125,6 +125,36 @@ fn a_dry_run_sees_a_planned_move() {
 }
 
 #[test]
+fn free_slots_lead_with_whole_hours_and_take_a_blank_room_for_any() {
+    let sandbox = Sandbox::new();
+    let slots = |room: Value, earliest: &str| {
+        let query = json!({"date": "2030-06-05", "room_id": room, "attendees": ["Mia"], "earliest": earliest});
+        sandbox.call("get_free_slots", query)["data"].clone()
+    };
+    let starts = |data: &Value| {
+        let starts = column(&data["items"], "start_time");
+        Vec::from_iter(starts.iter().take(5).map(|at| at.as_str().unwrap()[11..16].to_owned()))
+    };
+    let any = slots(Value::Null, "09:00");
+    assert_eq!(slots(json!(" "), "09:00"), any);
+    assert_eq!(starts(&any), ["10:00", "11:00", "14:00", "15:00", "17:00"]);
+    let summary = any["summary"].as_str().unwrap();
+    assert!(summary.contains("A201 is free 10:00–12:00, 13:00–18:00."), "{summary}");
+    assert_eq!(starts(&slots(json!("A201"), "16:00")), ["16:00", "16:30", "17:00"]);
+}
+
+#[test]
+fn a_model_may_call_the_user_you() {
+    let sandbox = booked();
+    let day = |who: &str| {
+        sandbox.call("get_attendee_schedule", json!({"attendee": who, "date": "2030-06-04"}))
+    };
+    for who in ["me", "You", "user", "I"] {
+        assert_eq!(column(&day(who)["data"]["items"], "meeting_id"), ["M-1001"], "{who}");
+    }
+}
+
+#[test]
 fn a_guessed_id_notifies_nobody_and_is_answered_with_the_last_booking() {
     let guess = json!({"meeting_id": "M-1"});
     let refusal = Sandbox::new().call("notify_attendees", guess.clone());
@@ -214,7 +244,7 @@ fn the_meeting_prompt_names_the_coming_days_and_is_for_the_meeting_skills_alone(
 "tomorrow, Friday" → "date": "2030-06-07"
 "on Saturday" → "date": "2030-06-08"
 "on Sunday" → "date": "2030-06-09"
-"next Monday" → "date": "2030-06-10""#;
+"on Monday" → "date": "2030-06-10""#;
     for part in [days, "\"next Thursday\" → \"date\": \"2030-06-13\"\n\n", "ends with +08:00"] {
         assert!(thursday.contains(part), "{thursday}");
     }
