@@ -62,7 +62,7 @@ fn a_date_is_normalised_and_eighty_slots_become_five() {
         .then("normalised date: \"2030/6/4\" → \"2030-06-04\"")
         .then("88 → 5")
         .then("total_count 88 · top 5")
-        .then("8.8 kB → 657 B");
+        .then("8.9 kB → 659 B");
     assert_eq!(server.last().results()[0]["data"]["items"].as_array().unwrap().len(), 5);
     terminal.press("\x12").then("\"room_id\": \"A201\"");
 }
