@@ -130,11 +130,7 @@ impl Meeting {
 
     /// "14:00–15:00"
     pub fn hours(&self, clock: &Clock) -> String {
-        format!(
-            "{}–{}",
-            clock.local(self.start).strftime("%H:%M"),
-            clock.local(self.end).strftime("%H:%M")
-        )
+        clock.hours(self.start, self.end)
     }
 
     /// "A201, Tue 4 Jun 14:00–15:00"

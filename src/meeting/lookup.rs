@@ -91,7 +91,6 @@ pub fn slots(agenda: &Agenda, query: &SlotQuery) -> Result<Vec<Slot>> {
 pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> {
     let slots = slots(agenda, query)?;
     let by_start: Vec<_> = slots.chunk_by(|a, b| a.start == b.start).collect();
-    let hour = |time| agenda.clock.local(time).strftime("%H:%M").to_string();
     let day = query.date.strftime("%a %-d %b");
     let mut summary = match (
         slots.first(),
@@ -99,17 +98,14 @@ pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> 
         by_start.iter().rev().max_by_key(|rooms| rooms.len()),
     ) {
         (Some(first), Some(last), Some(best)) => {
-            let (found, span) = (
-                text::count(slots.len(), "free slot"),
-                format!("{}–{}", hour(first.start), hour(last.end)),
-            );
+            let (found, span) =
+                (text::count(slots.len(), "free slot"), agenda.clock.hours(first.start, last.end));
             let detail = match &query.room_id {
                 Some(room) => free_times_of(room, &slots, agenda.clock),
                 None => format!(
-                    "Most rooms ({}) are free {}–{}. {}",
+                    "Most rooms ({}) are free {}. {}",
                     best.len(),
-                    hour(best[0].start),
-                    hour(best[0].end),
+                    agenda.clock.hours(best[0].start, best[0].end),
                     free_times_of(freest_room(&slots), &slots, agenda.clock)
                 ),
             };
@@ -147,11 +143,10 @@ fn freest_room(slots: &[Slot]) -> &str {
 
 /// "A201 is free 09:00–11:00, 13:00–18:00."
 fn free_times_of(room: &str, slots: &[Slot], clock: &Clock) -> String {
-    let hour = |time| clock.local(time).strftime("%H:%M");
     let own = Vec::from_iter(slots.iter().filter(|slot| slot.room == room));
     let stretches = own
         .chunk_by(|a, b| b.start <= a.end)
-        .map(|run| format!("{}–{}", hour(run[0].start), hour(run[run.len() - 1].end)));
+        .map(|run| clock.hours(run[0].start, run[run.len() - 1].end));
     format!("{room} is free {}.", Vec::from_iter(stretches).join(", "))
 }
 

@@ -65,6 +65,11 @@ impl Clock {
         time.to_zoned_datetime(self.zone().clone())
     }
 
+    /// "14:00–15:00"
+    pub fn hours(&self, start: Timestamp, end: Timestamp) -> String {
+        format!("{}–{}", self.local(start).strftime("%H:%M"), self.local(end).strftime("%H:%M"))
+    }
+
     /// ISO 8601, with the user's offset.
     pub fn iso(&self, time: Timestamp) -> String {
         self.local(time).strftime("%Y-%m-%dT%H:%M:%S%:z").to_string()
