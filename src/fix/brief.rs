@@ -2,32 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::lessons;
-use super::writer::{self, Lesson, brief, portrait};
+use super::orders::{Ending, Form, Orders};
+use super::writer::{self, brief, is_terse, portrait};
 use crate::eval::{CaseResult, Verdict};
-use crate::skill::{Library, Run, Skill};
+use crate::skill::{Library, Skill};
 use crate::support::text;
 
 const CASES_SHOWN: usize = 4;
 const RIVALS_SHOWN: usize = 3;
-
-/// What to ask for, in English and in Chinese, after each number of refusals. Shown a refused
-/// proposal, a small writer repeats it, so it is asked for another kind instead.
-const FORMS: [[&str; 2]; 3] = [
-    [
-        "Say what it does, then \"Use when\" and the kinds of request, in all the words that people use for them",
-        "先说它做什么，再用人们常用的各种说法概括何时使用",
-    ],
-    [
-        "Begin with a verb. Then give \"Use when the user\" and three different situations that call for it, in everyday words",
-        "以动词开头，再用日常的话列出三种不同的使用情形",
-    ],
-    [
-        "Begin with \"Use this only to\", and say what sets it apart from similar tools",
-        "以“专门用于”开头，说明它和相似的工具有什么不同",
-    ],
-];
-pub const ATTEMPTS: usize = FORMS.len();
 
 pub struct Brief<'a> {
     pub skill: &'a Skill,
@@ -35,6 +17,9 @@ pub struct Brief<'a> {
     /// Of the training cases alone.
     pub results: &'a [CaseResult],
     pub refused: &'a [Refusal],
+    /// Whether a proposal for this skill has been kept already.
+    pub is_edited: bool,
+    pub answers_in_words: bool,
 }
 
 /// A proposal that was not kept. One that was never tried has no text.
@@ -116,7 +101,8 @@ impl Brief<'_> {
     }
 
     fn evidence(&self) -> Evidence {
-        match self.refused.is_empty() && self.missed().next().is_some() {
+        let says_too_little = self.missed().next().is_some() || is_terse(&self.skill.description);
+        match self.refused.is_empty() && says_too_little {
             true => self.plain_evidence(),
             false => self.full_evidence(),
         }
@@ -152,67 +138,21 @@ impl Brief<'_> {
         let parts: String = (parts.filter(|(_, list)| !list.is_empty()))
             .map(|(heading, list)| format!("{heading}\n- {}\n", list.join("\n- ")))
             .collect();
-        let task = format!("{opening}\n{}\n{parts}\n{}", portrait(self.skill), self.orders());
-        self.ended(task)
+        format!("{opening}\n{}\n{parts}\n{}", portrait(self.skill), self.orders().to_write(name))
     }
 
-    /// How the description is to be written.
-    pub fn orders(&self) -> String {
+    pub fn orders(&self) -> Orders {
         // Asked for a limit where nothing was taken, it rules out the very requests that were missed.
         let has_limit = !self.evidence().stolen.is_empty();
-        orders(self.is_chinese(), &self.skill.name, self.refused.len(), has_limit)
-    }
-
-    /// They have the task's own orders, or a small writer takes those for part of its answer.
-    pub(super) fn lessons(&self) -> Vec<Lesson<String>> {
-        let [plain, ended] =
-            lessons::of_rewriting(self.is_chinese()).map(|(name, lesson)| Lesson {
-                task: format!("{}\n\n{}", lesson.task, orders(self.is_chinese(), name, 0, false)),
-                answer: lesson.answer.to_owned(),
-            });
-        let ended = self.ending().map(|ending| Lesson {
-            task: self.ended(ended.task),
-            answer: [&ended.answer, ending].join(if self.is_chinese() { "" } else { " " }),
-        });
-        [plain].into_iter().chain(ended).collect()
-    }
-
-    fn ended(&self, task: String) -> String {
-        match self.ending() {
-            Some(ending) if self.is_chinese() => format!("{task}最后一句必须是“{ending}”"),
-            Some(ending) => format!("{task} End with the sentence \"{ending}\""),
-            None => task,
+        let ending = self.answers_in_words.then(|| Ending::of(self.skill));
+        // What was kept may lack nothing but the ending, so its form gets another try.
+        let is_spent = self.is_edited && ending.is_none_or(|ending| ending.ends(self.skill));
+        Orders {
+            form: Form::after(self.refused.len() + usize::from(is_spent)),
+            has_limit,
+            ending,
+            has_instructions: !self.skill.body.trim().is_empty(),
+            is_chinese: self.is_chinese(),
         }
-    }
-
-    /// For a model that knew the skill and answered in words, a better account of it is no help.
-    /// So the description is to end with a spur.
-    fn ending(&self) -> Option<&'static str> {
-        self.missed().find(|result| result.called.is_empty())?;
-        let [english, chinese] = match self.skill.run {
-            Run::Instructions if !self.skill.body.is_empty() => {
-                ["Activate it first, even if details are missing.", "即使缺少细节，也先启用它。"]
-            }
-            _ => [
-                "You have real access to this, so output only the call, with no words before it.",
-                "你有真实的权限，只输出调用，不要说别的。",
-            ],
-        };
-        Some(if self.is_chinese() { chinese } else { english })
-    }
-}
-
-fn orders(is_chinese: bool, name: &str, refusals: usize, has_limit: bool) -> String {
-    let [english, chinese] = FORMS[refusals % FORMS.len()];
-    let limit = |words: &'static str| if has_limit { words } else { "" };
-    match is_chinese {
-        false => format!(
-            "Reply with only the new description of {name}, in its present language: at most 40 words. {english}{}. Do not quote the requests.",
-            limit(", then \"Not for\" and what the other tool is for"),
-        ),
-        true => format!(
-            "只回复 {name} 的新描述，用中文，不超过 60 字。{chinese}{}。不要照抄请求。",
-            limit("，再说不适用于什么"),
-        ),
     }
 }

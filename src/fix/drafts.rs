@@ -57,7 +57,7 @@ pub fn batches(library: &Library, chosen: &[Arc<Skill>], count: usize) -> Vec<Ba
     let glossaries = Vec::from_iter(glossaries.map(Arc::new));
     for skill in chosen {
         let place = library.position(&skill.name);
-        let glossary = place.filter(|_| glossary::is_terse(skill));
+        let glossary = place.filter(|_| writer::is_terse(&writer::purpose(skill)));
         let glossary = glossary.map(|at| glossaries[at / glossary::SKILLS_AT_ONCE].clone());
         let rival = place.and_then(|at| nearest[at]).map(|rival| &library.skills[rival.index]);
         let near = if rival.is_some() { count / 3 } else { 0 };

@@ -16,16 +16,10 @@ use crate::support::text;
 
 /// As many lines as fit a short reply.
 pub const SKILLS_AT_ONCE: usize = 8;
-/// An author who wrote less than this has not said what the skill is for.
-const FEWEST_TOKENS: u64 = 12;
 
 pub struct Glossary {
     task: String,
     answer: OnceCell<String>,
-}
-
-pub fn is_terse(skill: &Skill) -> bool {
-    text::estimate_tokens(&skill.description) + text::estimate_tokens(&skill.body) < FEWEST_TOKENS
 }
 
 pub fn spoken(name: &str) -> String {

@@ -103,49 +103,74 @@ pub fn of_drafting(asks: &Asks) -> Vec<Lesson<String>> {
     all.into_iter().filter_map(lesson).collect()
 }
 
-const REWRITING: [Lesson; 2] = [
-    Lesson {
-        task:
-            "Rewrite the description of this tool, so that an assistant picks it at the right times.
+/// Each answer goes beyond its requests, since a description that fits only those helps no others.
+pub struct Rewriting {
+    pub name: &'static str,
+    pub task: &'static str,
+    pub sentence: &'static str,
+    pub occasions: &'static str,
+}
+
+const OF_A_MENU: Rewriting = Rewriting {
+    name: "get_menu",
+    task: "Rewrite the description of this tool, so that an assistant picks it at the right times.
 get_menu(branch): Menu lookup.
 It should have been picked for these, but the assistant did otherwise:
 - Is the soup at branch 12 vegan? → get_reviews",
-        answer: "Gets a restaurant's dishes, drinks, prices, portions and allergens. Use when the user asks what is served, how much something costs, or what is in it.",
-    },
-    Lesson {
-        task:
-            "Rewrite the description of this tool, so that an assistant picks it at the right times.
+    sentence: "Shows the menu: dishes, drinks, prices and allergens.",
+    occasions: "Gets a restaurant's dishes, drinks, prices, portions and allergens. Use when the user asks what is served, how much something costs, or what is in it.",
+};
+
+const OF_A_LOAN: Rewriting = Rewriting {
+    name: "renew_loan",
+    task: "Rewrite the description of this tool, so that an assistant picks it at the right times.
 renew_loan(book): Changes a loan.
 It was rightly picked for these:
 - Renew book 77.
 It should have been picked for these, but the assistant did otherwise:
 - I'm only halfway through book 208. → return_book",
-        answer: "Extends the time for a book that the user still has. Use when the user wants to keep it longer, hang on to it, push back the due date, or will be late.",
-    },
-];
+    sentence: "Renews a loan, to keep a borrowed book for longer.",
+    occasions: "Extends the time for a book that the user still has. Use when the user wants to keep it longer, hang on to it, push back the due date, or will be late.",
+};
 
-const REWRITING_IN_CHINESE: [Lesson; 2] = [
-    Lesson {
-        task: "改写这个工具的描述，让助手在合适的时候选用它。
+const OF_A_LETTER: Rewriting = Rewriting {
+    name: "cover-letter",
+    task: "Rewrite the description of this tool, so that an assistant picks it at the right times.
+cover-letter: Writes text. Write a one-page letter to an employer about a vacancy: the post, two strengths, and a polite close.
+It was rightly picked for these:
+- Write my cover letter.
+It should have been picked for these, but the assistant did otherwise:
+- Help me word my strengths for the school. → resume",
+    sentence: "Writes a cover letter to an employer about a vacancy.",
+    occasions: "Writes a cover letter to an employer. Use when the user applies for a job, answers a vacancy, or wants a page to go with a CV.",
+};
+
+const OF_A_MENU_IN_CHINESE: Rewriting = Rewriting {
+    name: "get_menu",
+    task: "改写这个工具的描述，让助手在合适的时候选用它。
 get_menu: 查菜。
 这些请求本该选它，但助手没有：
 - 这个汤是素的吗？ → get_reviews",
-        answer: "查询餐厅的菜品、酒水、价格、分量和过敏原。用户问有什么吃的、多少钱、菜里有什么时使用。",
-    },
-    Lesson {
-        task: "改写这个工具的描述，让助手在合适的时候选用它。
+    sentence: "查询餐厅的菜品、价格和过敏原。",
+    occasions: "查询餐厅的菜品、酒水、价格、分量和过敏原。用户问有什么吃的、多少钱、菜里有什么时使用。",
+};
+
+const OF_A_LOAN_IN_CHINESE: Rewriting = Rewriting {
+    name: "renew_loan",
+    task: "改写这个工具的描述，让助手在合适的时候选用它。
 renew_loan: 改借阅。
 这些请求选它是对的：
 - 帮我续借。
 这些请求本该选它，但助手没有：
 - 这本书我才看了一半。 → return_book",
-        answer: "延长用户手里图书的借期。用户想多借几天、晚点再还、推迟到期日，或来不及看完时使用。",
-    },
-];
+    sentence: "续借图书，推迟还书的日期。",
+    occasions: "延长用户手里图书的借期。用户想多借几天、晚点再还、推迟到期日，或来不及看完时使用。",
+};
 
-/// Each answer goes beyond its requests, since a description that fits only those helps no others.
-/// Each comes with the name of its tool.
-pub fn of_rewriting(is_chinese: bool) -> [(&'static str, Lesson); 2] {
-    let [menu, loan] = if is_chinese { REWRITING_IN_CHINESE } else { REWRITING };
-    [("get_menu", menu), ("renew_loan", loan)]
+pub fn of_rewriting(is_chinese: bool, has_instructions: bool) -> [Rewriting; 2] {
+    match (is_chinese, has_instructions) {
+        (true, _) => [OF_A_MENU_IN_CHINESE, OF_A_LOAN_IN_CHINESE],
+        (false, true) => [OF_A_MENU, OF_A_LETTER],
+        (false, false) => [OF_A_MENU, OF_A_LOAN],
+    }
 }

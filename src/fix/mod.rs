@@ -7,6 +7,7 @@ pub mod drafts;
 mod glossary;
 mod lessons;
 mod listing;
+mod orders;
 mod outcome;
 mod plan;
 mod proposal;

@@ -24,7 +24,7 @@ const SHORTEST_ID: usize = 4;
 impl Brief<'_> {
     /// `None` if what the writer gives cannot be used. `queries` are those that it may not copy.
     pub async fn propose(&self, writer: &Writer, queries: &[&str]) -> Result<Option<String>> {
-        let reply = writer.ask(&self.lessons(), self.task()).await?;
+        let reply = writer.ask(&self.orders().lessons(), self.task()).await?;
         let text = without_heading(writer::unquoted(&reply.text), &self.skill.name);
         let errors = |skill: &Skill| {
             let findings =
@@ -39,9 +39,10 @@ impl Brief<'_> {
             errors(self.skill),
             errors(&Skill { description: text.clone(), ..self.skill.clone() }),
         );
-        let before = &self.skill.description;
-        let is_copy = queries.iter().any(|query| copies(&text, query, before))
-            || self.orders().unicode_sentences().any(|order| text.contains(order.trim()));
+        let (before, style) = (&self.skill.description, self.orders().on_style(&self.skill.name));
+        let authors = format!("{before} {}", self.skill.body);
+        let is_copy = queries.iter().any(|query| copies(&text, query, &authors))
+            || style.unicode_sentences().any(|order| text.contains(order.trim()));
         let runs_on =
             reply.stop() == Stop::Length || text.chars().count() > LONGEST || repeats(&text);
         let fails_lint = text.is_empty()
@@ -55,7 +56,7 @@ impl Brief<'_> {
     }
 }
 
-/// Words that the description had before are not copied from anywhere.
+/// Words that the skill had `before` are its author's, though a case drafted from it may share them.
 fn copies(proposal: &str, query: &str, before: &str) -> bool {
     let words = |text: &str| text.unicode_words().map(str::to_lowercase).collect::<Vec<_>>();
     let (asked, script) = (words(query), usize::from(query.contains(text::is_han)));

@@ -10,11 +10,12 @@ use anyhow::{Result, bail, ensure};
 use futures::StreamExt;
 use tokio_util::sync::CancellationToken;
 
-use super::brief::{ATTEMPTS, Brief, Refusal, is_missed, is_stolen_by};
+use super::brief::{Brief, Refusal, is_missed, is_stolen_by};
 use super::candidate::{Candidate, passes};
+use super::orders::Form;
 use super::outcome::{Edit, Outcome, Score, Verdict};
 use super::split::Split;
-use super::writer::Writer;
+use super::writer::{Writer, is_terse};
 use crate::eval::cases::Case;
 use crate::eval::{self, CaseResult, Evaluation};
 use crate::model::Client;
@@ -48,6 +49,8 @@ pub struct Search {
     best: Candidate,
     /// By skill: the proposals that were not kept.
     refused: HashMap<String, Vec<Refusal>>,
+    /// Whether the model has done so where a call was due, before the edits or with any that were kept.
+    answers_in_words: bool,
     held_out: [Vec<CaseResult>; 2],
 }
 
@@ -95,6 +98,7 @@ impl Search {
             baseline,
             best,
             refused,
+            answers_in_words: false,
             held_out,
         })
     }
@@ -220,7 +224,7 @@ impl Search {
             self.editable.iter().map(|name| (self.best.blame(name), name)).collect();
         let wants_missed = round == 0 && blamed.iter().any(|([missed, _], _)| *missed > 0);
         blamed.retain(|([missed, stolen], _)| *missed > 0 || *stolen > 0 && !wants_missed);
-        blamed.retain(|(_, name)| self.refused.get(*name).map_or(0, Vec::len) < ATTEMPTS);
+        blamed.retain(|(_, name)| self.refused.get(*name).map_or(0, Vec::len) < Form::ALL.len());
         blamed.sort_by_key(|([missed, stolen], _)| std::cmp::Reverse(missed + stolen));
         blamed.into_iter().take(SKILLS_A_ROUND).map(|(_, name)| name.clone()).collect()
     }
@@ -228,6 +232,9 @@ impl Search {
     async fn propose(&mut self, round: usize) -> Result<Vec<(String, String)>> {
         let (library, mut proposals) =
             (self.evaluation.library.with_descriptions(&self.best.edits), Vec::new());
+        let is_wordy =
+            |result: &CaseResult| result.outcome == eval::Verdict::Fail && result.called.is_empty();
+        self.answers_in_words |= self.best.results.iter().any(is_wordy);
         for name in self.suspects(round) {
             let Some(skill) =
                 library.get(&name).filter(|_| self.can_afford(1 + self.split.train.len()))
@@ -243,7 +250,14 @@ impl Search {
                 .map(|case| case.query.as_str())
                 .collect();
             let refused = self.refused.entry(name.clone()).or_default();
-            let brief = Brief { skill, library: &library, results: &self.best.results, refused };
+            let brief = Brief {
+                skill,
+                library: &library,
+                results: &self.best.results,
+                refused,
+                is_edited: self.best.edits.contains_key(&name),
+                answers_in_words: self.answers_in_words,
+            };
             match brief.propose(&self.writer, &queries).await? {
                 Some(text) => proposals.push((name, text)),
                 None => refused.push(Refusal::default()),
@@ -297,11 +311,15 @@ impl Search {
     }
 
     /// Leaves out the proposals that did nothing for their own skills, if the rest do as well without them.
+    /// One that replaces a few words stays: real requests need it more than drafts do.
     async fn keep(&mut self, candidate: Candidate, proposals: &[(String, String)]) -> Result<()> {
-        let has_helped = |(name, _): &&(String, String)| {
+        let has_helped = |name: &str| {
             self.best.blame(name).iter().zip(candidate.blame(name)).any(|(old, new)| new < *old)
         };
-        let helpful: Vec<_> = proposals.iter().filter(has_helped).cloned().collect();
+        let library = self.evaluation.library.with_descriptions(&self.best.edits);
+        let was_terse = |name| library.get(name).is_some_and(|skill| is_terse(&skill.description));
+        let helpful = proposals.iter().filter(|(name, _)| has_helped(name) || was_terse(name));
+        let helpful = Vec::from_iter(helpful.cloned());
         let before = std::mem::replace(&mut self.best, candidate);
         if (1..proposals.len()).contains(&helpful.len()) && self.can_afford(self.split.train.len())
         {

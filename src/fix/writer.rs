@@ -11,6 +11,9 @@ use crate::skill::{Library, Skill};
 use crate::support::text;
 use crate::wire::{Message, Prompt, Reply, Sampling};
 
+/// An author who wrote less than this has not said what the skill is for.
+const FEWEST_TOKENS: u64 = 12;
+
 /// A task and its answer, shown as an earlier turn.
 pub(super) struct Lesson<Text = &'static str> {
     pub task: Text,
@@ -75,6 +78,10 @@ impl Writer {
 pub(super) fn is_chinese(library: &Library) -> bool {
     let chinese = library.skills.iter().filter(|skill| skill.description.contains(text::is_han));
     chinese.count() * 2 > library.skills.len()
+}
+
+pub(super) fn is_terse(written: &str) -> bool {
+    text::estimate_tokens(written) < FEWEST_TOKENS
 }
 
 fn signature(skill: &Skill) -> String {

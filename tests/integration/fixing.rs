@@ -210,9 +210,67 @@ fn only_a_model_that_answers_in_words_is_told_to_call() {
             false => wrong(),
         });
         fix(&with_cases(), &server, "refund").exits(1);
-        server.requests().iter().any(|sent| sent.body.to_string().contains("output only the call"))
+        server.requests().iter().any(|sent| sent.body.to_string().contains("Output only"))
     };
     assert_eq!([is_told(|| say("I cannot.")), is_told(|| call("track", json!({})))], [true, false]);
+}
+
+#[test]
+fn a_kept_sentence_that_leaves_the_model_talking_is_asked_for_again_with_the_ending() {
+    const ENDING: &str = "Do not apologize or explain. Output only the JSON call.";
+    let server = Server::answering(|_, request| {
+        let last = request.body["messages"].as_array().unwrap().last().unwrap();
+        let (said, offer) = (last["content"].as_str().unwrap(), request.body["tools"].to_string());
+        let is_shy = said.ends_with(['1', '3', '5', '7', '9']) && !offer.contains(ENDING);
+        match (is_for_writer(request), said.contains("money") && offer.contains("Repays")) {
+            (true, _) if !said.contains("one sentence") => say("Pays."),
+            (true, _) if said.contains(ENDING) => say(&format!("Repays an order. {ENDING}")),
+            (true, _) => say("Repays an order."),
+            (false, true) if is_shy => say("I cannot."),
+            (false, true) => call("refund", json!({})),
+            (false, false) => call("track", json!({})),
+        }
+    });
+    let report = fix(&with_cases(), &server, "--json").exits(0).json();
+    assert_eq!(column(&report["edits"], "after"), [format!("Repays an order. {ENDING}").as_str()]);
+    assert_eq!(report["held_out"]["after"], 8);
+}
+
+#[test]
+fn words_of_the_skills_own_instructions_are_no_copy_of_a_case() {
+    let verdict = |instructions: &str| {
+        let (sandbox, server) =
+            (with_cases(), shop(|_| "Repays: I need the money from it.".into()));
+        let manifest = format!("---\nname: refund\ndescription: Orders.\n---\n{instructions}");
+        sandbox.write("own/refund/SKILL.md", manifest);
+        sandbox.skill("track", "");
+        let flags = format!("--skills own --offer catalog --json {}", server.flags());
+        sandbox.run(&format!("fix --cases cases.jsonl {flags}")).json()["verdict"].take()
+    };
+    assert_eq!(
+        [verdict("Pay when told \"I need the money from\" anything."), verdict("Pay.")],
+        ["better", "no_better"]
+    );
+}
+
+#[test]
+fn an_edit_that_fixed_nothing_of_its_own_stays_only_in_place_of_a_few_words() {
+    let edited = |description: &str| {
+        let sandbox = with_cases();
+        let greet = json!({"name": "greet", "description": description});
+        sandbox.write("tools.json", TOOLS.replace(']', &format!(", {greet}]")));
+        let lost = |n| format!("{}\n", json!({"query": format!("Hello {n}"), "expect": "greet"}));
+        let cases = sandbox.read("cases.jsonl") + &(0..10).map(lost).collect::<String>();
+        sandbox.write("cases.jsonl", cases);
+        let server = shop(|task| if task.contains("of refund") { GOOD } else { "Greets." }.into());
+        let report = fix(&sandbox, &server, "--json").exits(0).json();
+        json!(column(&report["edits"], "skill"))
+    };
+    assert_eq!(edited("Words."), json!(["greet", "refund"]));
+    assert_eq!(
+        edited("Welcomes a customer by name, and says what the shop can do for them today."),
+        json!(["refund"])
+    );
 }
 
 #[test]
