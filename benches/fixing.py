@@ -25,6 +25,7 @@ LIBRARIES = {
     "support": (HERE.parent / "examples/support", "tools.json", []),
     "bank": (HERE / "libraries/bank", "tools.json", []),
     "writing": (HERE / "libraries/writing", ".", ["--offer", "catalog"]),
+    "hosting": (HERE / "libraries/hosting", "tools.json", []),
 }
 LONGEST_WAIT = 3 * 3600
 # In tokens: a short sentence and a call. Replies that call nothing would take most of the time.
