@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::candidate::passes;
 use crate::eval::cases::Case;
 use crate::eval::{self, CaseResult, Changed, Comparison};
 use crate::support::text;
@@ -38,6 +39,37 @@ pub struct Score {
     pub p_value: f64,
 }
 
+/// A training case that the best edits leave wrong. Often it is its label that is.
+#[derive(Clone, Serialize)]
+pub struct Unmended {
+    query: String,
+    expect: Vec<String>,
+    called: Vec<String>,
+    unreviewed: bool,
+}
+
+impl Unmended {
+    pub(super) fn among(cases: &[Case], results: &[CaseResult]) -> Vec<Self> {
+        let failed = cases.iter().zip(results).filter(|(_, result)| !passes(result));
+        let unmended = |(case, result): (&Case, &CaseResult)| Self {
+            query: case.query.clone(),
+            expect: result.expect.clone(),
+            called: result.called.clone(),
+            unreviewed: case.is_unreviewed(),
+        };
+        failed.map(unmended).collect()
+    }
+
+    fn describe(&self) -> String {
+        let names = |names: &[String]| match names {
+            [] => "no call".to_owned(),
+            names => names.join(", "),
+        };
+        let doubt = if self.unreviewed { " (a draft: is its label right?)" } else { "" };
+        format!("{} → {}; expects {}{doubt}", self.query, names(&self.called), names(&self.expect))
+    }
+}
+
 #[derive(Clone, Serialize)]
 pub struct Outcome {
     pub verdict: Verdict,
@@ -52,6 +84,7 @@ pub struct Outcome {
     pub unproven: Vec<Edit>,
     pub train: Score,
     pub held_out: Score,
+    pub unmended: Vec<Unmended>,
     /// What the best edits add to each request, as an estimate.
     pub tokens_added: i64,
     pub stopped: bool,
@@ -61,7 +94,7 @@ pub struct Outcome {
 impl Score {
     pub(super) fn of(cases: &[Case], before: &[CaseResult], after: &[CaseResult]) -> Self {
         let passing = |results: &[CaseResult]| {
-            let passed = results.iter().filter(|result| result.outcome == eval::Verdict::Pass);
+            let passed = results.iter().filter(|result| passes(result));
             (results.len() == cases.len()).then(|| passed.count())
         };
         let queries =
@@ -141,6 +174,7 @@ impl Outcome {
             ("fixed", held_out.fixed.clone()),
             ("broken", broken),
             ("arguments", changed.map(Changed::describe).collect()),
+            ("unmended", self.unmended.iter().map(Unmended::describe).collect()),
         ] {
             lines.extend(list.iter().take(CASES_LISTED).map(|line| (label, text::squeeze(line))));
             lines.extend(

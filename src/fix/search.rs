@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::brief::{Brief, Refusal, is_missed, is_stolen_by};
 use super::candidate::{Candidate, passes};
 use super::orders::Form;
-use super::outcome::{Edit, Outcome, Score, Verdict};
+use super::outcome::{Edit, Outcome, Score, Unmended, Verdict};
 use super::split::Split;
 use super::writer::{Writer, is_terse};
 use crate::eval::cases::Case;
@@ -27,7 +27,7 @@ const SKILLS_A_ROUND: usize = 8;
 /// The default budget pays for this many passes over the training cases.
 const PASSES: usize = 6;
 const IN_FLIGHT: usize = 4;
-/// Besides a tenth of those that were sent.
+/// Besides a fifth of all replies.
 const MOST_UNUSABLE: usize = 2;
 
 /// What it is doing, and how many requests it has sent.
@@ -44,6 +44,8 @@ pub struct Search {
     progress: Progress,
     /// To the model, as against the writer.
     sent: usize,
+    /// The cache's too.
+    replies: usize,
     unusable: usize,
     baseline: Vec<CaseResult>,
     best: Candidate,
@@ -83,7 +85,7 @@ impl Search {
             budget >= least,
             "a budget of {budget} cannot try even one proposal on these cases: it needs at least {least}"
         );
-        let (sent, unusable, baseline, best, refused, held_out) = Default::default();
+        let (sent, replies, unusable, baseline, best, refused, held_out) = Default::default();
         let progress: Progress = Arc::new(|_, _| {});
         Ok(Self {
             evaluation,
@@ -94,6 +96,7 @@ impl Search {
             budget,
             progress,
             sent,
+            replies,
             unusable,
             baseline,
             best,
@@ -128,6 +131,7 @@ impl Search {
         self.progress = progress;
         let ended = cancel.run_until_cancelled(self.search()).await;
         let Split { train, held_out } = &self.split;
+        let unmended = Unmended::among(train, &self.best.results);
         let train = Score::of(train, &self.baseline, &self.best.results);
         let held_out = Score::of(held_out, &self.held_out[0], &self.held_out[1]);
         let verdict = match ended {
@@ -159,6 +163,7 @@ impl Search {
             unproven,
             train,
             held_out,
+            unmended,
             tokens_added,
             stopped: ended.is_none(),
             error: ended.and_then(Result::err).map(|error| format!("{error:#}")),
@@ -192,6 +197,12 @@ impl Search {
         self.spent() + requests + 2 * self.split.held_out.len() <= self.budget
     }
 
+    /// Now and then a small model runs on. If it does so often, the limit is too low. They are
+    /// weighed against a whole pass at least, since one skill's cases come together.
+    fn are_unusable_replies_rare(&self) -> bool {
+        self.unusable <= MOST_UNUSABLE + self.replies.max(self.split.train.len()) / 5
+    }
+
     async fn measure(
         &mut self,
         label: &str,
@@ -204,10 +215,10 @@ impl Search {
         (self.progress)(label, self.spent());
         while let Some(result) = scored.next().await {
             self.sent += usize::from(!result.cached);
+            self.replies += 1;
             self.unusable += usize::from(result.is_unusable);
-            // Now and then a small model runs on. If it does so often, the limit is too low.
-            let is_rare = self.unusable <= MOST_UNUSABLE + self.sent / 10;
-            if result.outcome == eval::Verdict::Error && !(result.is_unusable && is_rare) {
+            let is_borne = result.is_unusable && self.are_unusable_replies_rare();
+            if result.outcome == eval::Verdict::Error && !is_borne {
                 let query = text::clip(&text::squeeze(&result.query), 60);
                 bail!("on \"{query}\": {}", result.detail.unwrap_or_default());
             }

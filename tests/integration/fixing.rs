@@ -129,6 +129,26 @@ fn the_writer_sees_the_rival_once_its_first_try_is_refused() {
 }
 
 #[test]
+fn training_cases_that_stay_wrong_are_named_and_a_drafts_label_is_doubted() {
+    let (sandbox, server) = (with_cases(), shop(|_| GOOD.into()));
+    let mislabelled = |n| {
+        let case = json!({"query": format!("Is box {n} lost?"), "expect": [], "labelled_by": "m"});
+        format!("{case}\n")
+    };
+    sandbox.write("cases.jsonl", sandbox.read("cases.jsonl") + &mislabelled(1) + &mislabelled(2));
+    let report = fix(&sandbox, &server, "--json").exits(0).json();
+    let trained_on = report["train"]["queries"].as_array().unwrap();
+    let query = trained_on.iter().find(|query| query.to_string().contains("box")).unwrap();
+    assert_eq!(
+        report["unmended"],
+        json!([{"query": query, "expect": [], "called": ["track"], "unreviewed": true}])
+    );
+    fix(&sandbox, &server, "")
+        .says("lost? → track; expects no call (a draft: is its label right?)");
+    fix(&with_cases(), &shop(|_| "Pays.".into()), "").exits(1).says("→ track; expects refund\n");
+}
+
+#[test]
 fn the_budget_holds_and_a_failed_request_proves_nothing() {
     let (sandbox, server) =
         (with_cases(), shop(|task| format!("Use it for everything, {}.", task.len())));
@@ -297,6 +317,27 @@ fn a_few_unusable_replies_count_against_the_edits_and_many_end_the_search() {
         json!(["better", 2, 3, 1])
     );
     assert!(run(|_, _| true)["error"].as_str().unwrap().contains("reply was empty"));
+}
+
+#[test]
+fn unusable_replies_that_come_together_end_neither_a_search_nor_its_repeat_from_the_cache() {
+    let sandbox = with_cases();
+    let report = fix(&sandbox, &shop(|_| GOOD.into()), "--json").json();
+    let first = report["train"]["queries"].as_array().unwrap()[..3].to_vec();
+    let server = Server::answering(move |_, request| {
+        let said = &request.body["messages"][1]["content"];
+        let is_told = request.body["tools"].to_string().contains("Repays");
+        match said.to_string().contains("money") && is_told {
+            _ if is_for_writer(request) => say(GOOD),
+            _ if first.contains(said) && !is_told => say(""),
+            true => call("refund", json!({})),
+            false => call("track", json!({})),
+        }
+    });
+    for _ in 0..2 {
+        let report = fix(&sandbox, &server, "--json").exits(0).json();
+        assert_eq!(json!([report["verdict"], report["unusable_replies"]]), json!(["better", 3]));
+    }
 }
 
 #[test]
