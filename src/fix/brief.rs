@@ -30,8 +30,9 @@ pub struct Refusal {
     pub took: Vec<CaseResult>,
 }
 
+/// Also by a reply that ran on or was empty, which a clearer description can cure too.
 pub fn is_missed(result: &CaseResult, name: &str) -> bool {
-    result.outcome == Verdict::Fail && result.expect.iter().any(|own| own == name)
+    result.outcome != Verdict::Pass && result.expect.iter().any(|own| own == name)
 }
 
 pub fn is_stolen_by(result: &CaseResult, name: &str) -> bool {
@@ -86,6 +87,7 @@ impl Brief<'_> {
             .collect();
         let with_reply = |result: &CaseResult| match result.called.first() {
             Some(called) if called != name => format!("{} → {called}", query(result)),
+            _ if result.is_unusable => query(result),
             _ => format!("{} → {}", query(result), text::clip(&result.reply(), 120)),
         };
         let with_need = |result: &CaseResult| match result.expect.first() {

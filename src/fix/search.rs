@@ -243,8 +243,7 @@ impl Search {
     async fn propose(&mut self, round: usize) -> Result<Vec<(String, String)>> {
         let (library, mut proposals) =
             (self.evaluation.library.with_descriptions(&self.best.edits), Vec::new());
-        let is_wordy =
-            |result: &CaseResult| result.outcome == eval::Verdict::Fail && result.called.is_empty();
+        let is_wordy = |result: &CaseResult| !passes(result) && result.called.is_empty();
         self.answers_in_words |= self.best.results.iter().any(is_wordy);
         for name in self.suspects(round) {
             let Some(skill) =

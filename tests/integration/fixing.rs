@@ -341,6 +341,23 @@ fn unusable_replies_that_come_together_end_neither_a_search_nor_its_repeat_from_
 }
 
 #[test]
+fn a_skill_whose_only_failure_is_an_unusable_reply_is_rewritten_too() {
+    let server = Server::answering(|_, request| {
+        let said = request.body["messages"][1]["content"].as_str().unwrap_or_default();
+        let is_told = request.body["tools"].to_string().contains("Repays");
+        match said.contains("money") {
+            _ if is_for_writer(request) => say(GOOD),
+            true if said.ends_with('0') && !is_told => say(""),
+            true => call("refund", json!({})),
+            false => call("track", json!({})),
+        }
+    });
+    let report = fix(&with_cases(), &server, "--json").json();
+    assert_eq!(json!([report["train"]["before"], report["train"]["after"]]), json!([11, 12]));
+    assert_eq!(report["unproven"][0]["skill"], "refund");
+}
+
+#[test]
 fn a_stopped_search_gives_its_best_so_far() {
     let sandbox = with_cases();
     let server = Server::answering(|number, request| match is_for_writer(request) {
