@@ -140,7 +140,7 @@ impl Brief<'_> {
         let parts: String = (parts.filter(|(_, list)| !list.is_empty()))
             .map(|(heading, list)| format!("{heading}\n- {}\n", list.join("\n- ")))
             .collect();
-        format!("{opening}\n{}\n{parts}\n{}", portrait(self.skill), self.orders().to_write(name))
+        format!("{opening}\n{}\n{parts}\n{}", portrait(self.skill), self.orders().in_full(name))
     }
 
     pub fn orders(&self) -> Orders {

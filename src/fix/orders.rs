@@ -87,7 +87,7 @@ impl Orders {
         }
     }
 
-    pub fn to_write(&self, name: &str) -> String {
+    pub fn in_full(&self, name: &str) -> String {
         let style = self.on_style(name);
         match self.ending {
             Some(Ending(ending)) if self.is_chinese => format!("{style}最后照抄“{ending}”"),
@@ -103,7 +103,7 @@ impl Orders {
                 Form::Sentence => (Form::Sentence, example.sentence),
                 Form::Occasions | Form::Contrast => (Form::Occasions, example.occasions),
             };
-            let orders = Self { form, has_limit: false, ..*self }.to_write(example.name);
+            let orders = Self { form, has_limit: false, ..*self }.in_full(example.name);
             let ending = self.ending.map(|Ending(ending)| format!(" {ending}"));
             Lesson {
                 task: format!("{}\n\n{orders}", example.task),
