@@ -203,6 +203,22 @@ fn the_rules_take_answers_move_meetings_and_read_the_user_s_calendar() {
 }
 
 #[test]
+fn the_rules_tell_a_time_that_suits_people_from_their_calendars() {
+    let sandbox = Sandbox::new();
+    for said in [
+        "what's free tomorrow afternoon for me and Bob?",
+        "When are Mia and Bob both free tomorrow?",
+        "Which rooms are free tomorrow, given Bob's schedule?",
+        "Mia 和 Bob 明天几点都有空？",
+    ] {
+        let events = sandbox.run(&format!("run --json \"{said}\""));
+        events.exits(0).says(r#""skill":"get_free_slots""#).says("Only times that suit");
+    }
+    sandbox.run("run 'Are Mia and Bob both free tomorrow at 3pm?'").says("Bob Novak is");
+    sandbox.run("run 'the second one' --resume").says("I did not understand");
+}
+
+#[test]
 fn a_negation_a_statement_or_a_question_proposes_no_write() {
     let sandbox = Sandbox::new();
     sandbox.run("run --yes 'Book A202 tomorrow at 10am with Lena'").says("M-1001");

@@ -51,6 +51,8 @@ pub struct Cues {
     pub rooms: bool,
     /// It asks what is free, which could be a room or a person.
     pub free: bool,
+    /// It asks for a free room or a time that suits all, and so for nobody's calendar.
+    pub wants_a_slot: bool,
     pub reminder: bool,
     pub unclear_date: bool,
     pub ordinal: Option<usize>,
@@ -77,6 +79,7 @@ impl Facts {
             drop_it: text.has(r"^\W*(never ?mind|forget it|no\b|stop|算了|不用了)"),
             rooms: text.has(r"\b(rooms?|slots?|space|vacant|empty|meet|book[a-z]*|unbooked)\b|会议室|房间|时段|地方"),
             free: text.has(r"\b(free|availab[a-z]*|open)\b|空"),
+            wants_a_slot: text.has(r"\b(what('s| is)|(rooms?|slots?)( is| are)?|both|all) (free|available|open)\b|\b(free|available|open) (rooms?|slots?)\b|都有空"),
             reminder: text.has(r"remind|提醒|闹钟"),
             change,
             is_relative: text.has(r"\b(by|back|later|earlier|forward|longer|shorter)\b|推迟|提前|延"),
@@ -137,6 +140,8 @@ impl Facts {
             }
             times => times.map(|(start, _)| start),
         };
+        // Only their calendars say whether people are free at a given time.
+        cues.wants_a_slot &= start.is_none() || cues.rooms;
         // "A201 tomorrow at 2 with Mia" has no verb, but can only be a booking.
         let title = title(said);
         cues.book |= room.is_some()

@@ -166,12 +166,18 @@ impl<'a> Policy<'a> {
                 "get_free_slots" => {
                     !acts
                         && (cues.rooms
+                            || cues.wants_a_slot
                             || people.is_empty() && (cues.free || has_words && date.is_some()))
                 }
                 "get_attendee_schedule" => {
                     !acts
+                        && !cues.wants_a_slot
                         && if people.is_empty() {
-                            has_words && *rank == 0 && !cues.rooms && !cues.free
+                            has_words
+                                && *rank == 0
+                                && !cues.rooms
+                                && !cues.free
+                                && cues.ordinal.is_none()
                         } else {
                             has_words || date.is_some()
                         }
