@@ -38,7 +38,7 @@ fn meeting_of(agenda: &Agenda, request: &Notification) -> Result<Meeting, Failur
     };
     let advice = match agenda.last_booked()? {
         Some(last) => format!(
-            "The last one booked is {}. If you meant that, retry now with notify_attendees and its id. Output only the tool call, with no words before it.",
+            "The last one booked is {}. If you meant that, you MUST call `notify_attendees` again now, with its id. Output only the tool call, with no words before it.",
             last.id
         ),
         None => "Nothing is booked yet. If the user asked to book, retry now with create_meeting and notify_attendees. Output only the tool calls, with no words before them.".to_owned(),
