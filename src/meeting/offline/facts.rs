@@ -79,7 +79,7 @@ impl Facts {
             drop_it: text.has(r"^\W*(never ?mind|forget it|no\b|stop|算了|不用了)"),
             rooms: text.has(r"\b(rooms?|slots?|space|vacant|empty|meet|book[a-z]*|unbooked)\b|会议室|房间|时段|地方"),
             free: text.has(r"\b(free|availab[a-z]*|open)\b|空"),
-            wants_a_slot: text.has(r"\b(what('s| is)|(rooms?|slots?)( is| are)?|both|all) (free|available|open)\b|\b(free|available|open) (rooms?|slots?)\b|都有空"),
+            wants_a_slot: text.has(r"\b(what('s| is)|(rooms?|slots?)( is| are)?|both|all) (free|available|open)\b|\b(free|available|open) rooms?\b|都有空"),
             reminder: text.has(r"remind|提醒|闹钟"),
             change,
             is_relative: text.has(r"\b(by|back|later|earlier|forward|longer|shorter)\b|推迟|提前|延"),
