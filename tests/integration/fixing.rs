@@ -293,21 +293,24 @@ fn an_edit_that_fixed_nothing_of_its_own_stays_only_in_place_of_a_few_words() {
     );
 }
 
+/// As `shop`, but its reply is empty where `is_mute`, which gets the query and whether `refund` was rewritten.
+fn mute_shop(is_mute: impl Fn(&str, bool) -> bool + Send + Sync + 'static) -> Server {
+    Server::answering(move |_, request| {
+        let said = request.body["messages"][1]["content"].as_str().unwrap_or_default();
+        let is_told = request.body["tools"].to_string().contains("Repays");
+        match said.contains("money") && is_told {
+            _ if is_for_writer(request) => say(GOOD),
+            _ if is_mute(said, is_told) => say(""),
+            true => call("refund", json!({})),
+            false => call("track", json!({})),
+        }
+    })
+}
+
 #[test]
 fn a_few_unusable_replies_count_against_the_edits_and_many_end_the_search() {
-    let run = |is_mute: fn(&str, bool) -> bool| {
-        let server = Server::answering(move |_, request| {
-            let said = request.body["messages"][1]["content"].as_str().unwrap_or_default();
-            let is_told = request.body["tools"].to_string().contains("Repays");
-            match said.contains("money") && is_told {
-                _ if is_for_writer(request) => say(GOOD),
-                _ if is_mute(said, is_told) => say(""),
-                true => call("refund", json!({})),
-                false => call("track", json!({})),
-            }
-        });
-        fix(&with_cases(), &server, "--json").json()
-    };
+    let run =
+        |is_mute: fn(&str, bool) -> bool| fix(&with_cases(), &mute_shop(is_mute), "--json").json();
     // Both of these are held out.
     let report =
         run(|said, is_told| said.ends_with(if is_told { "parcel 2" } else { "purchase 2" }));
@@ -324,16 +327,7 @@ fn unusable_replies_that_come_together_end_neither_a_search_nor_its_repeat_from_
     let sandbox = with_cases();
     let report = fix(&sandbox, &shop(|_| GOOD.into()), "--json").json();
     let first = report["train"]["queries"].as_array().unwrap()[..3].to_vec();
-    let server = Server::answering(move |_, request| {
-        let said = &request.body["messages"][1]["content"];
-        let is_told = request.body["tools"].to_string().contains("Repays");
-        match said.to_string().contains("money") && is_told {
-            _ if is_for_writer(request) => say(GOOD),
-            _ if first.contains(said) && !is_told => say(""),
-            true => call("refund", json!({})),
-            false => call("track", json!({})),
-        }
-    });
+    let server = mute_shop(move |said, is_told| first.contains(&json!(said)) && !is_told);
     for _ in 0..2 {
         let report = fix(&sandbox, &server, "--json").exits(0).json();
         assert_eq!(json!([report["verdict"], report["unusable_replies"]]), json!(["better", 3]));
