@@ -11,6 +11,8 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 PRIVATE = (
     "OPENAI_",
     "ANTHROPIC_",
+    "CLAUDE_",
+    "CODEX_",
     "SKILLDECK_",
     "AICHAT_",
     "PROMPTFOO_",
@@ -30,7 +32,9 @@ class Bench:
     promptfoo: Path | None
     node: Path | None
     mitmdump: Path | None
+    jq: Path | None
     st_python: Path
+    audit_mb: int
 
     def command(self, *argv: str | Path, **variables: str) -> Command:
         env = {k: v for k, v in os.environ.items() if not k.startswith(PRIVATE)}

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import select
 import shlex
 import shutil
@@ -79,6 +80,12 @@ class Command:
 
     def seconds(self) -> float:
         return self.run().seconds
+
+    def cpu_seconds(self) -> float:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        self.run()
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
     def peak_bytes(self) -> float:
         """Peak resident memory: of the largest process, or of all at once if more.

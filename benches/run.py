@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import auditing
 import evaluation
 import growth
 import hybrid
@@ -36,6 +37,7 @@ PARTS: dict[str, Callable[[Bench], report.Findings]] = {
     "screen": screen.measure,
     "traces": traces.measure,
     "watch": proxy.measure,
+    "audit": auditing.measure,
 }
 
 
@@ -86,7 +88,14 @@ def options() -> argparse.Namespace:
         default=5,
         help="runs behind each median; start-up takes ten times as many (default: 5)",
     )
-    for peer in ("aichat", "promptfoo", "node", "mitmdump"):
+    add(
+        "--audit-mb",
+        type=positive,
+        default=1000,
+        metavar="MB",
+        help="the sessions that `audit` reads, 1 MB each; the long ones shrink with it (default: 1000)",
+    )
+    for peer in ("aichat", "promptfoo", "node", "mitmdump", "jq"):
         add(f"--{peer}", type=program, default=shutil.which(peer), help="default: PATH")
     add(
         "--st-python",

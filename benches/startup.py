@@ -24,8 +24,8 @@ def beside_aichat(bench: Bench) -> Findings:
             note = "Skipped aichat: put it on PATH or pass --aichat."
         seconds, memory = starts(bench, server, commands)
     return [
-        compared("`run`, start to first request", duration, seconds, "aichat", 1),
-        compared("`run`, peak memory", megabytes, memory, "aichat", 2),
+        compared("`run`, start to first request", duration, seconds, "aichat", None),
+        compared("`run`, peak memory", megabytes, memory, "aichat", None),
         note,
     ]
 

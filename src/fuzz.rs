@@ -186,7 +186,7 @@ fn front_matter() {
     fuzz(files("skills", "SKILL.md"), |input| {
         drop((
             manifest::parse(input, Path::new("a/b/SKILL.md"), Home::Named),
-            manifest::with_description(input, "New"),
+            manifest::with_text(input, &crate::skill::Field::Description, "New"),
         ));
     });
 }
@@ -201,8 +201,15 @@ fn through_a_file(seeds: Vec<String>, read: fn(&Path)) {
 
 #[test]
 fn transcripts() {
-    through_a_file(files("tests/fixtures/transcripts", ".jsonl"), |path| {
-        drop(recording::import::read(path, None, &Clock::UTC))
+    let seeds = ["transcripts", "recordings"]
+        .map(|name| files(&format!("tests/fixtures/{name}"), ".jsonl"));
+    through_a_file(seeds.concat(), |path| {
+        let store = crate::trace::Store::new(Path::new(""));
+        let opened = recording::Recording::open(&path.to_string_lossy(), &store, &Clock::UTC);
+        opened.iter().flat_map(recording::Recording::offers).for_each(drop);
+        let scope = crate::audit::Scope { paths: vec![path.to_owned()], ..Default::default() };
+        let skills = vec![path.to_owned()];
+        drop(crate::audit::run(&crate::audit::Scope { skills, ..scope }, &Clock::UTC, |_, _| {}));
     });
 }
 

@@ -2,12 +2,14 @@
 
 mod agent;
 mod app;
+mod audit;
 mod cli;
 mod eval;
 mod executor;
 mod fix;
 #[cfg(test)]
 mod fuzz;
+mod host;
 mod meeting;
 mod model;
 mod plan;
@@ -33,11 +35,6 @@ fn main() -> std::process::ExitCode {
         support::process::reaper::run();
         return std::process::ExitCode::SUCCESS;
     }
-    // Release builds abort on a panic, which would otherwise end them with a signal.
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::exit(101);
-    }));
+    support::panics::end_on_panic(|| {});
     cli::main()
 }

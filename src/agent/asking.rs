@@ -52,19 +52,14 @@ impl<'a> Asking<'a> {
     fn prompt(&self) -> Prompt {
         let runtime = &self.agent.runtime;
         let own = match self.agent.needs_fixed_prefix() {
-            true => runtime.foreseeable_tools(),
+            true => crate::runtime::foreseeable_tools(&runtime.library()),
             false => runtime.own_tools(),
         };
         let offered = router::offered(&runtime.library(), self.routing);
-        let mut prompt = Prompt {
-            system: self.system_prompt.to_owned(),
-            messages: self
-                .journal
-                .memory(|memory| history::messages(&memory.events, &Trimmed::of(&memory.events))),
-            tools: Vec::new(),
-        };
-        self.agent.options.offer.put(&[offered, own].concat(), &mut prompt);
-        prompt
+        let messages = self
+            .journal
+            .memory(|memory| history::messages(&memory.events, &Trimmed::of(&memory.events)));
+        self.agent.options.prompt(self.system_prompt.to_owned(), messages, &[offered, own].concat())
     }
 
     /// Drops old results for as long as the request does not fit.

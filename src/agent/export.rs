@@ -26,8 +26,18 @@ pub fn markdown(events: &[Arc<Event>]) -> String {
             call.result.verdict(),
             json!({"arguments": call.arguments, "result": call.result})
         )),
-        Kind::TurnFinished(summary) if summary.ending != Ending::Answered => {
-            Some(as_text(&format!("*{}*", summary.text)))
+        Kind::ClaimUnbacked { text } => Some(format!("### Unbacked claim\n\n{}", as_text(text))),
+        Kind::TurnFinished(summary) => {
+            let ending = (summary.ending != Ending::Answered)
+                .then(|| as_text(&format!("*{}*", summary.text)));
+            let changes = summary
+                .change_line
+                .as_deref()
+                .map(|line| format!("### Changes\n\n{}", as_text(line)));
+            ending
+                .into_iter()
+                .chain(changes)
+                .reduce(|ending, changes| format!("{ending}\n\n{changes}"))
         }
         _ => None,
     };

@@ -1,6 +1,8 @@
 //! A turn: route the request, ask the model, run its calls, and ask again until it answers.
 
 mod asking;
+mod changes;
+mod claims;
 mod context;
 pub mod export;
 pub mod history;
@@ -16,7 +18,9 @@ pub use system_prompt::SystemPrompt;
 use crate::model::Model;
 use crate::router::{LastTurn, Offer, Purpose, Query, Router};
 use crate::runtime::{Caller, Request, Runtime};
+use crate::skill::Skill;
 use crate::trace::{CallRecord, Kind, Origin, TurnSummary};
+use crate::wire::{Message, Prompt};
 
 #[derive(Clone)]
 pub struct Options {
@@ -27,6 +31,15 @@ pub struct Options {
     pub max_same_calls: usize,
     /// The model's context, if known. Otherwise the server's refusal says when it is full.
     pub context_tokens: Option<u64>,
+}
+
+impl Options {
+    /// Experiments build their requests here too, so they measure what the chat sends.
+    pub fn prompt(&self, system: String, messages: Vec<Message>, skills: &[Arc<Skill>]) -> Prompt {
+        let mut prompt = Prompt { system, messages, tools: Vec::new() };
+        self.offer.put(skills, &mut prompt);
+        prompt
+    }
 }
 
 #[derive(Clone)]
@@ -52,7 +65,9 @@ impl Agent {
     pub async fn go_on(&self, caller: Caller) -> TurnSummary {
         let number = self.runtime.journal.memory(|memory| memory.turn);
         self.runtime.services.debugger.begin_turn();
-        let summary = turn::Turn::new(self, Caller { turn: Some(number), ..caller }).run().await;
+        let mut summary =
+            turn::Turn::new(self, Caller { turn: Some(number), ..caller }).run().await;
+        changes::account_for(&mut summary, number, &self.runtime);
         match &self.runtime.journal.emit(Kind::TurnFinished(summary.clone())).kind {
             Kind::TurnFinished(redacted) => redacted.clone(),
             _ => summary,

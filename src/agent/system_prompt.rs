@@ -1,14 +1,15 @@
 //! The system prompt, and the clock in it.
 
+use anyhow::{Result, bail};
 use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};
 
-use crate::skill::fill;
+use crate::skill::{bundled, fill};
 use crate::support::clock::Clock;
 use crate::trace::{Journal, Kind};
 
 /// The time of day is left out, so that a server's prompt cache lasts the day.
-const DEFAULT: &str = "You are an assistant that works through the tools on offer. \
+const NEUTRAL: &str = "You are an assistant that works through the tools on offer. \
 Today is {weekday}, {date}. The time zone is {timezone}.
 - If the request is unclear, or lacks something that a tool needs, ask. Do not guess.
 - If a tool returns an error, read its message, mend the arguments and call it again.
@@ -22,26 +23,43 @@ pub struct SystemPrompt {
 
 impl SystemPrompt {
     pub fn new(template: Option<&str>, clock: &Clock) -> Self {
-        Self { template: template.unwrap_or(DEFAULT).to_owned(), clock: clock.clone() }
+        Self { template: template.unwrap_or(NEUTRAL).to_owned(), clock: clock.clone() }
     }
 
-    /// A small model can copy a date, but cannot work one out. It finds the right line more often
-    /// when that has the request's words, and then the call's.
+    /// The template that a setting stands for: one of ours by name, or else its own text.
+    pub fn template(setting: &str) -> Result<&str> {
+        match setting.strip_prefix("builtin:") {
+            None => Ok(setting),
+            Some("meeting") => Ok(bundled::SYSTEM_PROMPT.trim_end()),
+            Some("neutral") => Ok(NEUTRAL),
+            Some(_) => bail!(
+                "`system_prompt` names `{setting}`, but the built-in prompts are `builtin:meeting` and `builtin:neutral`"
+            ),
+        }
+    }
+
+    /// Today and the seven days after it, one on each line.
     fn days_from(today: Date) -> String {
-        let line = |(ahead, day): (usize, Date)| {
-            let word = match ahead {
-                0 => "today, ",
-                1 => "tomorrow, ",
-                7 => "next ",
-                _ => "on ",
-            };
-            format!(r#""{word}{}" → "date": "{day}""#, day.strftime("%A"))
+        let line = |(ahead, day): (usize, Date)| match ahead {
+            0 => day.strftime("%A %F (today)").to_string(),
+            1 => day.strftime("%A %F (tomorrow)").to_string(),
+            _ => day.strftime("%A %F").to_string(),
         };
         Vec::from_iter(today.series(1.day()).take(8).enumerate().map(line)).join("\n")
     }
 
     pub fn now(&self) -> String {
         self.at(self.clock.now().timestamp())
+    }
+
+    /// The prompt as at nine this morning, unless the clock is pinned. Experiments use it, so that
+    /// their cached replies last the day.
+    pub fn for_today(&self) -> String {
+        let morning = self.clock.zone().to_timestamp(self.clock.now().date().at(9, 0, 0, 0));
+        match morning {
+            Ok(morning) if !self.clock.is_pinned() => self.at(morning),
+            _ => self.now(),
+        }
     }
 
     fn at(&self, time: Timestamp) -> String {

@@ -136,6 +136,7 @@ impl Catalog {
             }
             ToolFile::Servers(list) => list,
         };
+        list.servers.retain(|(name, _)| self.setup.may_start(path, name));
         list.servers
             .iter_mut()
             .for_each(|(name, server)| server.sandbox = self.setup.sandbox_of_server(name));

@@ -2,7 +2,9 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use crate::host::{ServerFile, Snapshot};
 use crate::model::LocalServer;
 use crate::router::{Offer, Recall};
 use crate::wire::Protocol;
@@ -25,7 +27,7 @@ pub struct Flags {
     /// Start llama-server on a .gguf file or a Hugging Face name, and ask that [default: Qwen3 4B]
     #[arg(long, global = true, value_name = "MODEL", num_args = 0..=1, default_missing_value = LocalServer::DEFAULT_MODEL)]
     pub local: Option<String>,
-    /// How to speak to it [default: chat, or the own one of --provider openai or anthropic]
+    /// How to speak to it [default: responses at api.openai.com, messages for --provider anthropic, or else chat]
     #[arg(long, global = true, value_name = "NAME")]
     pub protocol: Option<Protocol>,
     /// Approve sensitive calls
@@ -73,4 +75,58 @@ pub struct Flags {
     /// Machine-readable standard output
     #[arg(long, global = true)]
     pub json: bool,
+    /// What the agent that the command line names would send.
+    #[arg(skip)]
+    pub agent: Option<Arc<Snapshot>>,
+    /// That agent also answers the experiments: `--via`.
+    #[arg(skip)]
+    pub agent_answers: bool,
+    /// Where `skills` are that agent's, the servers in them that it starts. No others are started.
+    #[arg(skip)]
+    pub agents_servers: Option<Vec<ServerFile>>,
+}
+
+/// One word of a shell's command line.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map(Into::into).unwrap_or_default()
+}
+
+impl Flags {
+    /// The flags that give a later command the same skills, model and requests.
+    pub(super) fn for_an_experiment(&self) -> String {
+        fn name(value: Option<impl clap::ValueEnum>) -> Option<String> {
+            Some(value?.to_possible_value()?.get_name().to_owned())
+        }
+        let path = |path: &PathBuf| path.to_string_lossy().into_owned();
+        // An agent's own skills are found again, and `--local` has filled in its server.
+        let named = self.skills.iter().filter(|_| self.agents_servers.is_none());
+        let skills = named.map(|own| ("skills", Some(path(own))));
+        let server = match &self.local {
+            Some(model) => vec![("local", Some(model.clone()))],
+            None => vec![
+                ("model", self.model.last().cloned()),
+                ("provider", self.provider.clone()),
+                ("base-url", self.base_url.clone()),
+            ],
+        };
+        let others = [
+            ("via", self.agent_answers.then(|| "claude".into())),
+            ("protocol", name(self.protocol)),
+            ("offer", name(self.offer)),
+            ("recall", name(self.recall)),
+            ("top-k", self.top_k.map(|count| count.to_string())),
+            ("embedding-model", self.embedding_model.clone()),
+            ("profile", self.profile.clone()),
+            ("config", self.config.as_ref().map(path)),
+            ("data-dir", self.data_dir.as_ref().map(path)),
+            ("now", self.now.clone()),
+            ("timezone", self.timezone.clone()),
+        ];
+        let tags = self.tags.iter().map(|tag| ("tag", Some(tag.clone())));
+        let all = skills.chain(server).chain(others).chain(tags);
+        let written: String = all
+            .filter_map(|(flag, value)| Some(format!(" --{flag} {}", quoted(&value?))))
+            .collect();
+        written + if self.sandbox { " --sandbox" } else { "" }
+    }
 }

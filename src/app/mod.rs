@@ -1,6 +1,7 @@
 //! Wires the engine, the meeting assistant and the user's settings together, for the front ends.
 
 mod catalog;
+mod experiments;
 mod flags;
 mod log_file;
 mod provider;
@@ -17,26 +18,24 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use catalog::Catalog;
-pub use flags::Flags;
+pub use experiments::ModelChoice;
+pub use flags::{Flags, quoted};
 pub use log_file::start_logging;
 pub use reload::Reload;
 pub use remembered::{Remembered, ServedModel};
 pub use setup::{Setup, SkillSource};
 
 use crate::agent::{self, Agent, SystemPrompt};
-use crate::eval::{Evaluation, ReplyCache};
 use crate::executor::Executors;
 use crate::executor::mcp::{ServerLog, Servers};
-use crate::fix::Writer;
 use crate::meeting::reminders::{self, Reminders};
 use crate::meeting::{self, Meetings, Offline};
 use crate::model::{Client, Endpoint, Model};
 use crate::plan::{Runs, WorkflowExecutor};
-use crate::recording::Recorded;
 use crate::router::{self, Embedder, ProgressReporter, Router};
 use crate::runtime::stats::Stats;
 use crate::runtime::{Debugger, Ledger, Runtime, Services};
-use crate::skill::{Library, Run, Skill};
+use crate::skill::Library;
 use crate::support::limits;
 use crate::trace::{Journal, Store};
 
@@ -119,11 +118,7 @@ impl App {
 
     /// How many skills the router may offer.
     pub fn skill_count(&self) -> usize {
-        self.offerable(&self.library()).count()
-    }
-
-    fn offerable<'a>(&self, library: &'a Library) -> impl Iterator<Item = &'a Arc<Skill>> {
-        library.available().filter(|skill| self.router.has_wanted_tag(skill))
+        self.library().available().filter(|skill| self.router.has_wanted_tag(skill)).count()
     }
 
     pub fn model(&self, name: Option<&str>) -> Arc<dyn Model> {
@@ -146,10 +141,7 @@ impl App {
 
     fn agent_options(&self) -> agent::Options {
         let settings = &self.setup.settings;
-        let template = settings
-            .system_prompt
-            .as_deref()
-            .or_else(|| meeting::system_prompt(self.offerable(&self.library())));
+        let template = settings.system_prompt.as_deref().or(self.setup.skills_prompt.as_deref());
         agent::Options {
             system_prompt: SystemPrompt::new(template, &self.setup.clock),
             offer: settings.offer.unwrap_or_default(),
@@ -167,40 +159,6 @@ impl App {
             router: self.router.clone(),
             options: self.agent_options(),
         }
-    }
-
-    pub fn evaluation(&self, library: Arc<Library>, cached: bool) -> Evaluation {
-        Evaluation {
-            library,
-            router: self.router.clone(),
-            system_prompt: self.agent_options().system_prompt.now(),
-            clock: self.setup.clock.clone(),
-            offer: self.setup.settings.offer.unwrap_or_default(),
-            recorded: None,
-            cache: cached.then(|| Arc::new(ReplyCache::new(&self.setup.cache_dir))),
-        }
-    }
-
-    /// Scores cases in a request that went out before.
-    pub fn evaluation_on(&self, request: Recorded, cached: bool) -> Evaluation {
-        let own = self.evaluation(Arc::new(request.library()), cached);
-        Evaluation { recorded: Some(Arc::new(request)), ..own }
-    }
-
-    /// On the model's own endpoint. With no name, it is that model.
-    pub fn writer(&self, name: Option<&str>, model: &Client) -> Writer {
-        let client = Client::new(name.unwrap_or(model.name()), model.endpoint.clone());
-        Writer::new(Arc::new(client), ReplyCache::new(&self.setup.cache_dir))
-    }
-
-    /// For a library whose own hosts would not offer it as we are about to.
-    pub fn advice_on_offer(&self) -> Option<&'static str> {
-        let library = self.library();
-        let instructions =
-            library.available().filter(|skill| matches!(skill.run, Run::Instructions));
-        (self.setup.settings.offer.is_none() && instructions.count() * 2 > library.available().count()).then_some(
-            "These are mostly instruction skills, which agents list in a prompt and do not make tools of. --offer catalog does as they do, and `watch` records the real thing.",
-        )
     }
 
     pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::flags::Flags;
 use super::settings::Settings;
 use crate::model::{Endpoint, Preset};
-use crate::support::variables;
+use crate::support::{secrets, variables};
 use crate::wire::Protocol;
 
 pub fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
@@ -27,12 +27,28 @@ pub fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
     });
     // An address or a body with no protocol beside it was written for chat completions.
     let is_plain_preset = provider.is_some() && base_url.is_none() && settings.body.is_empty();
-    let defaults = Endpoint::new(
-        &base_url.unwrap_or(preset.base_url),
-        &key_variable.unwrap_or(preset.api_key_env),
-    )?;
+    let base_url = base_url.unwrap_or(preset.base_url);
+    let mut defaults =
+        Endpoint::new(&base_url, key_variable.as_ref().unwrap_or(&preset.api_key_env))?;
+    // As in Claude Code, the token wins over the key. It goes only to the address beside it.
+    if key_variable.is_none()
+        && is_anthropics
+        && address_in_environment(true).is_some_and(|gateway| defaults.is_at(&gateway))
+        && secrets::credential(Endpoint::GATEWAY_TOKEN).is_some()
+    {
+        defaults = Endpoint::new(&base_url, Endpoint::GATEWAY_TOKEN)?;
+    }
+    // OpenAI's newest models call tools only over Responses.
+    let wants_responses = defaults.is_at(&Preset::named("openai")?.base_url)
+        && settings.body.is_empty()
+        && Protocol::of_path(defaults.base_url.path()) != Some(Protocol::Chat);
+    let usual = match (wants_responses, is_plain_preset) {
+        (true, _) => Protocol::Responses,
+        (false, true) => preset.protocol,
+        (false, false) => Protocol::Chat,
+    };
     Ok(Endpoint {
-        protocol: chosen.unwrap_or(if is_plain_preset { preset.protocol } else { Protocol::Chat }),
+        protocol: chosen.unwrap_or(usual),
         headers: variables::headers(&settings.headers, variables::expand)?,
         body: settings.body.clone(),
         stream_usage: preset.stream_usage.unwrap_or(true),

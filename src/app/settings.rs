@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::meeting::Smtp;
+use crate::meeting::office::Office;
 use crate::router::{Offer, Recall};
 use crate::skill::dialects::{self, Server, ToolFile};
 use crate::skill::{Effect, Sandbox, lint};
@@ -18,7 +19,7 @@ use crate::wire::Protocol;
 pub const FILE_NAME: &str = "skilldeck.toml";
 
 /// What a merely found file may set. Any other setting needs trust, a new one too.
-const HARMLESS: [&str; 20] = [
+const HARMLESS: [&str; 19] = [
     "version",
     "skills",
     "strict",
@@ -33,7 +34,6 @@ const HARMLESS: [&str; 20] = [
     "cache_routes",
     "timezone",
     "theme",
-    "office",
     "system_prompt",
     "context_tokens",
     "max_model_calls",
@@ -209,6 +209,11 @@ impl SettingsFile {
                 let real = file.canonicalize().unwrap_or_else(|_| file.to_owned());
                 real.starts_with(files::folder_of(&self.path))
                     && !real.iter().any(|part| part == "..")
+            }),
+            // A calendar is fetched from any address, or read from any file.
+            "office" => value.as_str().is_some_and(|file| {
+                !Office::load(Path::new(file))
+                    .is_ok_and(|office| office.calendars().next().is_some())
             }),
             _ => HARMLESS.contains(&key),
         }

@@ -1,20 +1,23 @@
 //! Flags, environment and settings, resolved into one description of what to run with.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use super::flags::Flags;
 use super::provider;
 use super::settings::{FILE_NAME, Profile, Settings, SettingsFile};
+use crate::agent::SystemPrompt;
 use crate::executor::mcp::Logins;
+use crate::host::Snapshot;
 use crate::model::Endpoint;
 use crate::router::{DEFAULT_MODEL, EmbeddingSource, Offer};
 use crate::skill::choices::ChoicesFile;
 use crate::skill::{Confinement, Sandbox};
-use crate::skill::{Home, Library, Skill, discover};
+use crate::skill::{Home, Library, Skill, bundled, discover};
 use crate::support::clock::Clock;
-use crate::support::text;
+use crate::support::{files, text};
 use crate::wire::Protocol;
 
 #[derive(Clone)]
@@ -26,10 +29,14 @@ pub struct SkillSource {
 #[derive(Clone)]
 pub struct Setup {
     flags: Flags,
+    /// The flags' skills are those of a finding, and not the user's choice.
+    has_borrowed_skills: bool,
     /// With the flags laid over them.
     pub settings: Settings,
     pub settings_files: Vec<PathBuf>,
     pub sources: Vec<SkillSource>,
+    /// The system prompt that came with the skills. The setting wins over it.
+    pub skills_prompt: Option<String>,
     pub profile: Option<(String, Profile)>,
     pub endpoint: Endpoint,
     pub clock: Clock,
@@ -67,7 +74,9 @@ impl Setup {
         let profile = profile.transpose()?;
         let of_profile = profile.as_ref().map(|(_, profile)| profile.clone()).unwrap_or_default();
         settings.model = flags.model.last().cloned().or(of_profile.model).or(settings.model);
-        settings.system_prompt = of_profile.system_prompt.or(settings.system_prompt);
+        if let Some(setting) = of_profile.system_prompt.or(settings.system_prompt.take()) {
+            settings.system_prompt = Some(SystemPrompt::template(&setting)?.to_owned());
+        }
         settings.recall = flags.recall.unwrap_or(settings.recall);
         settings.sandbox |= flags.sandbox;
         settings.offer = flags.offer.or(settings.offer);
@@ -84,10 +93,13 @@ impl Setup {
         // Read now, so that they are kept from every child process.
         settings.smtp.as_ref().map(crate::meeting::Smtp::credentials);
 
+        let sources = sources(flags, &settings, untrusted_skills, &data_dir)?;
         Ok(Self {
-            sources: sources(flags, &settings, untrusted_skills, &data_dir)?,
+            skills_prompt: skills_prompt(&sources)?,
+            sources,
             endpoint: provider::endpoint(flags, &settings)?,
             flags: flags.clone(),
+            has_borrowed_skills: false,
             clock: Clock::new(flags.now.as_deref(), settings.timezone.as_deref())?,
             settings_files: files.into_iter().map(|file| file.path).collect(),
             cache_dir: platform.cache_dir().to_owned(),
@@ -208,6 +220,20 @@ impl Setup {
         }
     }
 
+    pub fn experiment_flags(&self) -> String {
+        self.flags.for_an_experiment()
+    }
+
+    /// The model that `--local` started.
+    pub fn local_model(&self) -> Option<&str> {
+        self.flags.local.as_deref()
+    }
+
+    /// Whether `--model` or `--local` names one, as against the settings.
+    pub fn has_model_flag(&self) -> bool {
+        !self.flags.model.is_empty()
+    }
+
     /// The flag that gives another command this data folder.
     pub fn data_flag(&self) -> String {
         let named = self.flags.data_dir.as_ref().map(|folder| folder.to_string_lossy());
@@ -218,6 +244,52 @@ impl Setup {
     /// Whether the user has said which skills are theirs. Only those are set against a recording.
     pub fn names_skills(&self) -> bool {
         !self.flags.skills.is_empty()
+    }
+
+    /// What the user gave to `--skills`.
+    pub fn skills_of_flags(&self) -> Vec<PathBuf> {
+        if self.has_borrowed_skills { Vec::new() } else { self.flags.skills.clone() }
+    }
+
+    /// The same with these skills, unless it has them already or the user chose others.
+    pub fn borrowing_skills(&self, folders: &[PathBuf]) -> Result<Option<Self>> {
+        if folders.is_empty() || self.flags.skills == folders || !self.skills_of_flags().is_empty()
+        {
+            return Ok(None);
+        }
+        let flags = Flags { skills: folders.to_vec(), ..self.flags.clone() };
+        let sources = sources(&flags, &self.settings, true, &self.data_dir)?;
+        // Nobody named them, so their programs still need the user's trust.
+        let found = |source: SkillSource| {
+            let whole = source.path.canonicalize().unwrap_or_else(|_| source.path.clone());
+            SkillSource { home: Home::Found(whole), ..source }
+        };
+        let sources = sources.into_iter().map(found).collect();
+        let (skills_prompt, profile) = (None, None);
+        Ok(Some(Self {
+            flags,
+            sources,
+            skills_prompt,
+            profile,
+            has_borrowed_skills: true,
+            ..self.clone()
+        }))
+    }
+
+    /// What the agent that the command line names would send.
+    pub fn agent(&self) -> Option<&Arc<Snapshot>> {
+        self.flags.agent.as_ref()
+    }
+
+    /// The agent that answers experiments in place of a model's server.
+    pub fn via(&self) -> Option<&Arc<Snapshot>> {
+        self.agent().filter(|_| self.flags.agent_answers)
+    }
+
+    /// Of the servers in an agent's own file, only those that the agent starts are started.
+    pub(super) fn may_start(&self, file: &Path, server: &String) -> bool {
+        let agents = self.flags.agents_servers.iter().flatten().find(|known| known.path == file);
+        agents.is_none_or(|file| file.names.contains(server))
     }
 
     pub fn office_file(&self) -> PathBuf {
@@ -308,6 +380,25 @@ fn read_settings(
     let untrusted_skills = !trusted && found.names_skills();
     files.push(found);
     Ok((files, untrusted_skills))
+}
+
+/// The `system-prompt.txt` of the first folder of skills that has one.
+fn skills_prompt(sources: &[SkillSource]) -> Result<Option<String>> {
+    for source in sources {
+        if let Home::Bundled(_) = source.home {
+            return Ok(Some(bundled::SYSTEM_PROMPT.trim_end().to_owned()));
+        }
+        let file = source.path.join("system-prompt.txt");
+        // A link in a stranger's folder could send any of the user's files to the model.
+        let is_foreign_link = matches!(source.home, Home::Found(_)) && file.is_symlink();
+        if is_foreign_link {
+            bail!("{} is a link: name its folder with --skills to use it", file.display());
+        }
+        if file.is_file() {
+            return files::load(&file, |prompt| Ok(Some(prompt.trim_end().to_owned())));
+        }
+    }
+    Ok(None)
 }
 
 fn sources(

@@ -25,7 +25,7 @@ impl Setup {
             ..Flags::default()
         };
         let setup = Self::resolve(&flags, |_| false)?;
-        import::read(&sample, Some(&Store::new(folder)), &setup.clock)?;
+        import::store(&[sample], &Store::new(folder), &setup.clock, |_, _| {})?;
         Ok(setup)
     }
 }

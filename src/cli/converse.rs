@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::output::{self, complain, say, say_json};
 use super::{Exit, prompt};
+use crate::agent::history;
 use crate::app::{App, Flags};
 use crate::plan::{self, Workflow};
 use crate::skill::{Envelope, Outcome};
@@ -58,6 +59,15 @@ fn show_activity(event: &Arc<Event>) {
     output::activity(event).into_iter().for_each(complain);
 }
 
+/// What the last turn really changed. It goes to standard error, where the answer cannot imitate it.
+fn show_changes(journal: &Journal) {
+    let lines = journal.memory(|memory| {
+        let turn = history::turn_events(&memory.events, memory.turn).unwrap_or_default();
+        Vec::from_iter(turn.iter().filter_map(|event| output::changes(event)))
+    });
+    lines.iter().for_each(|line| output::announce(line));
+}
+
 impl Run {
     pub async fn execute(&self, app: &App, flags: &Flags, resume: Option<&str>) -> Result<Exit> {
         let request = or_standard_input(&self.prompt)?;
@@ -93,6 +103,9 @@ impl Run {
             (Ending::Answered, false) => say(summary.text.trim()),
             (Ending::Answered, true) | (_, false) => {}
             (_, true) => complain(format!("error: {}", summary.text)),
+        }
+        if !flags.json {
+            show_changes(&agent.runtime.journal);
         }
         if let Some(path) = self.save_plan.as_ref().filter(|_| summary.ending == Ending::Answered) {
             let steps = plan::save::save(
@@ -192,7 +205,9 @@ impl Plan {
                 }
                 false => "Mend that step or its inputs and run this again",
             };
-            complain(format!("{advice}: what is done is not repeated. --fresh starts a new run."));
+            complain(format!(
+                "{advice}: a finished write is not repeated unless its arguments change. --fresh starts a new run."
+            ));
         }
         Ok(Exit::success_if(failure.is_none()))
     }

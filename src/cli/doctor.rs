@@ -9,6 +9,7 @@ use serde_json::json;
 use super::Exit;
 use super::output::{self, say, say_json};
 use crate::app::{App, Flags, Setup};
+use crate::audit;
 use crate::executor::cell;
 use crate::model::probe;
 use crate::runtime::Ledger;
@@ -62,6 +63,12 @@ pub async fn examine(setup: Result<Setup>, flags: &Flags) -> Result<Exit> {
         ),
         Ok(setup) => {
             checks.add("settings", Ok(describe(&setup)), "");
+            if let Some(found) = audit::describe_signs() {
+                let offer = format!(
+                    "{found} `skilldeck audit` finds the wrong picks in its past sessions."
+                );
+                checks.add("your agent", Ok(offer), "");
+            }
             match App::start(setup, output::reporters()).await {
                 Ok(app) => examine_app(&app, &mut checks).await,
                 Err(error) => checks.add(

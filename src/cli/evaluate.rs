@@ -2,19 +2,18 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use futures::StreamExt;
 use serde_json::json;
 
+use super::Exit;
+use super::experiment::{self, Budget, Estimate, Origin};
 use super::output::{self, complain, say, say_json, table};
-use super::{Exit, recordings};
 use crate::app::{App, Flags};
-use crate::eval::report::Summary;
-use crate::eval::{CaseResult, Comparison, Evaluation, Verdict, cases, junit};
-use crate::model::{Client, Model};
+use crate::eval::report::{self, Summary};
+use crate::eval::{CaseResult, Comparison, Grade, Subject, cases, junit};
 use crate::support::{files, formats, millis_since, text};
 
 const FAILURES_LISTED: usize = 30;
@@ -23,9 +22,11 @@ const FAILURES_LISTED: usize = 30;
 pub struct Eval {
     /// JSON Lines, YAML or CSV
     cases: PathBuf,
-    /// Put each query into a recorded request: an id, `last` or a file, perhaps with `:N`
+    /// Put each query into a recorded request: an id, `last` or a file, perhaps with `:N`. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
     #[arg(long, value_name = "RECORDING", conflicts_with = "no_model")]
     from: Option<String>,
+    #[command(flatten)]
+    _via: experiment::Via,
     /// Score the router alone
     #[arg(long)]
     no_model: bool,
@@ -58,6 +59,11 @@ pub struct Eval {
         requires_if("regression", "baseline")
     )]
     fail_on: FailOn,
+    /// Write the result as Markdown, for a pull request
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    #[command(flatten)]
+    budget: Budget,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -90,37 +96,31 @@ struct Baseline {
 }
 
 impl Eval {
-    /// What to score on, and the models to ask. With none, it is the router alone.
-    fn subject(&self, app: &App, flags: &Flags) -> Result<(Evaluation, Vec<Arc<Client>>)> {
-        let Some(reference) = &self.from else {
-            let models = match &flags.model[..] {
-                _ if self.no_model => Vec::new(),
-                [] | [_] => Vec::from_iter(app.real_model()),
-                several => {
-                    several.iter().filter_map(|name| app.model(Some(name)).client()).collect()
-                }
-            };
-            models
-                .first()
-                .and(app.advice_on_offer())
-                .inspect(|advice| complain(format!("note: {advice}")));
-            return Ok((app.evaluation(app.library(), !self.no_cache), models));
-        };
-        let (request, models) = recordings::subject(reference, app, flags)?;
-        request.with_query("")?;
-        Ok((app.evaluation_on(request, !self.no_cache), models))
+    /// One for each model. With none, the router alone is scored.
+    fn subjects(&self, app: &App, flags: &Flags) -> Result<Vec<Subject>> {
+        if self.no_model {
+            return Ok(vec![app.subject_of_chat(app.library(), None)]);
+        }
+        let origin = self.from.as_deref().map(|from| Origin::open(from, app, flags)).transpose()?;
+        let mut models: Vec<_> = flags.model.iter().map(|name| Some(name.as_str())).collect();
+        models.extend(models.is_empty().then_some(None));
+        let subject = |model| experiment::subject(origin.as_ref(), model, app);
+        let mut subjects: Vec<_> = models.into_iter().map(subject).collect::<Result<_>>()?;
+        if subjects.iter().any(|subject| subject.sampler.is_some()) {
+            subjects.retain(|subject| subject.sampler.is_some());
+        }
+        if self.no_cache {
+            subjects.iter_mut().for_each(Subject::ask_afresh);
+        }
+        Ok(subjects)
     }
 
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
-        let (evaluation, models) = self.subject(app, flags)?;
-        let mut cases = cases::load(&self.cases, &evaluation.library)?;
-        super::output::warn(&cases::warnings(&self.cases, &cases));
-        if let Some(recorded) = &evaluation.recorded {
-            for case in cases.iter().filter(|case| !case.context().is_empty()) {
-                let place = || format!("{}: line {}", self.cases.display(), case.line);
-                recorded.with_conversation(&case.messages()?).with_context(place)?;
-            }
-        }
+        let subjects = self.subjects(app, flags)?;
+        let samplers: Vec<_> = subjects.iter().flat_map(|subject| &subject.sampler).collect();
+        subjects[0].notes.iter().for_each(|note| complain(format!("note: {note}")));
+        let mut cases = subjects[0].load_cases(&self.cases)?;
+        output::warn(&cases::warnings(&self.cases, &cases));
         if let Some((index, count)) = self.shard {
             cases = cases.into_iter().skip(index - 1).step_by(count).collect();
         }
@@ -132,24 +132,28 @@ impl Eval {
         if baseline
             .as_ref()
             .and_then(|baseline| baseline.cases.first())
-            .is_some_and(|case| case.model.is_some() == models.is_empty())
+            .is_some_and(|case| case.model.is_some() == samplers.is_empty())
         {
             bail!(
                 "the baseline and this run do not measure the same thing: one asks a model, the other scores retrieval only"
             );
         }
 
+        let (asks, each) = (samplers.len() * self.repeat.get(), subjects[0].tokens_per_request());
+        let tokens =
+            asks as u64 * cases.iter().map(|case| each + case.estimated_tokens()).sum::<u64>();
+        self.budget.agree(
+            &samplers,
+            Estimate { requests: asks * cases.len(), most_requests: None, tokens },
+        )?;
+
         let (mut results, mut summaries, started) = (Vec::new(), Vec::new(), Instant::now());
-        for model in
-            models.iter().map(|model| Some(&**model)).chain(models.is_empty().then_some(None))
-        {
-            let (started, repeats) =
-                (Instant::now(), if model.is_some() { self.repeat.get() } else { 1 });
-            let scored = evaluation.run(&cases, model, repeats, self.concurrency.get()).await;
-            let bar = output::progress_bar(
-                model.map_or("routing", |model| model.name()),
-                (cases.len() * repeats) as u64,
-            );
+        for subject in &subjects {
+            let model = subject.sampler.as_ref().map(|sampler| sampler.answerer.name());
+            let (started, repeats) = (Instant::now(), model.map_or(1, |_| self.repeat.get()));
+            let scored = subject.run(&cases, 0..repeats, self.concurrency.get()).await;
+            let bar =
+                output::progress_bar(model.unwrap_or("routing"), (cases.len() * repeats) as u64);
             let own: Vec<_> = scored.inspect(|_| bar.inc(1)).collect().await;
             bar.finish_and_clear();
             summaries.push(Summary::of(&own, millis_since(started)));
@@ -163,11 +167,17 @@ impl Eval {
         if let Some(path) = &self.junit {
             junit::write(path, &self.cases.display().to_string(), results.iter().map(junit_entry))?;
         }
+        let warnings: Vec<_> = samplers.iter().flat_map(|sampler| sampler.warnings()).collect();
+        let tokens_spent: u64 = samplers.iter().map(|sampler| sampler.spending().tokens).sum();
+        if let Some(path) = &self.markdown {
+            report::markdown(&warnings, &summaries, &results, comparison.as_ref()).save(path)?;
+        }
         if flags.json {
             say_json(
-                &json!({"version": 1, "summary": Summary::of(&results, millis_since(started)), "models": summaries, "baseline": comparison, "cases": results}),
+                &json!({"version": 1, "warnings": warnings, "tokens_spent": tokens_spent, "summary": Summary::of(&results, millis_since(started)), "models": summaries, "baseline": comparison, "cases": results}),
             );
         } else {
+            warnings.iter().for_each(|warning| say(format!("Warning: {warning}\n")));
             print_report(&results, &summaries, comparison.as_ref());
         }
         let is_enough = |summary: &Summary| {
@@ -214,17 +224,16 @@ fn print_report(results: &[CaseResult], summaries: &[Summary], comparison: Optio
     };
     let failures: Vec<_> = results
         .iter()
-        .filter(|result| [Verdict::Fail, Verdict::Error].contains(&result.outcome))
+        .filter(|result| result.outcome != Grade::Unscored && !result.is_right())
         .collect();
     for result in failures.iter().take(FAILURES_LISTED) {
-        let label = result
-            .stage
-            .map_or("error".to_owned(), |stage| format!("fail ({})", text::plain(&json!(stage))));
-        say(format!(
-            "{label} {}\n    {}",
-            describe(result),
-            result.detail.as_deref().unwrap_or_default()
-        ));
+        let label = match result.stage {
+            Some(stage) => format!("fail ({})", text::plain(&json!(stage))),
+            None if result.outcome == Grade::Pass => "invalid".to_owned(),
+            None => "error".to_owned(),
+        };
+        let detail = result.detail.clone().unwrap_or_else(|| result.invalid.join("; "));
+        say(format!("{label} {}\n    {detail}", describe(result)));
         Some(result.reply())
             .filter(|reply| !reply.is_empty())
             .inspect(|reply| say(format!("    reply: {reply}")));

@@ -1,12 +1,17 @@
 //! The command line: parses it, starts what a command needs, and turns its outcome into an exit status.
 
+mod agents;
+mod audit;
 mod calendar;
 mod converse;
 mod doctor;
 mod evaluate;
+mod experiment;
+mod fix;
 mod local;
 mod login;
 mod output;
+mod picks;
 mod prompt;
 mod recordings;
 mod route;
@@ -16,6 +21,7 @@ mod skills;
 mod traces;
 mod trust;
 mod watch;
+mod why;
 mod writing;
 
 use std::path::PathBuf;
@@ -33,7 +39,9 @@ use crate::tui;
 const EXAMPLES: &str = "Examples:
   skilldeck demo                                  Take the guided tour
   skilldeck --local                               Chat with a model on this machine
+  skilldeck audit                                 Find the skills that your agent missed
   skilldeck watch -- claude                       Record what your own agent offers and picks
+  skilldeck trace picks claude                    See which of your skills it would show its model
   skilldeck --skills ./my-skills --provider ollama --model llama3.2
   skilldeck run --yes \"Book A201 tomorrow at 2pm with Mia\"
   skilldeck call get_free_slots '{\"date\": \"2030-06-04\"}'
@@ -53,10 +61,17 @@ struct Cli {
     flags: Flags,
     #[command(subcommand)]
     command: Option<Command>,
+    #[arg(skip)]
+    wish: agents::Wish,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find the skills that your agent missed in its past sessions. It needs no key
+    #[command(
+        after_help = "Examples:\n  skilldeck audit\n  skilldeck audit --all --since 30 --cases cases.jsonl"
+    )]
+    Audit(audit::Audit),
     /// Watch your own agent's traffic, through a proxy on loopback
     #[command(
         after_help = "Examples:\n  skilldeck watch -- claude\n  skilldeck watch --follow --skills .claude/skills\n  skilldeck watch --upstream http://localhost:11434 --port 8787"
@@ -84,7 +99,7 @@ enum Command {
     #[command(
         after_help = "Example:\n  skilldeck why \"Is Mia free?\" --expect get_attendee_schedule --provider ollama --model llama3.2"
     )]
-    Why(route::Why),
+    Why(why::Why),
     /// Score a routing regression set
     #[command(
         after_help = "Example:\n  skilldeck eval cases.jsonl --no-model --json > before.json\n  skilldeck eval cases.jsonl --no-model --baseline before.json"
@@ -95,9 +110,9 @@ enum Command {
     Cases(writing::Cases),
     /// Propose better descriptions, and prove them on cases that their writer never saw
     #[command(
-        after_help = "Example:\n  skilldeck cases write --out cases.jsonl --skills tools.json --model NAME\n  skilldeck fix --cases cases.jsonl --skills tools.json --model NAME --write"
+        after_help = "Examples:\n  skilldeck fix --from last --expect NAME --skills .claude/skills\n  skilldeck fix --cases cases.jsonl --skills tools.json --model NAME --write"
     )]
-    Fix(writing::Fix),
+    Fix(fix::Fix),
     /// Run scenario tests and the skills' own tests
     #[command(after_help = "Example:\n  skilldeck test skills --junit report.xml")]
     Test(scenarios::Test),
@@ -195,6 +210,7 @@ fn parse() -> Cli {
         .collect();
     let matches = at_every_level(command, &flags).get_matches();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    cli.wish = agents::Wish::of(&matches);
     for level in std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1)).skip(1)
     {
         cli.flags.skills.extend(level.get_many::<PathBuf>("skills").into_iter().flatten().cloned());
@@ -204,8 +220,10 @@ fn parse() -> Cli {
     cli
 }
 
-async fn dispatch(Cli { resume, mut flags, command }: Cli) -> Result<Exit> {
-    let _server = local::start(&mut flags).await?;
+async fn dispatch(Cli { resume, mut flags, command, wish }: Cli) -> Result<Exit> {
+    let recording = wish.recording.clone().or(resume.clone());
+    agents::ask(wish, &mut flags).await?;
+    let _server = local::start(&mut flags, recording.as_deref()).await?;
     let setup = || Setup::resolve(&flags, prompt::trust_settings);
     let Some(command) = command else {
         tui::require_terminal()?;
@@ -229,6 +247,7 @@ async fn dispatch(Cli { resume, mut flags, command }: Cli) -> Result<Exit> {
         Command::Plan(plan) => {
             with_app(logged(setup()?), async |app| plan.execute(app, &flags).await).await
         }
+        Command::Audit(audit) => audit.execute(&setup()?, &flags),
         Command::Watch(watch) => watch.execute(setup()?, &flags).await,
         Command::Serve => serve::serve(start(logged(setup()?)).await?, &flags).await,
         Command::Skills(command) => command.execute(setup()?, &flags).await,
@@ -243,6 +262,9 @@ async fn dispatch(Cli { resume, mut flags, command }: Cli) -> Result<Exit> {
         }
         Command::Cases(cases) => {
             with_app(setup()?, async |app| cases.execute(app, &flags).await).await
+        }
+        Command::Fix(fix::Fix { apply: Some(proposal), .. }) => {
+            fix::apply(&proposal, &setup()?, &flags)
         }
         Command::Fix(fix) => with_app(setup()?, async |app| fix.execute(app, &flags).await).await,
         Command::Test(test) => test.execute(setup()?, &flags).await,

@@ -1,9 +1,11 @@
 //! Everything that the commands print goes through here, so that it stays text.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use crossterm::style::Stylize;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
@@ -15,6 +17,7 @@ use crate::trace::{Ending, Event, Kind};
 
 /// The work goes on when its output fails, so that no write is left half done.
 static FIRST_FAULT: Mutex<Option<io::Error>> = Mutex::new(None);
+static IS_ABANDONED: AtomicBool = AtomicBool::new(false);
 
 pub fn write_out(text: &str) {
     if let Err(error) = io::stdout().write_all(text.as_bytes()) {
@@ -22,8 +25,16 @@ pub fn write_out(text: &str) {
     }
 }
 
+/// For when a thread is stuck in a write that nobody reads. [`finish`] would wait for it for ever.
+pub fn abandon() {
+    IS_ABANDONED.store(true, Ordering::Relaxed);
+}
+
 /// Whether all of the output arrived. A closed pipe, as after `| head`, is no error.
 pub fn finish() -> io::Result<()> {
+    if IS_ABANDONED.load(Ordering::Relaxed) {
+        return Ok(());
+    }
     let fault = lock(&FIRST_FAULT).take().or(io::stdout().flush().err());
     fault.filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
 }
@@ -102,22 +113,49 @@ pub fn reporters() -> Reporters {
     Reporters { progress: Arc::new(progress), server_log: Arc::new(server_log) }
 }
 
+/// Keeps what a model wrote from starting a line, where it could pass for one of ours.
+fn indented(text: &str) -> String {
+    text.replace('\n', "\n  ")
+}
+
+/// What a turn really changed, or a claim of its answer that is not so.
+pub fn changes(event: &Event) -> Option<String> {
+    let line = match &event.kind {
+        Kind::ClaimUnbacked { text } => format!("! {}", crate::trace::describe_claim(text)),
+        Kind::TurnFinished(summary) => summary.change_line.clone()?,
+        _ => return None,
+    };
+    Some(text::visible_line(&line))
+}
+
+/// Prints a line on standard error, in reverse on a terminal. A model's text can be neither.
+pub fn announce(line: &str) {
+    let (mut stderr, line) = (io::stderr(), text::visible_line(line));
+    let _ = match stderr.is_terminal() {
+        true => writeln!(stderr, "{}", line.reverse()),
+        false => writeln!(stderr, "{line}"),
+    };
+}
+
 /// What the work was, as a line. What was said is left to the caller.
 pub fn activity(event: &Event) -> Option<String> {
     match &event.kind {
         Kind::CallFinished(call) => Some(match call.result.failure() {
-            Some(failure) => format!("✗ {}\n  {}", export::call_line(call), failure.message),
+            Some(failure) => {
+                let cause = indented(&failure.for_person());
+                format!("✗ {}\n  {cause}", indented(&export::call_line(call)))
+            }
             None => format!(
                 "{} {}",
                 if call.result.is_planned() { "◇" } else { "✓" },
-                export::call_line(call)
+                indented(&export::call_line(call))
             ),
         }),
         Kind::ModelReplied { reply, .. } => {
             reply.describe_batch().map(|batch| format!("· {batch}"))
         }
         Kind::SkillLogged { source, line, .. } => Some(format!("  [{source}] {line}")),
-        Kind::Notice { text, .. } => Some(format!("! {text}")),
+        Kind::Notice { text, .. } => Some(format!("! {}", indented(text))),
         Kind::Routed(routing) if !routing.notes.is_empty() => {
             Some(format!("! {}", routing.notes.join("\n! ")))
         }

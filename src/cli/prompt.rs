@@ -28,6 +28,11 @@ fn ask(question: &str) -> String {
     answer.trim().to_lowercase()
 }
 
+/// Off a terminal, the answer is no.
+pub fn agrees(question: &str) -> bool {
+    can_ask() && matches!(ask(&format!("{question} [y/N]")).as_str(), "y" | "yes")
+}
+
 pub fn trust_settings(file: &SettingsFile) -> bool {
     let settings: String =
         file.guarded().iter().map(|line| format!("\n  {}", text::visible_line(line))).collect();
@@ -35,8 +40,7 @@ pub fn trust_settings(file: &SettingsFile) -> bool {
         "{} can start programs, spend on a model or send your API key elsewhere:{settings}",
         file.path.display()
     );
-    let trusted =
-        can_ask() && matches!(ask(&format!("{found}\nTrust it? [y/N]")).as_str(), "y" | "yes");
+    let trusted = agrees(&format!("{found}\nTrust it?"));
     if !trusted {
         complain(format!(
             "warning: {found}\nThese are ignored until you run `skilldeck trust`, or name the file with --config."

@@ -11,7 +11,7 @@ use super::Exit;
 use super::output::{self, say, say_json};
 use crate::app::{App, Flags, Setup, SkillSource};
 use crate::eval::scenario::Scenario;
-use crate::eval::{Verdict, junit};
+use crate::eval::{Grade, junit};
 use crate::skill::{Home, bundled, discover};
 use crate::support::clock::Clock;
 use crate::support::{files, millis_since};
@@ -78,7 +78,7 @@ impl Test {
                     format!("✗ {name}\n    {}", faults.join("\n    "))
                 });
             }
-            let outcome = if faults.is_empty() { Verdict::Pass } else { Verdict::Fail };
+            let outcome = if faults.is_empty() { Grade::Pass } else { Grade::Fail };
             entries.push(junit::Entry {
                 name,
                 outcome,
@@ -86,7 +86,7 @@ impl Test {
                 duration_ms: millis_since(started),
             });
         }
-        let failed = entries.iter().filter(|entry| entry.outcome == Verdict::Fail).count();
+        let failed = entries.iter().filter(|entry| entry.outcome == Grade::Fail).count();
         if flags.json {
             let results: Vec<_> = entries.iter().map(|entry| json!({"name": entry.name, "outcome": entry.outcome, "detail": entry.detail})).collect();
             say_json(

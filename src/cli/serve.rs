@@ -20,7 +20,8 @@ use crate::app::{App, Flags};
 use crate::router::Offer;
 use crate::runtime::{Caller, Operator, Request, Runtime, Unattended};
 use crate::skill::Skill;
-use crate::support::{lock, random_id};
+use crate::support::text;
+use crate::support::{foreign, lock, random_id};
 use crate::trace::{Answer, Journal, Origin, Question};
 
 struct Server {
@@ -47,7 +48,7 @@ pub async fn serve(app: App, flags: &Flags) -> Result<Exit> {
     };
     let serving = async {
         let Ok(running) = server
-            .serve(rmcp::transport::stdio())
+            .serve((foreign::lines(tokio::io::stdin()), tokio::io::stdout()))
             .await
             .inspect_err(|error| complain(format!("the client left: {error}")))
         else {
@@ -97,7 +98,12 @@ fn answer_of(response: &Value) -> Answer {
 
 fn wording(question: &Question) -> Option<String> {
     let Question::Confirm(proposal) = question else { return None };
-    Some(format!("Run {}?\n{}", proposal.skill, proposal.describe()))
+    // Another program's dialog has no key that opens the arguments behind the facts.
+    let arguments = match proposal.facts.is_empty() {
+        true => String::new(),
+        false => format!("\nArguments: {}", text::visible_line(&text::pairs(&proposal.arguments))),
+    };
+    Some(format!("Run {}?\n{}{arguments}", proposal.skill, proposal.describe()))
 }
 
 impl ServerHandler for Server {

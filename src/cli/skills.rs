@@ -88,14 +88,9 @@ impl Command {
             Self::Stats { name } => stats(&app, name.as_deref(), flags)?,
             Self::History { name } => history(&app, &*versioned(&app, name)?, flags)?,
             Self::Rollback { name, to } => {
-                let revision = app.catalog.history.roll_back(&*versioned(&app, name)?, *to)?;
-                done(
-                    flags,
-                    json!({"skill": name, "restored": revision}),
-                    format!(
-                        "{name} is back at revision {revision}. What it replaced is in the history."
-                    ),
-                );
+                let restored = app.catalog.history.roll_back(&*versioned(&app, name)?, *to)?;
+                let report = json!({"skill": name, "restored": restored.revision()});
+                done(flags, report, restored.describe(name));
             }
             Self::Enable { name } | Self::Disable { name } => {
                 let enabled = matches!(self, Self::Enable { .. });

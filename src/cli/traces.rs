@@ -1,6 +1,7 @@
 //! `trace …`
 
 use std::io::IsTerminal;
+use std::iter::once;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -22,12 +23,19 @@ pub enum Command {
     /// One conversation. With --json, its events
     Show(Which),
     /// Store another agent's requests: a body, a log of them, a Claude Code or Codex transcript, or OTLP JSON
-    Import { file: PathBuf },
+    Import {
+        /// Files, or folders of them. What is stored already is not stored again
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
     /// What each request offered, and what the model picked. With --skills, how much it saw of each
     Picks {
-        /// An id, `last`, or a file that `import` reads; `:N` takes only the Nth request
+        /// An id, `last`, or a file that `import` reads; `:N` takes only the Nth request. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
         #[arg(default_value = "last")]
         recording: String,
+        /// List everything on offer, as is done without --skills
+        #[arg(long)]
+        all: bool,
     },
     /// One conversation as Markdown, OpenAI messages or OpenTelemetry spans
     Export {
@@ -71,26 +79,31 @@ impl Command {
         let store = Store::new(&setup.data_dir);
         match self {
             Self::List => list(&store, &setup, flags),
-            Self::Import { file } => recordings::import(file, &setup, flags)?,
-            Self::Picks { recording } => recordings::picks(recording, setup, flags).await?,
+            Self::Import { paths } => recordings::import(paths, &setup, flags)?,
+            Self::Picks { recording, all } => {
+                super::picks::run(recording, *all, setup, flags).await?
+            }
             Self::Show(which) => {
                 store.open(&which.id)?.events.iter().for_each(|event| print(event, flags))
             }
             Self::Export { which, format, output } => {
                 let trace::Trace { header, events, .. } = store.open(&which.id)?;
-                let exported = match format {
+                let recording = Recording::of(&header.conversation, &events);
+                let pieces: Box<dyn Iterator<Item = String>> = match format {
                     Format::Otlp => {
-                        let spans = otlp::export(&Recording::of(&header.conversation, &events));
-                        text::visible_json(&format!("{spans}\n"))
+                        Box::new(otlp::export(&recording).map(|piece| text::visible_json(&piece)))
                     }
                     Format::Markdown if !flags.json => {
-                        text::visible(&export::markdown(&events)).into_owned()
+                        Box::new(once(text::visible(&export::markdown(&events)).into_owned()))
                     }
-                    _ => text::visible_json(&format!("{:#}\n", export::openai(&events))),
+                    _ => Box::new(once(text::visible_json(&format!(
+                        "{:#}\n",
+                        export::openai(&events)
+                    )))),
                 };
                 match output {
-                    Some(path) => files::replace(path, exported)?,
-                    None => output::write_out(&exported),
+                    Some(path) => files::replace_in_pieces(path, pieces)?,
+                    None => pieces.for_each(|piece| output::write_out(&piece)),
                 }
             }
             Self::Replay { which, speed } => {
@@ -165,6 +178,6 @@ fn print(event: &Event, flags: &Flags) {
             say(reply.text.trim());
             output::activity(event).into_iter().for_each(say)
         }
-        _ => output::activity(event).into_iter().for_each(say),
+        _ => output::activity(event).into_iter().chain(output::changes(event)).for_each(say),
     }
 }

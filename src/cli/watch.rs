@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -9,18 +10,20 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use super::output::{complain, say_json};
+use super::output::{self, complain, say_json};
 use super::{Exit, recordings};
 use crate::app::{Flags, Setup};
 use crate::runtime::Debugger;
 use crate::support::{process, text};
 use crate::trace::{Event, Store};
 use crate::tui;
-use crate::watch::launch::Launch;
+use crate::watch::launch::{Launch, Routes};
 use crate::watch::{self, Audience, Summary, Upstream};
 
 /// For a reader of the events that may have stopped reading.
 const WAIT_FOR_READER: Duration = Duration::from_secs(3);
+/// Further events are left out while so many wait for that reader.
+const MOST_UNPRINTED: usize = 20_000;
 
 #[derive(clap::Args)]
 pub struct Watch {
@@ -57,7 +60,7 @@ impl Watch {
                     (process::termination(), start(&setup, flags)?);
                 announce(&watch.listen(self.port, upstream).await?, flags);
                 termination.await;
-                conclude(watch, printer, setup, flags).await;
+                conclude(watch, printer, None, setup, flags).await;
                 Ok(Exit::Success)
             }
             Some(upstream) => {
@@ -75,11 +78,14 @@ impl Watch {
     }
 
     async fn launch(&self, named: Option<Upstream>, setup: Setup, flags: &Flags) -> Result<Exit> {
-        let (mut launch, (mut watch, printer)) =
-            (Launch::new(&self.command)?, start(&setup, flags)?);
+        let mut launch = Launch::new(&self.command)?;
+        let Routes { routes, warning } = launch.routes(named.as_ref())?;
+        let (mut watch, printer) = start(&setup, flags)?;
+        let mut described: Vec<_> = routes.iter().map(|route| route.describe()).collect();
+        described.dedup();
         // Each upstream has a port of its own, so that no key can reach another's.
         let mut addresses: Vec<(Upstream, String)> = Vec::new();
-        for route in launch.routes(named.as_ref())? {
+        for route in routes {
             let address = match addresses.iter().find(|(upstream, _)| *upstream == route.upstream) {
                 Some((_, address)) => address.clone(),
                 None => {
@@ -92,35 +98,63 @@ impl Watch {
             launch.point(route, &address);
         }
         addresses.first().inspect(|(_, address)| announce(address, flags));
-        let mut command = launch.command();
+        let mut command = launch.command()?;
+        for upstream in described {
+            complain(format!("Forwarding to {upstream}"));
+        }
+        output::warn(warning.as_slice());
         if flags.json {
             command.stdout(std::io::stderr());
-        } else {
+        } else if !addresses.is_empty() {
             let follow = format!("skilldeck watch --follow{}", setup.data_flag());
             complain(format!("Recording. To see it live, in another terminal: {follow}"));
         }
         let status = attend(command)
             .await
             .with_context(|| format!("cannot run {}", self.command[0].display()))?;
-        conclude(watch, printer, setup, flags).await;
+        conclude(watch, printer, warning, setup, flags).await;
         Ok(Exit::Status(code_of(status)))
     }
 }
 
-type Printer = tokio::task::JoinHandle<()>;
-
 /// Events are printed on a thread of their own, so that a slow reader does not hold the trace up.
+struct Printer {
+    thread: tokio::task::JoinHandle<()>,
+    unprinted: Arc<AtomicUsize>,
+}
+
 fn start(setup: &Setup, flags: &Flags) -> Result<(watch::Watch, Printer)> {
-    let ((events, waiting), prints) = (mpsc::channel(), flags.json);
+    let ((events, waiting), prints) = (mpsc::sync_channel(MOST_UNPRINTED), flags.json);
+    let unprinted = Arc::new(AtomicUsize::new(0));
+    let (heard, printed) = (unprinted.clone(), unprinted.clone());
     let audience: Audience = Arc::new(move |conversation, event| {
-        // The first event names its conversation itself.
-        let conversation = conversation.filter(|_| event.seq > 1).map(str::to_owned);
-        prints.then(|| events.send(Printed { event: event.clone(), conversation }));
+        if prints {
+            // The first event names its conversation itself.
+            let conversation = conversation.filter(|_| event.seq > 1).map(str::to_owned);
+            heard.fetch_add(1, Ordering::Relaxed);
+            let _ = events.try_send(Printed { event: event.clone(), conversation });
+        }
     });
-    let printer =
-        tokio::task::spawn_blocking(|| waiting.into_iter().for_each(|line| say_json(&line)));
+    let thread = tokio::task::spawn_blocking(move || {
+        for line in waiting {
+            say_json(&line);
+            printed.fetch_sub(1, Ordering::Relaxed);
+        }
+    });
     let store = Store::new(&setup.data_dir);
-    Ok((watch::Watch::start(store, &setup.clock, Debugger::default(), audience)?, printer))
+    let watch = watch::Watch::start(store, &setup.clock, Debugger::default(), audience)?;
+    Ok((watch, Printer { thread, unprinted }))
+}
+
+impl Printer {
+    /// Returns how many events were not printed.
+    async fn finish(self) -> usize {
+        let unprinted = || self.unprinted.load(Ordering::Relaxed);
+        if !process::wait_while_moving(self.thread, unprinted, WAIT_FOR_READER).await {
+            output::abandon();
+        }
+        unprinted()
+    }
 }
 
 fn announce(url: &str, flags: &Flags) {
@@ -170,27 +204,58 @@ fn code_of(status: ExitStatus) -> u8 {
     status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
 }
 
-async fn conclude(watch: watch::Watch, printer: Printer, setup: Setup, flags: &Flags) {
-    let Summary { requests, conversations, last, remarks } = watch.finish().await;
-    let _ = tokio::time::timeout(WAIT_FOR_READER, printer).await;
-    remarks
-        .iter()
-        .for_each(|(remark, times)| complain(text::visible_line(&format!("{times}× {remark}"))));
-    let Some(last) = last else {
-        complain(
-            "No model request came through. An agent that sets its own base URL must be pointed at `watch --upstream URL --port N`.",
-        );
-        return;
-    };
-    let (requests, conversations) =
-        (text::count(requests, "request"), text::count(conversations, "conversation"));
-    let common = setup.data_flag() + &setup.skills_flags();
-    complain(format!(
-        "Recorded {requests} in {conversations}. Next: `skilldeck trace picks {last}{common}`, or `skilldeck --resume {last}{common}`."
-    ));
-    if !flags.skills.is_empty()
+/// `warning` was given at the start, where the agent's screen may have covered it.
+async fn conclude(
+    watch: watch::Watch,
+    printer: Printer,
+    warning: Option<String>,
+    setup: Setup,
+    flags: &Flags,
+) {
+    let summary = watch.finish().await;
+    let mut lines = report(&summary, warning, &setup);
+    let unprinted = printer.finish().await;
+    if unprinted > 0 {
+        let events = text::count(unprinted, "event");
+        lines.push(format!(
+            "warning: {events} went unprinted, because the output was not read in time."
+        ));
+    }
+    // Standard error may be the same unread pipe.
+    let telling = tokio::task::spawn_blocking(move || lines.iter().for_each(complain));
+    if tokio::time::timeout(WAIT_FOR_READER, telling).await.is_ok()
+        && let Some(last) = summary.last.filter(|_| !flags.skills.is_empty())
         && let Err(error) = recordings::report_unseen(&last, setup).await
     {
         complain(format!("warning: your skills were not compared with the recording: {error:#}"));
     }
+}
+
+fn report(summary: &Summary, warning: Option<String>, setup: &Setup) -> Vec<String> {
+    let remark = |(remark, times)| text::visible_line(&format!("{times}× {remark}"));
+    let mut lines: Vec<_> = summary.remarks.iter().map(remark).collect();
+    let missed = summary.forwarded.saturating_sub(summary.examined);
+    if missed > 0 {
+        lines.push(format!(
+            "warning: recording missed {missed} of the {} forwarded.",
+            text::count(summary.forwarded, "model request")
+        ));
+    }
+    lines.push(match (&summary.last, warning) {
+        (Some(last), _) => {
+            let common = setup.data_flag() + &setup.skills_flags();
+            format!(
+                "Recorded {} in {}. Next: `skilldeck trace picks {last}{common}`, or `skilldeck --resume {last}{common}`.",
+                text::count(summary.requests, "request"),
+                text::count(summary.conversations, "conversation")
+            )
+        }
+        (None, _) if summary.forwarded > 0 => format!(
+            "{} came through, but none was recorded.",
+            text::count(summary.forwarded, "model request")
+        ),
+        (None, Some(warning)) => format!("No model request came through. {warning}"),
+        (None, None) => "No model request came through. An agent that sets its own base URL must be pointed at `watch --upstream URL --port N`.".into(),
+    });
+    lines
 }

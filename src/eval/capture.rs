@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::scenario::VERSION;
 use crate::support::clock::Clock;
-use crate::support::{files, formats, text};
+use crate::support::{edit, formats, text};
 use crate::trace::{Answer, Ending, Event, Kind, Origin, Question, Wrote};
 
 fn push(list: &mut Value, item: Value) {
@@ -107,6 +107,6 @@ pub fn save(events: &[Arc<Event>], clock: &Clock, path: &Path) -> Result<usize> 
         scenario["timezone"] = zone.into();
     }
     scenario["turns"] = json!(turns);
-    files::create_new(path, &formats::to_yaml(&scenario)?)?;
+    edit::create_private(path, &formats::to_yaml(&scenario)?)?;
     Ok(turns.len())
 }

@@ -1,21 +1,19 @@
-//! Adds to a JSON Lines file of cases, and changes single lines of it.
+//! Adds to a JSON Lines file of cases, and changes single cases in it.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::cases::{self, Case};
 use crate::recording::{Recording, Step};
 use crate::skill::Library;
 use crate::support::clock::Clock;
-use crate::support::{files, limits};
+use crate::support::{edit, files, formats};
 
-pub struct Casebook {
-    path: PathBuf,
-    /// As they were written, so that others' keys and spacing stay.
-    lines: Vec<String>,
-}
+/// Every change reads the file afresh, so what others have written to it meanwhile stays.
+pub struct Casebook(PathBuf);
 
 /// What a person makes of a model's label.
 pub enum Review {
@@ -26,71 +24,116 @@ pub enum Review {
 }
 
 impl Casebook {
+    /// What to tell the user once cases were taken from a conversation.
+    pub const PRIVATE: &str =
+        "They hold the conversation's messages and tool results, so only you can read the file.";
+
+    /// Refuses a file that cases cannot be added to.
     pub fn open(path: &Path) -> Result<Self> {
-        if ["yaml", "yml", "csv", "tsv", "json"].contains(&cases::extension(path).as_str()) {
-            bail!(
-                "{} is not JSON Lines, and adding to it would rewrite it; name a .jsonl file",
-                path.display()
-            );
+        ensure!(
+            !["yaml", "yml", "csv", "tsv", "json"].contains(&cases::extension(path).as_str()),
+            "{} is not JSON Lines, and adding to it would rewrite it; name a .jsonl file",
+            path.display()
+        );
+        edit::check(path, |source| entries(source).map(|_| source.to_owned()))?;
+        Ok(Self(path.to_owned()))
+    }
+
+    pub fn cases(&self) -> Result<Vec<Case>> {
+        if !self.0.exists() {
+            return Ok(Vec::new());
         }
-        let text =
-            if path.exists() { files::read_text(path, limits::INPUT_FILE)? } else { String::new() };
-        Ok(Self { path: path.to_owned(), lines: text.lines().map(str::to_owned).collect() })
+        Ok(files::load(&self.0, entries)?.into_iter().map(|(_, case)| case).collect())
     }
 
-    pub fn cases(&self) -> impl Iterator<Item = Case> {
-        self.lines.iter().filter_map(|line| serde_json::from_str(line).ok())
-    }
-
-    fn place_of(&self, case: &Case) -> Option<usize> {
-        self.lines
-            .iter()
-            .position(|line| serde_json::from_str(line).is_ok_and(|other| case.repeats(&other)))
-    }
-
-    pub fn has(&self, case: &Case) -> bool {
-        self.place_of(case).is_some()
-    }
-
-    /// In place of any for the same request.
-    pub fn pin(&mut self, case: &Case) {
-        while let Some(old) = self.place_of(case) {
-            self.lines.remove(old);
-        }
-        self.add(case);
-    }
-
-    pub fn add(&mut self, case: &Case) {
-        self.lines.push(json!(case).to_string());
-    }
-
-    /// A case that is not in the file yet is added, unless it is dropped.
-    pub fn review(&mut self, case: &Case, review: &Review) {
-        let at = self.place_of(case).unwrap_or_else(|| {
-            self.add(case);
-            self.lines.len() - 1
-        });
-        let Ok(Value::Object(mut fields)) = self.lines[at].parse() else { return };
-        match review {
-            Review::Keep => drop(fields.insert("label_kept".into(), true.into())),
-            Review::Relabel(name) => {
-                let is_of_old_label = ["expected", "expect_not", "arguments", "labelled_by"];
-                fields.retain(|key, _| !is_of_old_label.contains(&key.as_str()));
-                fields.insert("expect".into(), name.iter().cloned().collect());
+    /// Adds those that repeat no case of the file, and says how many they were.
+    pub fn add(&self, cases: &[Case]) -> Result<usize> {
+        let mut added = 0;
+        edit::change(&self.0, |source| {
+            let mut known: Vec<_> = entries(source)?.into_iter().map(|(_, case)| case).collect();
+            let old = known.len();
+            for case in cases {
+                if !known.iter().any(|other| other.repeats(case)) {
+                    known.push(case.clone());
+                }
             }
-            Review::Drop => return drop(self.lines.remove(at)),
-        }
-        self.lines[at] = Value::from(fields).to_string();
+            added = known.len() - old;
+            Ok(with_lines(source, &known[old..]))
+        })?;
+        Ok(added)
     }
 
-    pub fn save(&self) -> Result<()> {
-        let text: String = self.lines.iter().map(|line| format!("{line}\n")).collect();
-        if self.path.exists() {
-            files::rewrite(&self.path, &text)
-        } else {
-            files::create_new(&self.path, &text)
-        }
+    /// The same, for cases from a conversation.
+    pub fn take(&self, cases: &[Case]) -> Result<usize> {
+        edit::make_private(&self.0)?;
+        self.add(cases)
     }
+
+    /// Takes a case from a conversation, in place of any for the same request.
+    pub fn pin(&self, case: &Case) -> Result<()> {
+        edit::make_private(&self.0)?;
+        edit::change(&self.0, |source| {
+            let mut kept = source.to_owned();
+            for (place, _) in entries(source)?.iter().rev().filter(|(_, old)| old.repeats(case)) {
+                remove(&mut kept, place);
+            }
+            Ok(with_lines(&kept, std::slice::from_ref(case)))
+        })
+    }
+
+    /// A case that is not in the file yet is a conversation's, and is added unless it is dropped.
+    pub fn review(&self, case: &Case, review: &Review) -> Result<()> {
+        if !matches!(review, Review::Drop) && !self.cases()?.iter().any(|old| old.repeats(case)) {
+            self.take(std::slice::from_ref(case))?;
+        }
+        edit::change(&self.0, |source| {
+            let mut edited = source.to_owned();
+            let found = entries(source)?.into_iter().find(|(_, old)| old.repeats(case));
+            let Some((place, _)) = found else { return Ok(edited) };
+            let mut fields: serde_json::Map<_, _> = formats::json(&source[place.clone()])?;
+            match review {
+                Review::Keep => drop(fields.insert("label_kept".into(), true.into())),
+                Review::Relabel(name) => {
+                    let of_old_label = ["expected", "expect_not", "arguments", "labelled_by"];
+                    fields.retain(|key, _| !of_old_label.contains(&key.as_str()));
+                    fields.insert("expect".into(), name.iter().cloned().collect());
+                }
+                Review::Drop => {
+                    remove(&mut edited, &place);
+                    return Ok(edited);
+                }
+            }
+            edited.replace_range(place, &Value::from(fields).to_string());
+            Ok(edited)
+        })
+    }
+}
+
+/// Each case, with where it is written.
+fn entries(source: &str) -> Result<Vec<(Range<usize>, Case)>> {
+    ensure!(
+        !source.trim_start().starts_with('['),
+        "it holds a JSON list, and cases can only be added to JSON Lines; name another .jsonl file"
+    );
+    let read = |written: &str| {
+        let start = formats::offset_in(source, written);
+        let case = formats::json(written)
+            .or_else(|_| formats::json_from_line(written, formats::line_at(source, start)))?;
+        Ok((start..start + written.len(), case))
+    };
+    let all = formats::json_values(source).and_then(|all| all.into_iter().map(read).collect());
+    all.context("it is not a JSON Lines file of cases")
+}
+
+fn with_lines(source: &str, cases: &[Case]) -> String {
+    let lines: String = cases.iter().map(|case| format!("{}\n", json!(case))).collect();
+    let lacks_line_end = !source.is_empty() && !source.ends_with('\n') && !lines.is_empty();
+    [source, if lacks_line_end { "\n" } else { "" }, &lines].concat()
+}
+
+fn remove(source: &mut String, place: &Range<usize>) {
+    let line_end = usize::from(source[place.end..].starts_with('\n'));
+    source.replace_range(place.start..place.end + line_end, "");
 }
 
 /// Each turn as a case, labelled with what the model picked first. `own` gives our skills their names back.

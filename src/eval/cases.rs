@@ -10,10 +10,10 @@ use serde_saphyr::Spanned;
 
 use super::{history, table};
 use crate::skill::dialects::Unread;
-use crate::skill::{Home, Library, manifest};
+use crate::skill::{Home, manifest};
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, fingerprint, text};
-use crate::wire::Message;
+use crate::wire::{Message, Prompt};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Case {
@@ -82,8 +82,20 @@ impl Case {
         self.expect.as_deref().unwrap_or_default()
     }
 
-    pub fn named(&self) -> impl Iterator<Item = &String> {
-        self.expected().iter().chain(&self.expect_not)
+    /// The one rule for a right pick: an expected skill is among those called, or none is where none is due.
+    pub fn accepts(&self, called: &[String]) -> bool {
+        let is_due = match self.expect.as_deref() {
+            None => true,
+            Some([]) => called.is_empty(),
+            Some(expected) => called.iter().any(|name| expected.contains(name)),
+        };
+        is_due && !called.iter().any(|name| self.expect_not.contains(name))
+    }
+
+    /// About how many tokens its messages add to a request.
+    pub fn estimated_tokens(&self) -> u64 {
+        let messages = self.messages().unwrap_or_default();
+        Prompt { messages, ..Prompt::default() }.estimated_tokens()
     }
 
     /// Whether both ask the same, at the same moment.
@@ -179,25 +191,8 @@ pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// Reads cases, and refuses one that names a skill that the library lacks.
-pub fn load(path: &Path, library: &Library) -> Result<Vec<Case>> {
-    let only_skill = library.skills.first().filter(|_| library.skills.len() == 1);
-    let mut cases = read_for(path, only_skill.map(|skill| skill.name.clone()))?;
-    for case in &mut cases {
-        for name in case.expect.iter_mut().flatten().chain(&mut case.expect_not) {
-            let place = || format!("{}: line {}", path.display(), case.line);
-            name.clone_from(&library.find(name.trim()).with_context(place)?.name);
-        }
-    }
-    Ok(cases)
-}
-
-/// Reads cases, whatever skills they name.
-pub fn read(path: &Path) -> Result<Vec<Case>> {
-    read_for(path, None)
-}
-
-fn read_for(path: &Path, only_skill: Option<String>) -> Result<Vec<Case>> {
+/// `only_skill` is the one that `should_trigger` is about, unless the file's place names another.
+pub fn read(path: &Path, only_skill: Option<String>) -> Result<Vec<Case>> {
     let subject = std::cell::LazyCell::new(|| skill_around(path).or(only_skill));
     files::load(path, |source| {
         let mut cases = match extension(path).as_str() {

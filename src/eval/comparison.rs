@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use serde::Serialize;
 
-use super::run::{Called, CaseResult, Verdict};
+use super::run::{Called, CaseResult, Grade};
 use crate::support::text;
 
 #[derive(Clone, Default, Serialize)]
@@ -24,6 +24,17 @@ pub struct Changed {
 }
 
 impl Changed {
+    pub fn between(old: &CaseResult, new: &CaseResult) -> Option<Self> {
+        (old.called == new.called && !old.calls.is_empty() && old.calls != new.calls).then(|| {
+            Self {
+                query: new.query.clone(),
+                line: new.line,
+                before: old.calls.clone(),
+                after: new.calls.clone(),
+            }
+        })
+    }
+
     pub fn describe(&self) -> String {
         let (before, after) = (Called::describe(&self.before), Called::describe(&self.after));
         format!("{}: {before} → {after}", text::clip(&text::squeeze(&self.query), 100))
@@ -49,16 +60,20 @@ impl Comparison {
             let Some(old) = earlier.get_mut(&key(new)).and_then(VecDeque::pop_front) else {
                 continue;
             };
+            // A report of an earlier release does not say which calls were invalid.
+            let has_become_invalid =
+                old.invalid.is_empty() && !new.invalid.is_empty() && old.calls != new.calls;
             match (old.outcome, new.outcome) {
-                (Verdict::Fail, Verdict::Pass) => comparison.fixed.push(new.clone()),
-                (Verdict::Pass, Verdict::Fail) => comparison.broken.push(new.clone()),
+                (Grade::Pass, Grade::Fail) => comparison.broken.push(new.clone()),
+                (Grade::Pass, Grade::Pass) if has_become_invalid => {
+                    comparison.broken.push(new.clone())
+                }
+                (Grade::Fail | Grade::Pass, _) if new.is_right() && !old.is_right() => {
+                    comparison.fixed.push(new.clone())
+                }
                 _ => {}
             }
-            if old.called == new.called && !old.calls.is_empty() && old.calls != new.calls {
-                let (query, before, after) =
-                    (new.query.clone(), old.calls.clone(), new.calls.clone());
-                comparison.changed.push(Changed { query, line: new.line, before, after });
-            }
+            comparison.changed.extend(Changed::between(old, new));
         }
         comparison
     }
@@ -69,35 +84,5 @@ impl Comparison {
             0 => counts,
             changed => format!("{counts}, {changed} with other arguments"),
         }
-    }
-
-    /// McNemar's exact test: the chance of so uneven a split, if fixing and breaking were as likely.
-    pub fn p_value(&self) -> f64 {
-        exact_test(self.fixed.len(), self.broken.len())
-    }
-}
-
-fn exact_test(fixed: usize, broken: usize) -> f64 {
-    // The two tails meet, and their sum would round to just under 1.
-    if fixed.abs_diff(broken) <= 1 {
-        return 1.0;
-    }
-    let changed = (fixed + broken) as f64;
-    // In logarithms, since 2 to the power of a thousand cases is no f64.
-    let (mut log_chance, mut tail) = (-changed * 2f64.ln(), 0.0);
-    for count in (0..=fixed.min(broken)).map(|count| count as f64) {
-        tail += log_chance.exp();
-        log_chance += ((changed - count) / (count + 1.0)).ln();
-    }
-    (2.0 * tail).min(1.0)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_test_is_mcnemars_exact_one() {
-        let rounded = |(fixed, broken)| (super::exact_test(fixed, broken) * 1e4).round();
-        assert_eq!([(5, 0), (1, 9), (3, 3), (0, 0)].map(rounded), [625.0, 215.0, 1e4, 1e4]);
-        assert_eq!(super::exact_test(2, 1), 1.0);
     }
 }

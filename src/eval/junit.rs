@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::Verdict;
+use super::Grade;
 use crate::support::{files, text};
 
 pub struct Entry {
     pub name: String,
-    pub outcome: Verdict,
+    pub outcome: Grade,
     pub detail: String,
     pub duration_ms: u64,
 }
@@ -19,10 +19,10 @@ pub struct Entry {
 pub fn write(path: &Path, suite: &str, entries: impl Iterator<Item = Entry>) -> Result<()> {
     let case = |entry: Entry| {
         let mut status = match entry.outcome {
-            Verdict::Pass => TestCaseStatus::success(),
-            Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
-            Verdict::Unscored => TestCaseStatus::skipped(),
+            Grade::Pass => TestCaseStatus::success(),
+            Grade::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Grade::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+            Grade::Unscored => TestCaseStatus::skipped(),
         };
         status.set_message(text::visible(&entry.detail).into_owned());
         let mut case = TestCase::new(text::visible_line(&entry.name), status);

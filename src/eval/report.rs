@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::{CaseResult, Verdict};
+use super::{CaseResult, Comparison, Grade, names_or_none};
+use crate::support::markdown::Markdown;
 use crate::support::text;
 
 #[derive(Clone, Copy, Serialize)]
@@ -23,6 +24,8 @@ pub struct Summary {
     pub failed: usize,
     pub errors: usize,
     pub unscored: usize,
+    /// The cases whose call fails its schema. Such a case may still pass.
+    pub invalid: usize,
     /// Errors count against it.
     pub accuracy: Option<f64>,
     /// Wilson's 95% interval.
@@ -62,8 +65,8 @@ fn wilson(share: f64, cases: f64) -> [f64; 2] {
 impl Summary {
     pub fn of(results: &[CaseResult], duration_ms: u64) -> Self {
         let count = |outcome| results.iter().filter(|result| result.outcome == outcome).count();
-        let scored = || results.iter().filter(|result| result.outcome != Verdict::Unscored);
-        let accuracy = share(count(Verdict::Pass), scored().count());
+        let scored = || results.iter().filter(|result| result.outcome != Grade::Unscored);
+        let accuracy = share(count(Grade::Pass), scored().count());
         // Repeats of one case are not independent, so they do not narrow the interval.
         let distinct =
             scored().map(|result| (result.line, &result.query)).collect::<HashSet<_>>().len();
@@ -82,7 +85,7 @@ impl Summary {
             )
         };
         let mut pairs = BTreeMap::<(&str, &str), usize>::new();
-        for result in results.iter().filter(|result| result.outcome == Verdict::Fail) {
+        for result in results.iter().filter(|result| result.outcome == Grade::Fail) {
             let got = if result.model.is_some() { &result.called } else { &result.ranked };
             let [expected, got] = [&result.expect, got]
                 .map(|names| names.first().map_or("(no skill)", String::as_str));
@@ -105,10 +108,11 @@ impl Summary {
             measured: if model.is_some() { Measured::Model } else { Measured::Retrieval },
             model: model
                 .filter(|name| results.iter().all(|result| result.model.as_ref() == Some(name))),
-            passed: count(Verdict::Pass),
-            failed: count(Verdict::Fail),
-            errors: count(Verdict::Error),
-            unscored: count(Verdict::Unscored),
+            passed: count(Grade::Pass),
+            failed: count(Grade::Fail),
+            errors: count(Grade::Error),
+            unscored: count(Grade::Unscored),
+            invalid: results.iter().filter(|result| !result.invalid.is_empty()).count(),
             accuracy,
             interval: accuracy.map(|accuracy| wilson(accuracy, distinct as f64)),
             recall_at_1: recall(1),
@@ -130,6 +134,10 @@ impl Summary {
         let interval = self.interval.map(|[low, high]| {
             format!(" (95% interval {} to {})", percent(Some(low)), percent(Some(high)))
         });
+        let invalid = match self.invalid {
+            0 => String::new(),
+            count => format!("; {count} with an invalid call"),
+        };
         [
             (
                 "measured",
@@ -143,7 +151,7 @@ impl Summary {
             (
                 "cases",
                 format!(
-                    "{} passed, {} failed, {}, {} unscored",
+                    "{} passed, {} failed, {}, {} unscored{invalid}",
                     self.passed,
                     self.failed,
                     text::count(self.errors, "error"),
@@ -158,6 +166,52 @@ impl Summary {
             ("time", text::duration(self.duration_ms)),
         ]
     }
+}
+
+/// The model's own words stay out, since they may repeat anything in a recording.
+pub fn markdown(
+    warnings: &[String],
+    summaries: &[Summary],
+    results: &[CaseResult],
+    since: Option<&Comparison>,
+) -> Markdown {
+    const CASES_LISTED: usize = 30;
+    let mut page = Markdown::default();
+    page.heading("Skill selection");
+    warnings.iter().for_each(|warning| page.paragraph(&format!("Warning: {warning}")));
+    for summary in summaries {
+        page.list(
+            summary.rows().into_iter().take(3).map(|(label, figure)| format!("{label}: {figure}")),
+        );
+    }
+    let wrong =
+        results.iter().filter(|result| result.outcome != Grade::Unscored && !result.is_right());
+    let mut lists = vec![("Wrong picks", wrong.collect::<Vec<_>>())];
+    if let Some(since) = since {
+        page.paragraph(&format!("Against the baseline: {}", since.headline()));
+        lists.splice(
+            0..0,
+            [("Broken", since.broken.iter().collect()), ("Fixed", since.fixed.iter().collect())],
+        );
+    }
+    for (heading, cases) in lists.into_iter().filter(|(_, cases)| !cases.is_empty()) {
+        let row = |result: &&CaseResult| {
+            let picked = match result.outcome {
+                Grade::Error => "(the request failed)".to_owned(),
+                _ if result.model.is_none() => result.ranked.first().cloned().unwrap_or_default(),
+                _ if result.invalid.is_empty() => result.picked(),
+                _ => format!("{}, with invalid arguments", result.picked()),
+            };
+            vec![text::clip(&result.query, 200), names_or_none(&result.expect), picked]
+        };
+        let titles = ["Request", "Expected", "Picked"].map(str::to_owned).to_vec();
+        page.heading(heading);
+        page.table([titles].into_iter().chain(cases.iter().take(CASES_LISTED).map(row)));
+        if cases.len() > CASES_LISTED {
+            page.paragraph(&format!("And {} more.", cases.len() - CASES_LISTED));
+        }
+    }
+    page
 }
 
 #[cfg(test)]

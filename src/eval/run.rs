@@ -1,30 +1,25 @@
 //! Scores cases on the router alone, or on a model's first reply. No skill runs.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use futures::{Stream, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::ReplyCache;
 use super::cases::Case;
-use crate::model::{Client, Model, Outgoing};
-use crate::recording::Recorded;
-use crate::router::{self, LastTurn, Offer, Purpose, Query, Router};
+use super::subject::{Prepared, Subject};
+use crate::recording::Pick;
+use crate::recording::sight::Seen;
 use crate::skill::normalise::normalise;
-use crate::skill::{Descriptions, Library};
-use crate::support::clock::Clock;
+use crate::skill::{ErrorCode, Problem};
 use crate::support::{formats, millis_since, text};
 use crate::trace::{Candidate, Routing, Stage, Standing};
-use crate::wire::{
-    Cause, Message, ModelError, Prompt, Reply, Sampling, ToolCall, describe_written_call,
-};
+use crate::wire::{Cause, ModelError, Sampling, describe_written_call};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum Grade {
     Pass,
     Fail,
     Error,
@@ -36,7 +31,7 @@ pub enum Verdict {
 #[serde(default)]
 pub struct CaseResult {
     pub query: String,
-    pub outcome: Verdict,
+    pub outcome: Grade,
     pub expect: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expect_not: Vec<String>,
@@ -45,6 +40,12 @@ pub struct CaseResult {
     pub called: Vec<String>,
     /// The same, with their arguments.
     pub calls: Vec<Called>,
+    /// How the calls fail their schemas.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub invalid: Vec<String>,
+    /// The parameters of the expected skill's call that are invalid, or not as the case wants them.
+    #[serde(skip)]
+    pub faulty_parameters: Vec<String>,
     /// What the model said.
     pub text: String,
     pub line: usize,
@@ -82,6 +83,22 @@ impl Called {
 }
 
 impl CaseResult {
+    /// It passed, with a call that could run.
+    pub fn is_right(&self) -> bool {
+        self.outcome == Grade::Pass && self.invalid.is_empty()
+    }
+
+    pub fn expects(&self, name: &str) -> bool {
+        self.expect.iter().any(|own| own == name)
+    }
+
+    /// Whether this skill was picked, and should not have been.
+    pub fn was_taken_by(&self, name: &str) -> bool {
+        self.outcome == Grade::Fail
+            && !self.expects(name)
+            && self.called.iter().any(|own| own == name)
+    }
+
     /// The model's reply on one line.
     pub fn reply(&self) -> String {
         let said = (!self.text.trim().is_empty())
@@ -89,259 +106,179 @@ impl CaseResult {
         let called = (!self.calls.is_empty()).then(|| Called::describe(&self.calls));
         said.into_iter().chain(called).collect::<Vec<_>>().join(" and ")
     }
-}
 
-#[derive(Clone)]
-pub struct Evaluation {
-    pub library: Arc<Library>,
-    pub router: Arc<Router>,
-    pub system_prompt: String,
-    pub offer: Offer,
-    pub clock: Clock,
-    pub cache: Option<Arc<ReplyCache>>,
-    /// Each case's query goes into this, in place of a request of our own.
-    pub recorded: Option<Arc<Recorded>>,
-}
-
-impl Evaluation {
-    pub fn with_descriptions(&self, descriptions: &Descriptions) -> Self {
-        let edit = |request: &Arc<Recorded>| {
-            request.with_descriptions(|item| descriptions.get(&item.name).map(String::as_str))
-        };
-        let recorded = self.recorded.as_ref().map(edit).map(Arc::new);
-        Self {
-            library: Arc::new(self.library.with_descriptions(descriptions)),
-            recorded,
-            ..self.clone()
-        }
+    /// The pick, as a report names it.
+    pub fn picked(&self) -> String {
+        names_or_none(&self.called)
     }
 
-    /// Results come in the order of the cases. With no `model`, the router alone is scored.
+    fn fail(&mut self, stage: Stage, detail: String) {
+        (self.outcome, self.stage, self.detail) = (Grade::Fail, Some(stage), Some(detail));
+    }
+}
+
+pub fn names_or_none(names: &[String]) -> String {
+    if names.is_empty() { "no skill".to_owned() } else { names.join(", ") }
+}
+
+/// How a pick's arguments fail its schema.
+pub(super) fn schema_problems(pick: &Pick) -> impl Iterator<Item = &Problem> {
+    pick.problems.iter().filter(|problem| problem.code != ErrorCode::UnknownSkill)
+}
+
+pub(super) fn describe_problem(problem: &Problem) -> String {
+    format!("{}: {} (expected {})", problem.field, problem.message, problem.expected)
+}
+
+/// The parameter that a problem lies in, however deep.
+pub(super) fn parameter_of(problem: &Problem) -> String {
+    problem.field.split(['.', '[']).next().unwrap_or_default().to_owned()
+}
+
+impl Subject {
+    /// Asks each case once for each of `samples`. Results come in the order of the cases.
     pub async fn run<'a>(
         &'a self,
         cases: &'a [Case],
-        model: Option<&'a Client>,
-        repeats: usize,
+        samples: std::ops::Range<usize>,
         concurrency: usize,
     ) -> impl Stream<Item = CaseResult> + 'a {
-        if self.recorded.is_none() {
-            let queries = cases.iter().map(|case| case.query.clone()).collect();
-            self.router.prepare(&self.library, queries).await;
-        }
-        let repeats = if model.is_some() { repeats } else { 1 };
+        self.expect_cases(cases).await;
+        let repeats = if self.sampler.is_some() { samples.len() } else { 1 };
         futures::stream::iter(0..cases.len() * repeats)
-            .map(move |at| self.score(&cases[at / repeats], model, at % repeats))
+            .map(move |at| self.score(&cases[at / repeats], samples.start + at % repeats))
             .buffered(concurrency)
     }
 
-    /// What the workbench would send for this case, before the skills that it would offer are put in.
-    pub async fn prompt(&self, case: &Case) -> (Prompt, Routing) {
-        let mut messages = case.messages().unwrap_or_default();
-        let (mut routing, mut answer, mut called) = (None::<Routing>, "", Vec::new());
-        for message in &messages {
-            match message {
-                Message::Assistant(reply) => {
-                    answer = &reply.text;
-                    called.extend(self.called(&self.as_picks(Reply::clone(reply))));
-                }
-                Message::User(text) => {
-                    let (mut query, called) =
-                        (Query::new(text, Purpose::Trial), std::mem::take(&mut called));
-                    if let Some(routing) = &routing {
-                        query = query.after(LastTurn { routing, called, answer });
-                    }
-                    routing = Some(self.router.route(&self.library, &query).await);
-                }
-                Message::System(_) | Message::Tool { .. } => {}
-            }
-        }
-        let own = messages.iter().map_while(|message| match message {
-            Message::System(text) => Some(text.clone()),
-            _ => None,
-        });
-        let own: Vec<_> = own.collect();
-        messages.drain(..own.len());
-        let system = if own.is_empty() { self.system_prompt.clone() } else { own.join("\n\n") };
-        (Prompt { system, messages, tools: Vec::new() }, routing.unwrap_or_default())
-    }
-
-    /// The request for a case, if there is a model to take it, and what that offers.
-    async fn request(
-        &self,
-        case: &Case,
-        model: Option<&Client>,
-    ) -> (Option<Result<Outgoing>>, Routing) {
-        if let Some(recorded) = &self.recorded {
-            let request = |model| {
-                Ok(recorded
-                    .with_conversation(&case.messages()?)?
-                    .outgoing(model, Sampling::Streamed))
-            };
-            return (model.map(request), recorded.routing());
-        }
-        let (mut prompt, routing) = self.prompt(case).await;
-        let request = model.map(|model| {
-            self.offer.put(&router::offered(&self.library, &routing), &mut prompt);
-            Ok(model.prepare(&prompt, Sampling::Streamed))
-        });
-        (request, routing)
-    }
-
-    /// The reply with a call of each skill that it picked, though it may have called a host's tool.
-    fn as_picks(&self, reply: Reply) -> Reply {
-        let calls = match &self.recorded {
-            Some(recorded) => {
-                let picks = recorded.picks(&reply, &self.clock);
-                picks.iter().map(|pick| ToolCall::new(&pick.name, &pick.arguments)).collect()
-            }
-            None => reply.calls.iter().map(|call| self.offer.resolve(call)).collect(),
-        };
-        Reply { calls, ..reply }
-    }
-
-    fn called(&self, reply: &Reply) -> Vec<String> {
-        let name = |call: &ToolCall| {
-            self.library.get(&call.name).map_or(&call.name, |skill| &skill.name).clone()
-        };
-        reply.calls.iter().map(name).collect()
-    }
-
-    pub async fn score(&self, case: &Case, model: Option<&Client>, repeat: usize) -> CaseResult {
+    async fn score(&self, case: &Case, repeat: usize) -> CaseResult {
         let started = Instant::now();
-        let (request, routing) = &self.request(case, model).await;
-        let ranked = routing.ranked().take(if routing.is_recorded { 0 } else { 10 });
         let mut result = CaseResult {
             query: case.query.clone(),
             expect: case.expected().to_vec(),
             expect_not: case.expect_not.clone(),
-            ranked: ranked.map(|candidate| candidate.name.to_string()).collect(),
             line: case.line,
             context: case.context(),
-            model: model.map(|model| model.name().to_owned()),
+            model: self.sampler.as_ref().map(|sampler| sampler.answerer.name().to_owned()),
             repeat,
-            notes: routing.notes.clone(),
+            outcome: Grade::Pass,
             ..CaseResult::default()
         };
-        let is_expected =
-            |candidate: &&Candidate| case.expected().iter().any(|name| *name == candidate.name);
-        let expected: Vec<_> =
-            routing.candidates.iter().filter(is_expected).take(case.expected().len()).collect();
-        let furthest = expected.into_iter().rev().max_by_key(|candidate| candidate.stage());
-        let fault = match (model.zip(request.as_ref()), furthest) {
-            (None, None) if case.expect.is_none() => {
-                let would_pass = |name: &&String| {
-                    routing.candidate(name).is_some_and(|found| found.offered)
-                        && not_first(routing, name).is_none()
-                };
-                let found = case.expect_not.iter().find(would_pass);
-                found.map(|name| {
-                    (Stage::Recall, format!("the router chose {name}, which it must not"))
-                })
-            }
-            (None, None) => return CaseResult { duration_ms: millis_since(started), ..result },
-            (None, Some(best)) if !best.offered => {
-                Some((best.stage(), routing.fate(&best.name, None)))
-            }
-            (None, Some(best)) => {
-                not_first(routing, &best.name).map(|detail| (Stage::Recall, detail))
-            }
-            (Some((model, request)), best) => {
-                match self.ask(model, request, repeat, &mut result).await {
-                    Ok(reply) => self.fault_in(&reply, case, &result.called, best, routing),
-                    Err(error) => {
-                        let (outcome, detail) = (Verdict::Error, Some(format!("{error:#}")));
-                        let cause = error.downcast_ref::<ModelError>().map(|error| &error.cause);
-                        return CaseResult {
-                            outcome,
-                            detail,
-                            is_unusable: cause == Some(&Cause::Unusable),
-                            duration_ms: millis_since(started),
-                            ..result
-                        };
-                    }
-                }
-            }
-        };
-        let (stage, detail) = fault.unzip();
-        let outcome = if stage.is_some() { Verdict::Fail } else { Verdict::Pass };
-        CaseResult { outcome, stage, detail, duration_ms: millis_since(started), ..result }
+        if let Err(error) = self.grade(case, &mut result).await {
+            let cause = error.downcast_ref::<ModelError>().map(|error| &error.cause);
+            result.is_unusable = cause == Some(&Cause::Unusable);
+            (result.outcome, result.detail) = (Grade::Error, Some(format!("{error:#}")));
+        }
+        CaseResult { duration_ms: millis_since(started), ..result }
     }
 
-    /// Gives the reply as picks, and puts all of it in `result`.
-    async fn ask(
-        &self,
-        model: &Client,
-        request: &Result<Outgoing>,
-        repeat: usize,
-        result: &mut CaseResult,
-    ) -> Result<Reply> {
-        let request = request.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-        let (reply, cached) = match &self.cache {
-            Some(cache) => cache.reply(model, request, repeat).await?,
-            None => (model.sample(request).await?, false),
+    async fn grade(&self, case: &Case, result: &mut CaseResult) -> Result<()> {
+        let Prepared { request, routing } = self.prepare(case).await?;
+        result.notes.clone_from(&routing.notes);
+        if !routing.is_recorded {
+            result.ranked = routing.ranked().take(10).map(|found| found.name.to_string()).collect();
+        }
+        let is_expected =
+            |found: &&Candidate| case.expected().iter().any(|name| *name == found.name);
+        let expected = routing.candidates.iter().filter(is_expected).take(case.expected().len());
+        let furthest = Vec::from_iter(expected).into_iter().rev().max_by_key(|found| found.stage());
+        let (Some(sampler), Some(request)) = (&self.sampler, request) else {
+            grade_ranking(case, &routing, furthest, result);
+            return Ok(());
         };
-        let written = reply.written_call(request.tools.iter().map(|tool| tool.name.as_str()));
-        result.notes.extend(written.map(describe_written_call));
+        let expected: Vec<_> = case.expected().iter().flat_map(|name| self.find(name)).collect();
+        if let Some(unknown) = expected.iter().find(|own| own.sighting.seen == Seen::Unknown) {
+            bail!(unknown.hidden().unwrap_or_default());
+        }
+        let sample = sampler.sample(&request, Sampling::Streamed, result.repeat).await?;
+        let (reply, picks) = (&sample.reply, self.picks(&request, &sample.reply));
+        result.notes.extend(request.written_call(reply).map(describe_written_call));
         result.notes.extend(reply.cut_short().map(|cut| match reply.calls.is_empty() {
             true => format!("{cut} It counts as calling nothing."),
             false => format!("{cut} It was repeating a call. That counts as its pick, though in a conversation nothing would run."),
         }));
-        let reply = self.as_picks(reply);
-        (result.called, result.cached, result.tokens) =
-            (self.called(&reply), cached, reply.usage.total());
-        let called = |(name, call): (&String, &ToolCall)| Called {
-            name: name.clone(),
-            arguments: call.arguments_value(),
-        };
-        result.calls = result.called.iter().zip(&reply.calls).map(called).collect();
+        (result.cached, result.tokens) = (sample.is_cached, reply.usage.total());
         result.text.clone_from(&reply.text);
-        Ok(reply)
-    }
+        for pick in &picks {
+            result.called.push(pick.name.clone());
+            result
+                .calls
+                .push(Called { name: pick.name.clone(), arguments: pick.arguments.clone() });
+            result.invalid.extend(schema_problems(pick).map(describe_problem));
+        }
 
-    /// `best` is the expected skill that got furthest.
-    fn fault_in(
-        &self,
-        reply: &Reply,
-        case: &Case,
-        called: &[String],
-        best: Option<&Candidate>,
-        routing: &Routing,
-    ) -> Option<(Stage, String)> {
-        let at_model = |detail: String| Some((Stage::Model, detail));
         if let Some(refusal) = &reply.bad_call {
-            return at_model(format!("{refusal} The model wrote: {}", reply.text));
+            result.fail(Stage::Model, format!("{refusal} The model wrote: {}", reply.text));
+        } else if case.accepts(&result.called) {
+            self.grade_arguments(case, &picks, result);
+        } else if let Some(name) = result.called.iter().find(|name| case.expect_not.contains(name))
+        {
+            result.fail(Stage::Model, format!("it called {name}, which it must not"));
+        } else if let Some(lost) = furthest.filter(|found| !found.offered) {
+            result.fail(lost.stage(), routing.fate(&lost.name, None));
+        } else if let Some(own) =
+            expected.first().filter(|_| !expected.iter().any(|own| own.is_offered()))
+        {
+            result.fail(Stage::Rule, own.hidden().unwrap_or_default());
+        } else {
+            let (expected, picked) = (names_or_none(case.expected()), result.picked());
+            let outcome = if picks.is_empty() {
+                "nothing was called".into()
+            } else {
+                format!("it picked {picked}")
+            };
+            result.fail(Stage::Model, format!("expected {expected}, but {outcome}"));
         }
-        if let Some(forbidden) = called.iter().find(|name| case.expect_not.contains(name)) {
-            return at_model(format!("it called {forbidden}, which it must not"));
-        }
-        match best {
-            None if case.expect.is_none() || called.is_empty() => None,
-            None => at_model(format!("no skill was expected, but it called {}", called.join(", "))),
-            Some(best) if !called.iter().any(|name| case.expected().contains(name)) => {
-                Some((best.stage(), routing.fate(&best.name, Some(called))))
-            }
-            Some(_) => self.wrong_arguments(case, reply).and_then(at_model),
-        }
+        Ok(())
     }
 
     /// Both sides are normalised first, as the call path would.
-    fn wrong_arguments(&self, case: &Case, reply: &Reply) -> Option<String> {
-        let wanted = case.arguments.as_ref()?;
-        let mut sent = Vec::new();
-        for call in &reply.calls {
-            let Some(skill) =
-                self.library.get(&call.name).filter(|skill| case.expected().contains(&skill.name))
-            else {
-                continue;
-            };
-            let [actual, expected] = [call.arguments_value(), wanted.clone().into()]
-                .map(|arguments| normalise(&skill.parameters, &arguments, &self.clock));
-            if wanted.keys().all(|name| formats::contains_json(&actual[name], &expected[name])) {
-                return None;
-            }
-            sent.push(call.arguments.as_str());
+    fn grade_arguments(&self, case: &Case, picks: &[Pick], result: &mut CaseResult) {
+        let own = || picks.iter().filter(|pick| case.expected().contains(&pick.name));
+        result.faulty_parameters = own().flat_map(schema_problems).map(parameter_of).collect();
+        let Some(wanted) = &case.arguments else { return };
+        let differing = |pick: &Pick| -> Vec<String> {
+            let schema = self.get(&pick.name).map_or(&Value::Null, |own| &own.skill.parameters);
+            let [actual, expected] = [&pick.arguments, &wanted.clone().into()]
+                .map(|arguments| normalise(schema, arguments, &self.clock));
+            let differs = |name: &&String| !formats::contains_json(&actual[name], &expected[name]);
+            wanted.keys().filter(differs).cloned().collect()
+        };
+        if let Some(names) = own().map(differing).min_by_key(Vec::len).filter(|all| !all.is_empty())
+        {
+            let sent: Vec<_> = own().map(|pick| pick.arguments.to_string()).collect();
+            result.faulty_parameters.extend(names);
+            result.fail(
+                Stage::Model,
+                format!("the right skill with other arguments: {}", sent.join(" ")),
+            );
         }
-        Some(format!("the right skill with other arguments: {}", sent.join(" ")))
+    }
+}
+
+/// `furthest` is the expected skill that got furthest.
+fn grade_ranking(
+    case: &Case,
+    routing: &Routing,
+    furthest: Option<&Candidate>,
+    result: &mut CaseResult,
+) {
+    match furthest {
+        Some(lost) if !lost.offered => result.fail(lost.stage(), routing.fate(&lost.name, None)),
+        Some(offered) => {
+            if let Some(detail) = not_first(routing, &offered.name) {
+                result.fail(Stage::Recall, detail);
+            }
+        }
+        None if case.expect.is_some() => result.outcome = Grade::Unscored,
+        None => {
+            let would_pass = |name: &&String| {
+                routing.candidate(name).is_some_and(|found| found.offered)
+                    && not_first(routing, name).is_none()
+            };
+            if let Some(name) = case.expect_not.iter().find(would_pass) {
+                result.fail(Stage::Recall, format!("the router chose {name}, which it must not"));
+            }
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::runtime::{Caller, Operator};
 use crate::skill::ErrorCode;
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, lock, text};
-use crate::trace::{Answer, CallRecord, Ending, Fault, Question, Wrote};
+use crate::trace::{Answer, CallRecord, Ending, Event, Fault, Kind, Question, TurnSummary, Wrote};
 use crate::wire::{Reply, ToolCall};
 
 pub const VERSION: u32 = 1;
@@ -87,6 +87,10 @@ struct Expectation {
     /// Writes that were sent and did not certainly fail.
     writes: Option<usize>,
     ending: Ending,
+    /// One for each change that the turn made, in order: its skill, or a part of its summary.
+    changed: Option<Vec<String>>,
+    /// Whether the answer claims a change that no call made.
+    claim_unbacked: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -160,6 +164,13 @@ impl Scenario {
                         turn.referenced.line()
                     );
                 }
+                let Expectation { changed, claim_unbacked, .. } = &turn.value.expect;
+                if turn.value.user.is_none() && (changed.is_some() || claim_unbacked.is_some()) {
+                    bail!(
+                        "line {}: `changed` and `claim_unbacked` need a turn with `user`",
+                        turn.referenced.line()
+                    );
+                }
             }
             Ok(scenario)
         })
@@ -212,8 +223,9 @@ impl Turn {
             dry_run: self.dry_run,
             turn: None,
         };
-        let before = runtime.journal.memory(|memory| memory.calls.len());
-        let mut summary = crate::trace::TurnSummary::default();
+        let (before, events_before) =
+            runtime.journal.memory(|memory| (memory.calls.len(), memory.events.len()));
+        let mut summary = TurnSummary::default();
         match (&self.user, &self.call) {
             (Some(text), _) => summary = agent.turn(text, caller).await,
             (_, Some(call)) => drop(agent.call(&call.skill, call.arguments.clone(), &caller).await),
@@ -228,6 +240,9 @@ impl Turn {
                 .filter(|name| calls.iter().any(|call| call.skill == **name))
                 .map(|name| format!("{name} was called")),
         );
+        let events = runtime.journal.memory(|memory| memory.events[events_before..].to_vec());
+        faults.extend(self.expect.fault_in_changes(&summary));
+        faults.extend(self.expect.fault_in_claims(&events));
         if summary.ending != self.expect.ending {
             faults.push(format!("the turn ended as {}: {}", json!(summary.ending), summary.text));
         }
@@ -253,6 +268,30 @@ impl Turn {
 }
 
 impl Expectation {
+    fn fault_in_changes(&self, summary: &TurnSummary) -> Option<String> {
+        let (expected, changed) =
+            (self.changed.as_ref()?, summary.changed.as_deref().unwrap_or_default());
+        let fits = expected.len() == changed.len()
+            && expected.iter().zip(changed).all(|(expected, change)| {
+                *expected == change.skill || change.summary.contains(expected)
+            });
+        (!fits).then(|| {
+            format!("expected the changes {}, but there were {}", json!(expected), json!(changed))
+        })
+    }
+
+    fn fault_in_claims(&self, events: &[Arc<Event>]) -> Option<String> {
+        let claim = events.iter().find_map(|event| match &event.kind {
+            Kind::ClaimUnbacked { text } => Some(text),
+            _ => None,
+        });
+        match (self.claim_unbacked?, claim) {
+            (false, Some(claim)) => Some(crate::trace::describe_claim(claim)),
+            (true, None) => Some("expected an unbacked claim, but the answer has none".to_owned()),
+            _ => None,
+        }
+    }
+
     fn faults_in(&self, calls: &[Arc<CallRecord>]) -> Vec<String> {
         let mut faults = Vec::new();
         let mut rest = calls.iter();

@@ -19,7 +19,8 @@ pub use output::interpret;
 
 use crate::skill::{ErrorCode, Failure, Library, Problem, Run, Sandbox, Skill};
 use crate::support::data::Data;
-use crate::trace::{CallRecord, PlanStep};
+use crate::support::text::Language;
+use crate::trace::{CallRecord, Fact, PlanStep};
 
 /// Takes one line for the skill log.
 pub type Log<'a> = &'a (dyn Fn(&str) + Sync);
@@ -29,6 +30,13 @@ pub type Log<'a> = &'a (dyn Fn(&str) + Sync);
 pub trait Steps: Sync {
     async fn call(&self, step: &str, skill: &str, arguments: Value, key: String)
     -> Arc<CallRecord>;
+    /// The first of these keys under which this very write was sent, and did not certainly fail.
+    fn sent_under(
+        &self,
+        skill: &str,
+        arguments: &Value,
+        keys: Vec<String>,
+    ) -> anyhow::Result<Option<String>>;
     fn library(&self) -> Arc<Library>;
     fn is_dry_run(&self) -> bool;
 }
@@ -43,6 +51,16 @@ pub struct Invocation<'a> {
     pub sandbox: &'a Sandbox,
     pub log: Log<'a>,
     pub steps: &'a dyn Steps,
+}
+
+/// A call as a person should see it before they approve it.
+#[derive(Default)]
+pub struct Explanation {
+    /// In place of the effect that `check` gave, where that has the warnings in it.
+    pub effect: Option<String>,
+    /// In place of the arguments, so they must leave none out.
+    pub facts: Vec<Fact>,
+    pub warnings: Vec<String>,
 }
 
 #[async_trait]
@@ -60,6 +78,41 @@ pub trait Executor: Send + Sync {
         _planned: &[PlanStep],
     ) -> Result<Option<String>, Failure> {
         Ok(None)
+    }
+
+    /// `said` is the person's request, if a model made the call from it.
+    fn explain(
+        &self,
+        _skill: &Skill,
+        _arguments: &Value,
+        _said: Option<&str>,
+    ) -> Option<Explanation> {
+        None
+    }
+
+    /// What a write changed, in the past tense. An empty list says that it changed nothing.
+    fn changes(
+        &self,
+        _skill: &Skill,
+        _call: &CallRecord,
+        _language: Language,
+    ) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Whether `said` plainly names another day, time or place than the one that a write gave.
+    fn differs(&self, _skill: &Skill, _call: &CallRecord, _said: &str) -> bool {
+        false
+    }
+
+    /// Whether `call` may do over again what `earlier` did in another branch.
+    fn are_related(
+        &self,
+        _skill: &Skill,
+        _earlier: &CallRecord,
+        _call: &CallRecord,
+    ) -> Option<bool> {
+        None
     }
 
     /// Set-up that does not count against the time-out.

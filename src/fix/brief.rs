@@ -1,160 +1,195 @@
-//! What the writer is told, when it is asked for one skill's new description.
+//! What the writer is told, when it is asked for one new description.
 
 use std::collections::BTreeSet;
 
-use super::orders::{Ending, Form, Orders};
-use super::writer::{self, brief, is_terse, portrait};
-use crate::eval::{CaseResult, Verdict};
-use crate::skill::{Library, Skill};
+use crate::eval::why::Culprit;
+use crate::eval::{BoundSkill, CaseResult, Subject};
+use crate::skill::{Field, Run, Skill, fill};
 use crate::support::text;
 
-const CASES_SHOWN: usize = 4;
-const RIVALS_SHOWN: usize = 3;
+const DESCRIPTION: &str = include_str!("../../assets/prompts/description.md");
+const PARAMETER: &str = include_str!("../../assets/prompts/parameter.md");
+/// What the writer answers if another skill does the same job.
+pub const SAME_JOB: &str = "SAME";
+const CASES_SHOWN: usize = 8;
+const RIVALS_SHOWN: usize = 4;
+const RESULTS_SHOWN: usize = 2;
 
 pub struct Brief<'a> {
-    pub skill: &'a Skill,
-    pub library: &'a Library,
-    /// Of the training cases alone.
+    pub subject: &'a Subject,
+    pub skill: &'a BoundSkill,
+    pub culprit: &'a Culprit,
+    /// Of the target and the training cases alone.
     pub results: &'a [CaseResult],
     pub refused: &'a [Refusal],
-    /// Whether a proposal for this skill has been kept already.
-    pub is_edited: bool,
-    pub answers_in_words: bool,
+    /// The model tells it from its rival only by their order.
+    pub is_tied: bool,
 }
 
-/// A proposal that was not kept. One that was never tried has no text.
-#[derive(Default)]
+/// A text that the writer gave, and why it was not kept.
 pub struct Refusal {
     pub text: String,
-    /// The cases that it took from others.
-    pub took: Vec<CaseResult>,
+    pub reason: String,
 }
 
-/// Also by a reply that ran on or was empty, which a clearer description can cure too.
-pub fn is_missed(result: &CaseResult, name: &str) -> bool {
-    result.outcome != Verdict::Pass && result.expect.iter().any(|own| own == name)
+/// A skill on one line.
+pub fn summary(skill: &Skill) -> String {
+    format!("{}: {}", skill.name, text::clip(&text::squeeze(&skill.description), 600))
 }
 
-pub fn is_stolen_by(result: &CaseResult, name: &str) -> bool {
-    result.outcome == Verdict::Fail
-        && !is_missed(result, name)
-        && result.called.iter().any(|own| own == name)
+/// What its author gave beside the description, that tells what it does.
+fn facts(skill: &Skill) -> Vec<String> {
+    let mut facts = Vec::new();
+    if skill.properties().next().is_some() {
+        facts.push(format!("Its parameters:\n{}", text::clip(&skill.parameters.to_string(), 4000)));
+    }
+    if let Some(schema) = &skill.returns {
+        facts.push(format!("What it returns:\n{}", text::clip(&schema.to_string(), 1500)));
+    }
+    if !skill.body.is_empty() {
+        facts.push(format!(
+            "Its instructions:\n<instructions>\n{}\n</instructions>",
+            text::clip(&skill.body, 8000)
+        ));
+    }
+    if let Some(when) = &skill.when_to_use {
+        facts.push(format!("Its `when_to_use`, which the model also reads:\n{when}"));
+    }
+    facts
 }
 
-/// A line for each case or skill that the writer is shown.
-#[derive(Default)]
-struct Evidence {
-    missed: Vec<String>,
-    stolen: Vec<String>,
-    rivals: Vec<String>,
+pub fn portrait(skill: &Skill) -> String {
+    let description = format!("Its description:\n{}", skill.own_description());
+    [description].into_iter().chain(facts(skill)).collect::<Vec<_>>().join("\n\n")
+}
+
+fn listed(heading: &str, lines: impl Iterator<Item = String>) -> Option<String> {
+    let lines: String = lines.take(CASES_SHOWN).map(|line| format!("\n- {line}")).collect();
+    (!lines.is_empty()).then(|| format!("{heading}{lines}"))
 }
 
 fn query(result: &CaseResult) -> String {
-    text::clip(&text::squeeze(&result.query), 300)
+    format!("\"{}\"", text::clip(&text::squeeze(&result.query), 400))
 }
 
 impl Brief<'_> {
-    fn is_chinese(&self) -> bool {
-        writer::is_chinese(self.library)
-    }
-
-    fn missed(&self) -> impl Iterator<Item = &CaseResult> {
-        self.results.iter().filter(|result| is_missed(result, &self.skill.name))
-    }
-
-    /// A small writer copies a rival's wording, even from a near miss, and the excuses in a reply.
-    /// So its first try is from the skill's own plain requests alone.
-    fn plain_evidence(&self) -> Evidence {
-        let (plain, near): (Vec<_>, Vec<_>) =
-            self.missed().partition(|result| result.expect_not.is_empty());
-        let missed = if plain.is_empty() { near } else { plain };
-        Evidence {
-            missed: missed.into_iter().take(CASES_SHOWN).map(query).collect(),
-            ..Evidence::default()
-        }
-    }
-
-    fn full_evidence(&self) -> Evidence {
-        let name = &self.skill.name;
-        let missed: Vec<_> = self.missed().take(CASES_SHOWN).collect();
-        let stolen: Vec<_> = (self.refused.last().iter().flat_map(|refusal| &refusal.took))
-            .chain(self.results.iter().filter(|result| is_stolen_by(result, name)))
-            .take(CASES_SHOWN)
-            .collect();
-        let rivals: BTreeSet<_> = (missed.iter().flat_map(|result| &result.called))
-            .chain(stolen.iter().flat_map(|result| &result.expect))
-            .filter(|rival| *rival != name)
-            .collect();
-        let with_reply = |result: &CaseResult| match result.called.first() {
-            Some(called) if called != name => format!("{} → {called}", query(result)),
-            _ if result.is_unusable => query(result),
-            _ => format!("{} → {}", query(result), text::clip(&result.reply(), 120)),
-        };
-        let with_need = |result: &CaseResult| match result.expect.first() {
-            Some(needed) => format!("{} → {needed}", query(result)),
-            None => query(result),
-        };
-        let rivals = rivals.into_iter().filter_map(|rival| self.library.get(rival));
-        Evidence {
-            missed: missed.into_iter().map(with_reply).collect(),
-            stolen: stolen.into_iter().map(with_need).collect(),
-            rivals: rivals.take(RIVALS_SHOWN).map(|rival| brief(rival)).collect(),
-        }
-    }
-
-    fn evidence(&self) -> Evidence {
-        let says_too_little = self.missed().next().is_some() || is_terse(&self.skill.description);
-        match self.refused.is_empty() && says_too_little {
-            true => self.plain_evidence(),
-            false => self.full_evidence(),
-        }
-    }
-
     pub fn task(&self) -> String {
-        let (name, Evidence { missed, stolen, rivals }) = (&self.skill.name, self.evidence());
-        // Shown only what it took from others, a small writer describes the others.
-        let is_own =
-            |result: &&CaseResult| result.outcome == Verdict::Pass && result.expect.contains(name);
-        let own = self.results.iter().filter(is_own).take(CASES_SHOWN / 2).map(query).collect();
-        let (opening, headings) = match self.is_chinese() {
-            false => (
-                "Rewrite the description of this tool, so that an assistant picks it at the right times.",
-                [
-                    "It was rightly picked for these:",
-                    "It should have been picked for these, but the assistant did otherwise:",
-                    "It was wrongly picked for these, which need another tool or none:",
-                    "It is confused with:",
-                ],
-            ),
-            true => (
-                "改写这个工具的描述，让助手在合适的时候选用它。",
-                [
-                    "这些请求选它是对的：",
-                    "这些请求本该选它，但助手没有：",
-                    "这些请求不该选它：",
-                    "它容易与这些工具混淆：",
-                ],
-            ),
+        let (skill, field) = (&self.skill.skill, &self.culprit.field);
+        let (template, parameter) = match field {
+            Field::Description => (DESCRIPTION, ""),
+            Field::Parameter(name) => (PARAMETER, name.as_str()),
         };
-        let parts = headings.iter().zip([own, missed, stolen, rivals]);
-        let parts: String = (parts.filter(|(_, list)| !list.is_empty()))
-            .map(|(heading, list)| format!("{heading}\n- {}\n", list.join("\n- ")))
-            .collect();
-        format!("{opening}\n{}\n{parts}\n{}", portrait(self.skill), self.orders().in_full(name))
+        let task = fill(template, |name| match name {
+            "name" => Some(skill.name.clone()),
+            "parameter" => Some(parameter.to_owned()),
+            "present" => Some(
+                Some(skill.text_of(field)).filter(|own| !own.is_empty()).unwrap_or("(none)").into(),
+            ),
+            "evidence" => Some(self.evidence().join("\n\n")),
+            "problem" => Some(self.problem().join("\n\n")),
+            _ => None,
+        });
+        task.replace("\n\n\n\n", "\n\n")
     }
 
-    pub fn orders(&self) -> Orders {
-        // Asked for a limit where nothing was taken, it rules out the very requests that were missed.
-        let has_limit = !self.evidence().stolen.is_empty();
-        let ending = self.answers_in_words.then(|| Ending::of(self.skill));
-        // What was kept may lack nothing but the ending, so its form gets another try.
-        let is_spent = self.is_edited && ending.is_none_or(|ending| ending.ends(self.skill));
-        Orders {
-            form: Form::after(self.refused.len() + usize::from(is_spent)),
-            has_limit,
-            ending,
-            has_instructions: !self.skill.body.trim().is_empty(),
-            is_chinese: self.is_chinese(),
+    /// The task's own words, with none of the skill's or the cases'.
+    pub fn instructions(&self) -> String {
+        let ours =
+            self.problem().into_iter().filter_map(|part| Some(part.lines().next()?.to_owned()));
+        [DESCRIPTION.to_owned(), PARAMETER.to_owned()]
+            .into_iter()
+            .chain(ours)
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    fn evidence(&self) -> Vec<String> {
+        let skill = &self.skill.skill;
+        let mut evidence = facts(skill);
+        if self.culprit.field != Field::Description {
+            evidence.insert(0, format!("The skill's description:\n{}", skill.description));
         }
+        if skill.is_write() {
+            evidence.push("A call of it may change things.".into());
+        }
+        let mut results = self.subject.results_of(self.skill);
+        if let (Run::Mock(result), Some(_)) = (&skill.run, skill.home()) {
+            results.push(result.to_string());
+        }
+        let results = results
+            .iter()
+            .take(RESULTS_SHOWN)
+            .map(|result| text::clip(&text::squeeze(result), 600));
+        evidence.extend(listed("It has returned:", results));
+        evidence
+    }
+
+    fn problem(&self) -> Vec<String> {
+        let name = self.skill.name();
+        let own = || self.results.iter().filter(|result| result.expects(name));
+        let mut parts = Vec::new();
+        if let Field::Parameter(_) = self.culprit.field {
+            let fault = |result: &CaseResult| {
+                let faults =
+                    Vec::from_iter(result.invalid.iter().chain(&result.detail).map(String::as_str));
+                format!(
+                    "{} got {}. The fault: {}",
+                    query(result),
+                    result.reply(),
+                    faults.join("; ")
+                )
+            };
+            parts.extend(listed(
+                "These requests went wrong:",
+                own().filter(|result| !result.is_right()).map(fault),
+            ));
+        } else {
+            let missed = || own().filter(|result| !result.is_right());
+            let taken = || self.results.iter().filter(|result| result.was_taken_by(name));
+            let with_pick = |result: &CaseResult| match &result.called[..] {
+                [] => format!("{} (the model called nothing)", query(result)),
+                _ => format!("{} (the model called {})", query(result), result.picked()),
+            };
+            let with_need = |result: &CaseResult| match result.expect.first() {
+                Some(needed) => format!("{} (it needs {needed})", query(result)),
+                None => format!("{} (it needs no skill)", query(result)),
+            };
+            let rivals: BTreeSet<_> = missed()
+                .flat_map(|result| &result.called)
+                .chain(taken().flat_map(|result| &result.expect))
+                .collect();
+            let rivals = rivals
+                .into_iter()
+                .filter(|rival| *rival != name)
+                .filter_map(|rival| self.subject.get(rival));
+            parts.extend(listed(
+                "The model should have picked it for these requests, but did not:",
+                missed().map(with_pick),
+            ));
+            parts.extend(listed("The model wrongly picked it for these:", taken().map(with_need)));
+            parts.extend(listed(
+                "The model rightly picked it for these:",
+                own().filter(|result| result.is_right()).take(CASES_SHOWN / 2).map(query),
+            ));
+            parts.extend(listed(
+                "It is confused with these other skills:",
+                rivals.take(RIVALS_SHOWN).map(|rival| summary(&rival.skill)),
+            ));
+        }
+        parts.extend(self.culprit.sentence.iter().map(|sentence| {
+            format!("Experiments show that this one sentence causes the wrong pick. Change it, and keep the others as they are:\n{sentence}")
+        }));
+        parts.extend(self.subject.cut_description(self.skill).map(|shown| {
+            let length = shown.chars().count();
+            format!("The agent cuts the description after {length} characters, so what matters must come before that. The model saw only:\n{shown}")
+        }));
+        if self.is_tied {
+            parts.push(format!("If the evidence shows that the two skills do the very same job, reply with the word {SAME_JOB} and nothing else."));
+        }
+        let refusal = |Refusal { text, reason }: &Refusal| {
+            format!("\"{}\" was refused: {reason}", text::clip(text, 1100))
+        };
+        parts.extend(listed("Earlier attempts:", self.refused.iter().map(refusal)));
+        parts
     }
 }

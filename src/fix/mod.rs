@@ -1,21 +1,18 @@
 //! What a model writes for a library: cases, example requests, and better descriptions with their proof.
 
-mod asks;
 mod brief;
-mod candidate;
 pub mod drafts;
-mod glossary;
-mod lessons;
+mod findings;
 mod listing;
-mod orders;
 mod outcome;
-mod plan;
-mod proposal;
+mod proof;
+pub mod proposal;
+mod rounds;
 mod search;
 mod split;
-mod writer;
+mod text;
+mod vetting;
 
 pub use outcome::{Outcome, Verdict};
-pub use plan::{FixPlan, Proposal};
-pub use search::Search;
-pub use writer::Writer;
+pub use search::{Fix, Question};
+pub use text::Fact;

@@ -1,132 +1,144 @@
-//! Asks the writer for one skill's new description, and vets what it gives.
+//! Some edits with the files that they go to, kept so that exactly these can be saved later.
 
-use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use unicode_segmentation::UnicodeSegmentation;
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::brief::Brief;
-use super::writer::{self, Writer};
-use crate::skill::Skill;
-use crate::skill::lint::{self, Language, Severity};
-use crate::support::{terms, text};
-use crate::wire::Stop;
+use crate::eval::{BoundSkill, Subject};
+use crate::skill::dialects::{self, ToolFile};
+use crate::skill::history::History;
+use crate::skill::{Edit, Home, Mirror, Skill, bundled, discover, manifest};
+use crate::support::{files, fingerprint};
 
-/// What the Agent Skills specification allows.
-const LONGEST: usize = 1024;
-/// A run of this many words is a copy. Each Han character counts as a word, so it takes more.
-const COPIED_RUN: [usize; 2] = [5, 8];
-/// Fewer words than this are a topic, though they be a whole query.
-const SHORTEST_COPY: [usize; 2] = [3, 5];
-/// A word with this many digits is a case's own value, such as an order's number.
-const SHORTEST_ID: usize = 4;
-
-impl Brief<'_> {
-    /// `None` if what the writer gives cannot be used. `queries` are those that it may not copy.
-    pub async fn propose(&self, writer: &Writer, queries: &[&str]) -> Result<Option<String>> {
-        let reply = writer.ask(&self.orders().lessons(), self.task()).await?;
-        let text = without_heading(writer::unquoted(&reply.text), &self.skill.name);
-        let errors = |skill: &Skill| {
-            let findings =
-                lint::lint_one(skill, self.library, Language::En, |rule| rule != lint::PORTABILITY);
-            findings
-                .into_iter()
-                .filter(|finding| finding.severity == Severity::Error)
-                .map(|finding| finding.rule)
-                .collect::<Vec<_>>()
-        };
-        let (old, new) = (
-            errors(self.skill),
-            errors(&Skill { description: text.clone(), ..self.skill.clone() }),
-        );
-        let (before, style) = (&self.skill.description, self.orders().on_style(&self.skill.name));
-        let authors = format!("{before} {}", self.skill.body);
-        let is_copy = queries.iter().any(|query| copies(&text, query, &authors))
-            || style.unicode_sentences().any(|order| text.contains(order.trim()));
-        let runs_on =
-            reply.stop() == Stop::Length || text.chars().count() > LONGEST || repeats(&text);
-        let fails_lint = text.is_empty()
-            || text::visible(&text) != text
-            || new.iter().any(|rule| !old.contains(rule));
-        let is_old =
-            text == before.trim() || self.refused.iter().any(|refusal| refusal.text == text);
-        let is_a_rivals = (self.library.available())
-            .any(|rival| describes_instead(&text, &rival.name, &self.skill.name));
-        Ok((!(is_copy || runs_on || fails_lint || is_old || is_a_rivals)).then_some(text))
-    }
+#[derive(Default, Serialize, Deserialize)]
+pub struct Proposal {
+    edits: Vec<Placed>,
 }
 
-/// Words that the skill had `before` are its author's, though a case drafted from it may share them.
-fn copies(proposal: &str, query: &str, before: &str) -> bool {
-    let words = |text: &str| text.unicode_words().map(str::to_lowercase).collect::<Vec<_>>();
-    let (asked, script) = (words(query), usize::from(query.contains(text::is_han)));
-    let length = asked.len().clamp(SHORTEST_COPY[script], COPIED_RUN[script]);
-    let (proposal, before) = (words(proposal), words(before));
-    let has = |text: &[String], run: &[String]| text.windows(length).any(|own| own == run);
-    let is_id = |word: &String| word.matches(|c: char| c.is_ascii_digit()).count() >= SHORTEST_ID;
-    asked.windows(length).any(|run| has(&proposal, run) && !has(&before, run))
-        || asked.iter().any(|word| is_id(word) && proposal.contains(word) && !before.contains(word))
+#[derive(Serialize, Deserialize)]
+struct Placed {
+    #[serde(flatten)]
+    edit: Edit,
+    /// `None` where the description is in no file of the user's.
+    path: Option<PathBuf>,
+    /// The name in that file, where the library knows it by another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    declared_name: Option<String>,
+    /// Identical files, which change with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    copies: Vec<PathBuf>,
+    /// Where the proposal was made just now.
+    #[serde(skip)]
+    loaded: Option<Skill>,
 }
 
-/// As "Cancels an order." does for `create_return`, beside `cancel_order`. Such a proposal can win
-/// a few cases by chance, and is false.
-fn describes_instead(proposal: &str, rival: &str, own: &str) -> bool {
-    let stems = |text: &str| Vec::from_iter(terms::words(text).into_iter().map(|(stem, _)| stem));
-    let (opening, rival) =
-        (stems(proposal.unicode_sentences().next().unwrap_or_default()), stems(rival));
-    let mut distinct = stems(own);
-    distinct.retain(|stem| !rival.contains(stem));
-    rival.len() > 1
-        && opening.starts_with(&rival)
-        && !distinct.is_empty()
-        && !distinct.iter().any(|stem| opening.contains(stem))
+/// What came of saving a proposal.
+#[derive(Default)]
+pub struct Saved {
+    pub written: Vec<Skill>,
+    /// The edits that have no file to go to.
+    pub homeless: Vec<Edit>,
+    /// What stopped it. The skills in `written` were saved before that.
+    pub error: Option<anyhow::Error>,
 }
 
-/// A small writer can fall into a loop, and every request would then pay for it.
-fn repeats(written: &str) -> bool {
-    let mut said = HashSet::new();
-    let sentences = written.unicode_sentences().filter(|said| said.unicode_words().count() > 2);
-    !sentences.map(str::trim).all(|sentence| said.insert(sentence))
-}
-
-/// Writers repeat the heading that they were shown, as in `get_order(order):`.
-fn without_heading(written: &str, name: &str) -> String {
-    let heading = format!(r"(?i)^[`*]*{}(\([^)]*\))?[`*]*\s*[:：][`*]*", regex::escape(name));
-    text::pattern(&heading).replace(written, "").trim().to_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_proposal_may_not_open_with_a_rivals_job() {
-        assert!(describes_instead(
-            "Cancels an order. Returns it.",
-            "cancel_order",
-            "create_return"
-        ));
-        assert!(!describes_instead("Gets an order's invoice.", "get_order", "get_invoice"));
-        assert!(!describes_instead("Gets the bill for an order.", "get_order", "get_invoice"));
-        assert!(!describes_instead("Cancels an order.", "cancel_order", "cancel_order"));
-    }
-
-    #[test]
-    fn a_cases_own_number_is_a_copy() {
-        assert!(copies("Use for order 34567.", "Is 34567 here?", "Orders."));
-        assert!(!copies("Files form 1040.", "Is my 1040 late?", "Form 1040."));
-        assert!(!copies("Converts to mp3.", "I want an mp3", "Audio."));
-    }
-
-    #[test]
-    fn a_repeated_heading_is_no_part_of_a_description() {
-        for heading in
-            ["", "get_order: ", "Get_order: ", "get_order(order): ", "**get_order(a, b)**："]
-        {
-            assert_eq!(
-                without_heading(&format!("{heading}Finds it: fast."), "get_order"),
-                "Finds it: fast."
-            );
+impl Proposal {
+    pub fn of(edits: &[Edit], subject: &Subject) -> Result<Self> {
+        let mut placed = Vec::new();
+        for edit in edits {
+            let skill = subject.get(&edit.skill).and_then(BoundSkill::file);
+            skill.into_iter().try_for_each(bundled::ensure_on_disk)?;
+            let mirrors = skill.iter().flat_map(|skill| &skill.mirrors);
+            placed.push(Placed {
+                edit: edit.clone(),
+                loaded: skill.cloned(),
+                path: skill.map(|skill| std::path::absolute(&skill.path)).transpose()?,
+                declared_name: skill
+                    .and_then(|skill| skill.declared_name.clone())
+                    .filter(|name| *name != edit.skill),
+                copies: mirrors
+                    .map(|copy| std::path::absolute(&copy.path))
+                    .collect::<Result<_, _>>()?,
+            });
         }
+        Ok(Self { edits: placed })
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let proposal: Self = files::read_record(path).context("this is no proposal of `fix`")?;
+        ensure!(!proposal.edits.is_empty(), "there is no proposal at {}", path.display());
+        Ok(proposal)
+    }
+
+    /// Returns the file, which is named by its content.
+    pub fn keep(&self, data_dir: &Path) -> Result<PathBuf> {
+        let name = format!("{:.12}.json", fingerprint(json!(self).to_string()));
+        let path = data_dir.join("proposals").join(name);
+        files::write_record(&path, self).map(|()| path)
+    }
+
+    pub fn has_a_file(&self) -> bool {
+        self.edits.iter().any(|placed| placed.path.is_some())
+    }
+
+    pub fn edits(&self) -> impl Iterator<Item = &Edit> {
+        self.edits.iter().map(|placed| &placed.edit)
+    }
+
+    /// The edits were tested together, so if one cannot be made, none is.
+    pub fn save(&self, history: &History) -> Saved {
+        let mut saved = Saved::default();
+        saved.error = self.write(history, &mut saved).err();
+        saved
+    }
+
+    fn write(&self, history: &History, saved: &mut Saved) -> Result<()> {
+        let mut by_skill: Vec<(Skill, Vec<Edit>)> = Vec::new();
+        for placed in &self.edits {
+            let Some(path) = &placed.path else {
+                saved.homeless.push(placed.edit.clone());
+                continue;
+            };
+            match by_skill.iter_mut().find(|(_, edits)| edits[0].skill == placed.edit.skill) {
+                Some((_, edits)) => edits.push(placed.edit.clone()),
+                None => by_skill.push((placed.load(path)?, vec![placed.edit.clone()])),
+            }
+        }
+        by_skill.iter().try_for_each(|(skill, edits)| history.check(skill, edits))?;
+        for (skill, edits) in by_skill {
+            history.save(&skill, &edits)?;
+            saved.written.push(skill);
+        }
+        Ok(())
+    }
+}
+
+impl Placed {
+    /// From its file alone, so that no server starts.
+    fn load(&self, path: &Path) -> Result<Skill> {
+        if let Some(skill) = &self.loaded {
+            return Ok(skill.clone());
+        }
+        let name = self.declared_name.as_ref().unwrap_or(&self.edit.skill);
+        let skill = if discover::is_manifest(path) {
+            manifest::read(path, Home::Named).with_context(|| path.display().to_string())?
+        } else {
+            let ToolFile::Definitions(mut loaded) = dialects::read(path)? else {
+                anyhow::bail!("{} holds no tools", path.display());
+            };
+            loaded.skills.retain(|skill| skill.name == *name);
+            // Of several with one name, the proposal's has its namespace before it.
+            loaded
+                .skills
+                .sort_by_key(|skill| self.edit.skill == format!("{}.{name}", skill.domain));
+            loaded
+                .skills
+                .pop()
+                .with_context(|| format!("{} has no tool `{name}`", path.display()))?
+        };
+        let mirror = |path: &PathBuf| Mirror { name: name.clone(), path: path.clone() };
+        Ok(Skill { mirrors: self.copies.iter().map(mirror).collect(), ..skill })
     }
 }

@@ -1,391 +1,373 @@
-//! Looks for descriptions that do better on the training cases, and then checks them once.
+//! From a wrong pick or failing cases to new descriptions, and a verdict on them.
 //!
-//! Each round has the writer redo the skills that the failures point to. The proposals are tried
-//! together first, since one full description among terse ones draws every request to itself.
+//! It asks `why` for the target's cause, measures every case, shows the writer a few of the failures,
+//! and checks the result on the cases that the writer never saw.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use futures::StreamExt;
 use tokio_util::sync::CancellationToken;
 
-use super::brief::{Brief, Refusal, is_missed, is_stolen_by};
-use super::candidate::{Candidate, passes};
-use super::orders::Form;
-use super::outcome::{Edit, Outcome, Score, Unmended, Verdict};
-use super::split::Split;
-use super::writer::{Writer, is_terse};
+use super::drafts::{Batch, Kind, Known};
+use super::findings::{Ending, Findings};
+use super::outcome::Outcome;
+use super::proof::{self, Examiner, Paired, Progress};
+use super::rounds::{self, Candidate, Rounds};
+use super::split::{Measured, Split};
 use crate::eval::cases::Case;
-use crate::eval::{self, CaseResult, Evaluation};
-use crate::model::Client;
-use crate::skill::Descriptions;
-use crate::support::text;
+use crate::eval::chance::SIGNIFICANCE;
+use crate::eval::why::{Cause, Culprit, Explanation, Inquiry};
+use crate::eval::{BoundSkill, Sampler, Subject};
+use crate::skill::Skill;
+use crate::support::{terms, text};
 
-const ROUNDS: usize = 4;
-const SKILLS_A_ROUND: usize = 8;
-/// The default budget pays for this many passes over the training cases.
-const PASSES: usize = 6;
-const IN_FLIGHT: usize = 4;
-/// Besides a fifth of all replies.
-const MOST_UNUSABLE: usize = 2;
+/// How many cases are drafted for the expected skill, for the one that was picked, and for none.
+const DRAFTS_FOR_EXPECTED: usize = 12;
+const DRAFTS_FOR_RIVAL: usize = 8;
+const DRAFTS_FOR_NONE: usize = 3;
+const ALL_DRAFTS: usize = DRAFTS_FOR_EXPECTED + DRAFTS_FOR_RIVAL + DRAFTS_FOR_NONE;
+/// How often the target is asked, before the edits and after.
+const TARGET_SAMPLES: usize = 5;
+/// A case usually takes this many requests, and at most twice as many.
+const REQUESTS_A_CASE: usize = 4;
 
-/// What it is doing, and how many requests it has sent.
-pub type Progress = Arc<dyn Fn(&str, usize) + Send + Sync>;
+/// What is to be fixed.
+#[derive(Default)]
+pub struct Question {
+    /// The wrong pick that the user came with.
+    pub target: Option<Case>,
+    pub cases: Vec<Case>,
+    /// Whether the writer may add cases for the target's skills.
+    pub may_draft: bool,
+    /// The skills that may change. With none, they are the user's.
+    pub names: Vec<String>,
+    pub seed: u64,
+}
 
-pub struct Search {
-    evaluation: Evaluation,
-    model: Arc<Client>,
-    writer: Arc<Writer>,
-    /// The skills whose descriptions may change.
+pub struct Fix {
+    subject: Subject,
+    writer: Sampler,
+    question: Question,
+    examiner: Examiner,
     editable: Vec<String>,
-    split: Split,
-    pub budget: usize,
-    progress: Progress,
-    /// To the model, as against the writer.
-    sent: usize,
-    /// The cache's too.
-    replies: usize,
-    unusable: usize,
-    baseline: Vec<CaseResult>,
-    best: Candidate,
-    /// By skill: the proposals that were not kept.
-    refused: HashMap<String, Vec<Refusal>>,
-    /// Whether the model has done so where a call was due, before the edits or with any that were kept.
-    answers_in_words: bool,
-    held_out: [Vec<CaseResult>; 2],
+    found: Findings,
 }
 
-enum Trial {
-    Better(Candidate),
-    /// With the cases that it broke.
-    Worse(Vec<CaseResult>),
-    Unaffordable,
-}
-
-impl Search {
-    /// With no `budget`, it is one that fits the number of cases.
+impl Fix {
+    /// `budget` is in requests. With none, it is one that fits the number of cases.
     pub fn new(
-        evaluation: Evaluation,
-        (model, writer): (Arc<Client>, Arc<Writer>),
-        editable: Vec<String>,
-        cases: Vec<Case>,
-        seed: u64,
+        subject: Subject,
+        writer: Sampler,
+        mut question: Question,
         budget: Option<usize>,
     ) -> Result<Self> {
-        let split = Split::of(cases, seed);
-        let (train, held_out) = (split.train.len(), split.held_out.len());
-        ensure!(
-            held_out > 0,
-            "no case can be held out, since no skill has two: `skilldeck cases write` drafts more"
-        );
-        let least = 2 * (train + held_out) + 1;
-        let budget = budget.unwrap_or(Self::usual_budget(train + held_out));
-        ensure!(
-            budget >= least,
-            "a budget of {budget} cannot try even one proposal on these cases: it needs at least {least}"
-        );
-        let (sent, replies, unusable, baseline, best, refused, held_out) = Default::default();
+        // A case that is there twice is no second piece of evidence.
+        let mut seen = HashSet::new();
+        question.cases.retain(|case| {
+            seen.insert((text::squeeze(&case.query), case.context(), case.expect.clone()))
+        });
+        let editable = match &question.names[..] {
+            [] => subject.users_skills().cloned().collect(),
+            names => names.iter().map(|name| subject.find(name)).collect::<Result<Vec<_>>>()?,
+        };
+        question.target.iter().try_for_each(|target| subject.check(target))?;
+        let editable =
+            editable.iter().filter(|own| own.hidden().is_none()).map(|own| own.name().to_owned());
         let progress: Progress = Arc::new(|_, _| {});
-        Ok(Self {
-            evaluation,
-            model,
+        let examiner =
+            Examiner { sampler: subject.sampler()?.clone(), budget: 0, progress, unusable: 0 };
+        let mut fix = Self {
+            editable: editable.collect(),
+            subject,
             writer,
-            editable,
-            split,
-            budget,
-            progress,
-            sent,
-            replies,
-            unusable,
-            baseline,
-            best,
-            refused,
-            answers_in_words: false,
-            held_out,
-        })
+            question,
+            examiner,
+            found: Findings::default(),
+        };
+        let least = fix.least_requests();
+        fix.examiner.budget = budget.unwrap_or(2 * fix.usual_requests());
+        ensure!(
+            fix.examiner.budget >= least,
+            "a budget of {} cannot try even one proposal on these cases: it needs at least {least}",
+            fix.examiner.budget
+        );
+        Ok(fix)
     }
 
-    pub fn usual_budget(cases: usize) -> usize {
-        // Three fifths of the cases are for training, and the rest are asked twice.
-        (cases * (3 * PASSES + 2 * 2)).div_ceil(5) + SKILLS_A_ROUND * 2
+    fn cases_at_first(&self) -> usize {
+        self.question.cases.len() + if self.question.may_draft { ALL_DRAFTS } else { 0 }
     }
 
-    /// The case that began it all, which the writer must see.
-    pub fn train_on(&mut self, case: Case) {
-        self.split.held_out.retain(|other| other.query != case.query);
-        self.split.train.retain(|other| !other.repeats(&case));
-        self.split.train.insert(0, case);
+    fn least_requests(&self) -> usize {
+        let for_target =
+            self.question.target.iter().map(|_| 2 * TARGET_SAMPLES + rounds::TARGET_SAMPLES);
+        2 * self.cases_at_first() + 1 + for_target.sum::<usize>()
     }
 
-    pub fn describe(&self) -> String {
-        let (train, held_out) =
-            (text::count(self.split.train.len(), "case"), self.split.held_out.len());
-        format!(
-            "{train} to learn from, and {held_out} held out. This makes at most {} requests, and runs no skill.",
-            self.budget
-        )
+    pub fn usual_requests(&self) -> usize {
+        let for_target = if self.question.target.is_some() { 40 } else { 0 };
+        let usual = REQUESTS_A_CASE * self.cases_at_first() + rounds::TEXTS_A_ROUND + for_target;
+        if self.examiner.budget == 0 { usual } else { usual.min(self.examiner.budget) }
+    }
+
+    pub fn most_requests(&self) -> usize {
+        self.examiner.budget
+    }
+
+    pub fn usual_tokens(&self) -> u64 {
+        self.usual_requests() as u64 * self.subject.tokens_per_request()
+    }
+
+    pub fn sampler(&self) -> &Sampler {
+        &self.examiner.sampler
+    }
+
+    pub fn subject(&self) -> &Subject {
+        &self.subject
     }
 
     pub async fn run(mut self, cancel: &CancellationToken, progress: Progress) -> Outcome {
-        self.progress = progress;
-        let ended = cancel.run_until_cancelled(self.search()).await;
-        let Split { train, held_out } = &self.split;
-        let unmended = Unmended::among(train, &self.best.results);
-        let train = Score::of(train, &self.baseline, &self.best.results);
-        let held_out = Score::of(held_out, &self.held_out[0], &self.held_out[1]);
-        let verdict = match ended {
-            Some(Ok(())) if train.before == Some(train.total) => Verdict::NothingToFix,
-            Some(Ok(())) if held_out.fixed.len() > held_out.broken.len() => Verdict::Better,
-            _ => Verdict::NoBetter,
-        };
-        let edit = |(skill, after): (&String, &String)| {
-            let before = self
-                .evaluation
-                .library
-                .get(skill)
-                .map(|skill| skill.description.clone())
-                .unwrap_or_default();
-            Edit { skill: skill.clone(), before, after: after.clone() }
-        };
-        let found: Vec<_> = self.best.edits.iter().map(edit).collect();
-        let tokens = |text: &str| text::estimate_tokens(text) as i64;
-        let tokens_added =
-            found.iter().map(|edit| tokens(&edit.after) - tokens(&edit.before)).sum();
-        let (edits, unproven) = found.into_iter().partition(|_| verdict == Verdict::Better);
-        Outcome {
-            verdict,
-            written: false,
-            requests: self.spent(),
-            budget: self.budget,
-            unusable_replies: self.unusable,
-            edits,
-            unproven,
-            train,
-            held_out,
-            unmended,
-            tokens_added,
-            stopped: ended.is_none(),
-            error: ended.and_then(Result::err).map(|error| format!("{error:#}")),
+        self.examiner.progress = progress;
+        if let Some(limit) = self.sampler().token_limit() {
+            let affordable = (limit / self.subject.tokens_per_request()) as usize;
+            self.examiner.budget = self.examiner.budget.min(affordable.max(self.least_requests()));
         }
-    }
-
-    async fn search(&mut self) -> Result<()> {
-        let (train, held_out, none) =
-            (self.split.train.clone(), self.split.held_out.clone(), Descriptions::new());
-        self.baseline = self.measure("measuring the training cases", &none, &train).await?;
-        self.best.results = self.baseline.clone();
-        for round in 0..ROUNDS {
-            let proposals = self.propose(round).await?;
-            self.try_out(proposals).await?;
-        }
-        self.held_out[0] =
-            self.measure("checking the held-out cases, before", &none, &held_out).await?;
-        self.held_out[1] = match self.best.edits.clone() {
-            edits if edits.is_empty() => self.held_out[0].clone(),
-            edits => self.measure("checking the held-out cases, after", &edits, &held_out).await?,
+        let ended = cancel.run_until_cancelled(self.search(cancel)).await;
+        let ending = match ended {
+            Some(Err(error)) if !cancel.is_cancelled() => Ending::Failed(error),
+            Some(Ok(())) if !cancel.is_cancelled() => Ending::Finished,
+            _ => Ending::Stopped,
         };
-        Ok(())
+        self.found.outcome(ending, self.question.target.as_ref(), &self.examiner)
     }
 
-    fn spent(&self) -> usize {
-        self.sent + self.writer.sent()
+    async fn search(&mut self, cancel: &CancellationToken) -> Result<()> {
+        let culprit = match self.question.target.clone() {
+            Some(target) => self.diagnose(&target, cancel).await?,
+            None => None,
+        };
+        if self.found.advice.is_some() {
+            return Ok(());
+        }
+        if self.editable.is_empty() {
+            let hidden = self.subject.skills.iter().find_map(BoundSkill::hidden);
+            self.found.advice = Some(hidden.unwrap_or("None of your skills is on offer.".into()));
+            return Ok(());
+        }
+        let misses_target = self.found.target_before.iter().any(|result| !result.is_right());
+        let mut cases = self.question.cases.clone();
+        if self.question.may_draft && misses_target {
+            cases.extend(self.draft(&cases).await?);
+        }
+        let measured = self.measure(cases).await?;
+        self.found.split = Split::of(measured, self.question.target.as_ref(), self.question.seed);
+        self.begin_training().await?;
+
+        let conclusion = self.found.diagnosis.as_ref().and_then(|found| found.conclusion.as_ref());
+        let is_tied = conclusion.is_some_and(|found| found.cause == Some(Cause::Position));
+        let Findings { best, refused, duplicates, split, .. } = &mut self.found;
+        let target = self.question.target.as_ref();
+        let reserved = split.held_out.len() + target.map_or(0, |_| TARGET_SAMPLES);
+        let (subject, writer, examiner, editable) =
+            (&self.subject, &self.writer, &mut self.examiner, &self.editable);
+        Rounds {
+            subject,
+            writer,
+            examiner,
+            editable,
+            target,
+            culprit,
+            is_tied,
+            reserved,
+            best,
+            refused,
+            duplicates,
+        }
+        .run()
+        .await?;
+        if self.found.best.edits.is_empty() {
+            self.found.advice = self.found.duplicates.first().map(|name| {
+                format!("The writer finds that {name} does the same job as another skill. Merge them, or remove one.")
+            });
+            return Ok(());
+        }
+        self.check().await
     }
 
-    /// The held-out check is paid for first.
-    fn can_afford(&self, requests: usize) -> bool {
-        self.spent() + requests + 2 * self.split.held_out.len() <= self.budget
-    }
-
-    /// Now and then a small model runs on. If it does so often, the limit is too low. They are
-    /// weighed against a whole pass at least, since one skill's cases come together.
-    fn are_unusable_replies_rare(&self) -> bool {
-        self.unusable <= MOST_UNUSABLE + self.replies.max(self.split.train.len()) / 5
-    }
-
-    async fn measure(
+    /// Says which text to change first. Where none can help, it leaves advice instead.
+    async fn diagnose(
         &mut self,
-        label: &str,
-        edits: &Descriptions,
-        cases: &[Case],
-    ) -> Result<Vec<CaseResult>> {
-        let (evaluation, model, mut results) =
-            (self.evaluation.with_descriptions(edits), self.model.clone(), Vec::new());
-        let mut scored = std::pin::pin!(evaluation.run(cases, Some(&model), 1, IN_FLIGHT).await);
-        (self.progress)(label, self.spent());
-        while let Some(result) = scored.next().await {
-            self.sent += usize::from(!result.cached);
-            self.replies += 1;
-            self.unusable += usize::from(result.is_unusable);
-            let is_borne = result.is_unusable && self.are_unusable_replies_rare();
-            if result.outcome == eval::Verdict::Error && !is_borne {
-                let query = text::clip(&text::squeeze(&result.query), 60);
-                bail!("on \"{query}\": {}", result.detail.unwrap_or_default());
-            }
-            (self.progress)(label, self.spent());
-            results.push(result);
+        target: &Case,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Culprit>> {
+        let expected = target.expected().first().map(|name| self.subject.find(name)).transpose()?;
+        self.found.advice = expected.as_ref().and_then(BoundSkill::hidden);
+        if self.found.advice.is_some() {
+            return Ok(None);
         }
-        Ok(results)
-    }
-
-    /// First for the skills that were missed. Those that only took others' cases get their turn in
-    /// later rounds, so that no description changes without need.
-    fn suspects(&self, round: usize) -> Vec<String> {
-        let mut blamed: Vec<_> =
-            self.editable.iter().map(|name| (self.best.blame(name), name)).collect();
-        let wants_missed = round == 0 && blamed.iter().any(|([missed, _], _)| *missed > 0);
-        blamed.retain(|([missed, stolen], _)| *missed > 0 || *stolen > 0 && !wants_missed);
-        blamed.retain(|(_, name)| self.refused.get(*name).map_or(0, Vec::len) < Form::ALL.len());
-        blamed.sort_by_key(|([missed, stolen], _)| std::cmp::Reverse(missed + stolen));
-        blamed.into_iter().take(SKILLS_A_ROUND).map(|(_, name)| name.clone()).collect()
-    }
-
-    async fn propose(&mut self, round: usize) -> Result<Vec<(String, String)>> {
-        let (library, mut proposals) =
-            (self.evaluation.library.with_descriptions(&self.best.edits), Vec::new());
-        let is_wordy = |result: &CaseResult| !passes(result) && result.called.is_empty();
-        self.answers_in_words |= self.best.results.iter().any(is_wordy);
-        for name in self.suspects(round) {
-            let Some(skill) =
-                library.get(&name).filter(|_| self.can_afford(1 + self.split.train.len()))
-            else {
-                break;
-            };
-            (self.progress)(&format!("writing for {name}"), self.spent());
-            let queries: Vec<_> = self
-                .split
-                .train
-                .iter()
-                .chain(&self.split.held_out)
-                .map(|case| case.query.as_str())
-                .collect();
-            let refused = self.refused.entry(name.clone()).or_default();
-            let brief = Brief {
-                skill,
-                library: &library,
-                results: &self.best.results,
-                refused,
-                is_edited: self.best.edits.contains_key(&name),
-                answers_in_words: self.answers_in_words,
-            };
-            match brief.propose(&self.writer, &queries).await? {
-                Some(text) => proposals.push((name, text)),
-                None => refused.push(Refusal::default()),
-            }
-        }
-        Ok(proposals)
-    }
-
-    /// Also against the start, so that the drafts which a skill spares do not add up.
-    fn is_fair(&self, candidate: &Candidate, before: &Candidate) -> bool {
-        [&before.results, &self.baseline]
-            .iter()
-            .all(|old| !candidate.lets_a_skill_down(old, &self.split.train))
-    }
-
-    fn is_better(&self, candidate: &Candidate) -> bool {
-        candidate.gains_on(&self.best) && self.is_fair(candidate, &self.best)
-    }
-
-    /// All together; then without those that took others' cases; then one at a time.
-    async fn try_out(&mut self, mut proposals: Vec<(String, String)>) -> Result<()> {
-        let took = |broken: &[CaseResult], name: &str| {
-            broken.iter().any(|result| is_stolen_by(result, name))
+        let targets = std::slice::from_ref(target);
+        let before =
+            self.examiner.ask("asking your request", &self.subject, targets, 0..TARGET_SAMPLES);
+        self.found.target_before = before.await?;
+        let Some(miss) = self.found.target_before.iter().find(|result| !result.is_right()) else {
+            return Ok(None);
         };
-        let mut together = proposals.clone();
-        while together.len() > 1 {
-            match self.trial(&together).await? {
-                Trial::Better(candidate) => return self.keep(candidate, &together).await,
-                Trial::Worse(broken) if together.iter().any(|(name, _)| took(&broken, name)) => {
-                    for (name, text) in together.extract_if(.., |(name, _)| took(&broken, name)) {
-                        proposals.retain(|(other, _)| *other != name);
-                        self.refuse(name, text, &broken);
-                    }
-                }
-                _ => break,
-            }
+        self.found.rival = miss.called.iter().find(|name| !miss.expects(name)).cloned();
+        let spare = self.examiner.budget.saturating_sub(self.least_requests());
+        if spare >= 2 * Inquiry::SAMPLES {
+            let mut inquiry = Inquiry::new(self.subject.clone(), target.clone(), Inquiry::SAMPLES)?;
+            inquiry.explanation.requests = inquiry.explanation.requests.min(spare);
+            let report = |_: &Explanation| self.examiner.report("looking for the cause");
+            self.found.diagnosis = Some(inquiry.run(cancel, report).await);
         }
-        for proposal in proposals {
-            match self.trial(std::slice::from_ref(&proposal)).await? {
-                Trial::Better(candidate) => self.best = candidate,
-                Trial::Worse(broken) => self.refuse(proposal.0, proposal.1, &broken),
-                Trial::Unaffordable => break,
-            }
-        }
-        Ok(())
-    }
-
-    fn refuse(&mut self, name: String, text: String, broken: &[CaseResult]) {
-        let took = broken.iter().filter(|result| is_stolen_by(result, &name)).cloned().collect();
-        self.refused.entry(name).or_default().push(Refusal { text, took });
-    }
-
-    /// Leaves out the proposals that did nothing for their own skills, if the rest do as well without them.
-    /// One that replaces a few words stays: real requests need it more than drafts do.
-    async fn keep(&mut self, candidate: Candidate, proposals: &[(String, String)]) -> Result<()> {
-        let has_helped = |name: &str| {
-            self.best.blame(name).iter().zip(candidate.blame(name)).any(|(old, new)| new < *old)
-        };
-        let library = self.evaluation.library.with_descriptions(&self.best.edits);
-        let was_terse = |name| library.get(name).is_some_and(|skill| is_terse(&skill.description));
-        let helpful = proposals.iter().filter(|(name, _)| has_helped(name) || was_terse(name));
-        let helpful = Vec::from_iter(helpful.cloned());
-        let before = std::mem::replace(&mut self.best, candidate);
-        if (1..proposals.len()).contains(&helpful.len()) && self.can_afford(self.split.train.len())
+        let diagnosis = self.found.diagnosis.as_ref();
+        // Running out of requests leaves the cause unknown, but a failed request would fail again.
+        if let Some(error) =
+            diagnosis.filter(|found| found.error.is_none()).and_then(Explanation::first_error)
         {
-            let edits = before.edits.clone().into_iter().chain(helpful).collect();
-            let results =
-                self.measure("trying fewer edits", &edits, &self.split.train.clone()).await?;
-            let fewer = Candidate { edits, results };
-            if fewer.passing() >= self.best.passing() && self.is_fair(&fewer, &before) {
-                self.best = fewer;
+            bail!("{error}");
+        }
+        let concerned: Vec<_> = target.expected().iter().chain(&self.found.rival).collect();
+        self.editable.retain(|name| concerned.contains(&name));
+        let Some(conclusion) = diagnosis.and_then(|found| found.conclusion.as_ref()) else {
+            return Ok(None);
+        };
+        let rival = self.found.rival.as_ref().and_then(|name| self.subject.get(name));
+        if conclusion.cause.is_some() && !conclusion.fixable {
+            let next = conclusion.next_step.as_deref().unwrap_or_default();
+            self.found.advice = Some(format!("{} {next}", conclusion.summary));
+        } else if let Some((own, rival)) = expected.as_ref().zip(rival)
+            && conclusion.cause == Some(Cause::Position)
+            && do_the_same_job(&own.skill, &rival.skill)
+        {
+            let (own, rival) = (own.name(), rival.name());
+            self.found.advice = Some(format!(
+                "{own} and {rival} do the same job, by all that their authors wrote. Merge them, or remove one."
+            ));
+        } else if self.editable.is_empty() {
+            self.found.advice =
+                Some("Neither the expected skill nor the picked one is yours to change.".into());
+        }
+        Ok(conclusion.culprit.clone())
+    }
+
+    /// Tops up the cases of the target's two skills, and those that need none.
+    async fn draft(&mut self, have: &[Case]) -> Result<Vec<Case>> {
+        let Some(target) = &self.question.target else { return Ok(Vec::new()) };
+        let skill = |name: &String| self.subject.get(name).map(|bound| bound.skill.clone());
+        let (expected, rival) =
+            (target.expected().first().and_then(skill), self.found.rival.as_ref().and_then(skill));
+        let lacking = |skill: Option<&Arc<Skill>>, wanted: usize| {
+            let is_its = |case: &&Case| case.expected().first() == skill.map(|skill| &skill.name);
+            wanted.saturating_sub(have.iter().filter(is_its).count())
+        };
+        let own = lacking(expected.as_ref(), DRAFTS_FOR_EXPECTED);
+        let like = if expected.is_some() { own * 2 / 3 } else { own };
+        let mut batches =
+            vec![Batch { kind: Kind::Like(target.query.clone(), expected.clone()), count: like }];
+        if let Some(skill) = &expected {
+            batches.push(Batch { kind: Kind::For(skill.clone()), count: own - like });
+            batches.push(Batch {
+                kind: Kind::NoSkill(vec![skill.clone()]),
+                count: lacking(None, DRAFTS_FOR_NONE),
+            });
+        }
+        batches.extend(rival.map(|rival| Batch {
+            count: lacking(Some(&rival), DRAFTS_FOR_RIVAL),
+            kind: Kind::For(rival),
+        }));
+        let mut known =
+            Known::of(self.question.cases.iter().chain(&self.found.drafts).chain([target]));
+        let mut drafts = Vec::new();
+        for batch in batches {
+            self.examiner.report("drafting cases");
+            if self
+                .examiner
+                .can_afford(super::drafts::ATTEMPTS + 2 * (have.len() + drafts.len() + batch.count))
+            {
+                drafts.extend(batch.cases(&self.writer, &mut known).await?);
             }
         }
+        self.found.drafts.extend(drafts.clone());
+        Ok(drafts)
+    }
+
+    async fn measure(&mut self, cases: Vec<Case>) -> Result<Vec<Measured>> {
+        let before = self.examiner.ask("measuring the cases", &self.subject, &cases, 0..1).await?;
+        Ok(cases.into_iter().zip(before).map(|(case, before)| Measured { case, before }).collect())
+    }
+
+    /// A training case is held against a skill only if it fails twice.
+    async fn begin_training(&mut self) -> Result<()> {
+        let Split { train, held_out } = &self.found.split;
+        let failed = train.iter().filter(|measured| !measured.before.is_right());
+        let mut failed: Vec<_> = failed.map(|measured| measured.case.clone()).collect();
+        if !self
+            .examiner
+            .can_afford(failed.len() + 1 + train.len() + held_out.len() + 2 * TARGET_SAMPLES)
+        {
+            failed.clear();
+        }
+        let mut again = self
+            .examiner
+            .ask("asking the failures again", &self.subject, &failed, 1..2)
+            .await?
+            .into_iter();
+        let pair = |Measured { case, before }: &Measured| {
+            let steady = if before.is_right() { None } else { again.next() };
+            let steady = vec![steady.unwrap_or_else(|| before.clone())];
+            Paired { case: case.clone(), before: steady.clone(), after: steady }
+        };
+        let target =
+            self.found.target_before.iter().take(rounds::TARGET_SAMPLES).cloned().collect();
+        self.found.best =
+            Candidate { edits: Vec::new(), target, train: train.iter().map(pair).collect() };
         Ok(())
     }
 
-    /// Asks as little as it takes to refuse the proposals. First come the failures that they were
-    /// written for, since a gain elsewhere is chance, and then one skill's cases at a time.
-    async fn trial(&mut self, proposals: &[(String, String)]) -> Result<Trial> {
-        if !self.can_afford(self.split.train.len()) {
-            return Ok(Trial::Unaffordable);
-        }
-        let edits = self.best.edits.clone().into_iter().chain(proposals.to_vec()).collect();
-        let names: Vec<_> = proposals.iter().map(|(name, _)| name.as_str()).collect();
-        let (label, old) = (format!("trying {}", names.join(", ")), self.best.results.clone());
-        let mut candidate = Candidate { edits, results: old.clone() };
-        let (aimed_at, others): (Vec<_>, Vec<_>) = (0..old.len()).partition(|at| {
-            names.iter().any(|name| is_missed(&old[*at], name) || is_stolen_by(&old[*at], name))
-        });
-        self.ask_again(&label, &mut candidate, &aimed_at).await?;
-        if !aimed_at.iter().any(|at| passes(&candidate.results[*at])) {
-            return Ok(Trial::Worse(Vec::new()));
-        }
-        let mut by_skill = BTreeMap::<_, Vec<_>>::new();
-        for at in others {
-            by_skill.entry(old[at].expect.first()).or_default().push(at);
-        }
-        for places in by_skill.values() {
-            self.ask_again(&label, &mut candidate, places).await?;
-            if !self.is_better(&candidate) {
-                break;
-            }
-        }
-        Ok(match self.is_better(&candidate) {
-            true => Trial::Better(candidate),
-            false => Trial::Worse(candidate.broken_since(&self.best)),
-        })
-    }
+    /// The edits are final by now, so nothing here can favour them.
+    async fn check(&mut self) -> Result<()> {
+        let (original, edited) =
+            (self.subject.clone(), self.subject.with_edits(&self.found.best.edits)?);
+        let (targets, fresh) =
+            (Vec::from_iter(self.question.target.clone()), rounds::TARGET_SAMPLES);
+        let after = self.examiner.ask(
+            "asking your request again",
+            &edited,
+            &targets,
+            fresh..fresh + TARGET_SAMPLES,
+        );
+        self.found.target_after = after.await?;
+        let mut pairs = self
+            .examiner
+            .pair("checking the held-out cases", &edited, &self.found.split.held_out)
+            .await?;
+        self.examiner.confirm(&original, &edited, &mut pairs).await?;
+        self.found.held_out = pairs;
 
-    async fn ask_again(
-        &mut self,
-        label: &str,
-        candidate: &mut Candidate,
-        places: &[usize],
-    ) -> Result<()> {
-        let cases: Vec<_> = places.iter().map(|at| self.split.train[*at].clone()).collect();
-        let measured = self.measure(label, &candidate.edits, &cases).await?;
-        places.iter().zip(measured).for_each(|(at, result)| candidate.results[*at] = result);
+        let is_promising = proof::net_gain(&self.found.held_out) > 0
+            && proof::harm(&self.found.held_out).is_none();
+        if self.found.looks() > 1
+            && is_promising
+            && self.found.p_value() > SIGNIFICANCE
+            && self.examiner.can_afford(3 * ALL_DRAFTS)
+        {
+            let drafts = self.draft(&[]).await?;
+            let more = self.measure(drafts).await?;
+            let mut pairs = self.examiner.pair("checking more cases", &edited, &more).await?;
+            self.examiner.confirm(&original, &edited, &mut pairs).await?;
+            self.found.split.held_out.extend(more);
+            self.found.held_out.extend(pairs);
+        }
         Ok(())
     }
+}
+
+/// Nothing but their names tells them apart, so a new description would have to make something up.
+fn do_the_same_job(one: &Skill, other: &Skill) -> bool {
+    terms::content_words(&one.description) >= 3
+        && terms::tokens(&one.description) == terms::tokens(&other.description)
+        && one.parameters == other.parameters
+        && one.body == other.body
 }

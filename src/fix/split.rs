@@ -1,30 +1,55 @@
-//! Sets some of each skill's cases aside, for a check that no writer has seen.
+//! Chooses the few cases that the writer sees. The rest are held out, to check its work.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashSet};
 
+use crate::eval::CaseResult;
 use crate::eval::cases::Case;
 use crate::support::fingerprint;
 
+/// More failures of one skill than this teach the writer little, and are worth more as proof.
+const MOST_FAILURES_SHOWN: usize = 8;
+
+/// A case, and how it fared before any edit.
+#[derive(Clone)]
+pub struct Measured {
+    pub case: Case,
+    pub before: CaseResult,
+}
+
+#[derive(Default)]
 pub struct Split {
-    pub train: Vec<Case>,
-    pub held_out: Vec<Case>,
+    pub train: Vec<Measured>,
+    pub held_out: Vec<Measured>,
 }
 
 impl Split {
-    /// Cases with one query stay together, since a writer that saw one has seen the others.
-    pub fn of(mut cases: Vec<Case>, seed: u64) -> Self {
-        cases.sort_by_cached_key(|case| fingerprint(format!("{seed} {}", case.query)));
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        cases.iter().for_each(|case| groups.entry(case.expected().first()).or_default().push(case));
-        let mut is_held_out = HashMap::new();
-        for group in groups.values() {
-            let trained = (group.len() * 6 + 5) / 10;
-            for (at, case) in group.iter().enumerate() {
-                is_held_out.entry(case.query.clone()).or_insert(at >= trained);
-            }
+    /// The writer gets a third of each skill's failures, and no larger a share of its passes. Were
+    /// failures over-represented among the held-out cases, chance alone would seem to fix some.
+    pub fn of(mut all: Vec<Measured>, target: Option<&Case>, seed: u64) -> Self {
+        all.sort_by_cached_key(|measured| fingerprint(format!("{seed} {}", measured.case.query)));
+        let (mut failing, mut passing) =
+            (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        for Measured { case, before } in &all {
+            let groups = if before.is_right() { &mut passing } else { &mut failing };
+            groups.entry(case.expected().first()).or_default().push(case.query.clone());
         }
-        cases.sort_by_key(|case| case.line);
-        let (held_out, train) = cases.into_iter().partition(|case| is_held_out[&case.query]);
+        let failures: usize = failing.values().map(Vec::len).sum();
+        // Cases with one query stay together, since a writer that saw one has seen the others.
+        let mut shown = Vec::new();
+        for group in failing.values() {
+            shown
+                .extend_from_slice(&group[..((group.len() + 1) / 3).clamp(1, MOST_FAILURES_SHOWN)]);
+        }
+        let share =
+            if failures == 0 { 1.0 / 3.0 } else { (shown.len() as f64 / failures as f64).min(0.4) };
+        for group in passing.values() {
+            shown.extend_from_slice(&group[..(group.len() as f64 * share) as usize]);
+        }
+        let shown: HashSet<_> =
+            shown.into_iter().chain(target.map(|case| case.query.clone())).collect();
+        all.sort_by_key(|measured| measured.case.line);
+        let (train, held_out) =
+            all.into_iter().partition(|measured| shown.contains(&measured.case.query));
         Self { train, held_out }
     }
 }

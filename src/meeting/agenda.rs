@@ -1,6 +1,7 @@
-//! One view of everything that takes a room: booked, standing and, in a dry run, planned meetings.
+//! One view of all that takes a room or a person: booked, standing and, in a dry run, planned meetings,
+//! and the events of their own calendars.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::Connection;
@@ -8,7 +9,8 @@ use serde::Deserialize;
 
 use super::arguments::{Booking, Update};
 use super::calendar::{self, Meeting, STANDING_PREFIX, Status};
-use super::office::Office;
+use super::feeds::{self, Occurrence};
+use super::office::{Office, OwnCalendar};
 use super::outbox::{self, Notice};
 use crate::skill::{ErrorCode, Failure};
 use crate::support::clock::Clock;
@@ -27,12 +29,32 @@ pub struct Agenda<'a> {
 /// All that a view of one day shows.
 pub struct Day {
     pub rooms: Vec<String>,
-    /// Each one's name and address.
+    /// Each one's name and address. The user is the first.
     pub people: Vec<(String, String)>,
     pub opens: Timestamp,
     pub closes: Timestamp,
     pub meetings: Vec<Meeting>,
+    /// The events of people's and rooms' own calendars.
+    pub events: Vec<Meeting>,
+    /// The address or room of each calendar that cannot be read, and why.
+    pub unreadable: Vec<(String, String)>,
     pub outbox: Vec<Notice>,
+}
+
+/// How the error for a calendar that cannot be read starts and goes on, around its owner's name.
+pub const UNREADABLE: [&str; 2] =
+    ["The calendar of ", " cannot be read, so their free time is unknown"];
+
+impl Meeting {
+    /// Whether it is an event of someone's own calendar, which has no id and cannot be changed here.
+    pub fn is_external(&self) -> bool {
+        self.id.is_empty()
+    }
+
+    /// Whether the user booked it, and so is in it.
+    pub fn is_booked(&self) -> bool {
+        !self.is_standing() && !self.is_external()
+    }
 }
 
 impl<'a> Agenda<'a> {
@@ -102,11 +124,94 @@ impl<'a> Agenda<'a> {
         Ok(meetings)
     }
 
-    /// The other live meetings at this one's time.
-    pub(super) fn beside(&self, meeting: &Meeting) -> Result<Vec<Meeting>> {
-        let mut others = self.between(meeting.start, meeting.end)?;
-        others.retain(|other| other.is_live() && other.id != meeting.id);
-        Ok(others)
+    /// All that takes these rooms in this span.
+    pub(super) fn in_rooms(
+        &self,
+        rooms: &[&str],
+        start: Timestamp,
+        end: Timestamp,
+    ) -> Result<Vec<Meeting>> {
+        let mut meetings = self.between(start, end)?;
+        meetings.retain(|meeting| meeting.is_live() && rooms.contains(&meeting.room.as_str()));
+        let calendars =
+            || self.office.calendars().filter(|one| one.is_room && rooms.contains(&one.owner));
+        feeds::preload(calendars().map(|calendar| calendar.source));
+        for calendar in calendars() {
+            meetings.extend(self.events(&calendar, start, end)?);
+        }
+        Ok(meetings)
+    }
+
+    /// The events of a real calendar, without those that are meetings of ours come back.
+    fn events(
+        &self,
+        calendar: &OwnCalendar,
+        start: Timestamp,
+        end: Timestamp,
+    ) -> Result<Vec<Meeting>> {
+        let OwnCalendar { owner, is_room, source } = *calendar;
+        let unreadable = || UNREADABLE.join(self.office.name_of(owner));
+        let (all, clock) =
+            (source.events().with_context(unreadable)?, self.office.clock_of(owner, self.clock));
+        let mut ours = self.between(start, end)?;
+        let mut events = Vec::new();
+        for Occurrence { event, start, end } in
+            all.between(start, end, clock.zone()).with_context(unreadable)?
+        {
+            // Their copy may be out of date, so our own row counts, wherever the meeting is by now.
+            if event.uid.ends_with("@skilldeck") {
+                ours.extend(calendar::select(self.connection, "uid = ?", [&event.uid])?);
+            }
+            let is_copy = |meeting: &Meeting| {
+                let has_owner = self.attends(owner, meeting) || meeting.room == owner;
+                // Some providers give an event a UID of their own.
+                let is_alike =
+                    (meeting.start, meeting.end, &meeting.title) == (start, end, &event.title);
+                meeting.uid == event.uid
+                    && (has_owner
+                        || is_room
+                        || !meeting.is_live()
+                        || meeting.removed.contains_key(owner))
+                    || is_alike && has_owner && meeting.is_live()
+            };
+            if ours.iter().any(is_copy) || event.declined_by.iter().any(|who| who == owner) {
+                continue;
+            }
+            events.push(Meeting {
+                id: String::new(),
+                uid: event.uid.clone(),
+                title: event.title.clone(),
+                room: if is_room { owner.to_owned() } else { String::new() },
+                start,
+                end,
+                attendees: Vec::from_iter((!is_room).then(|| owner.to_owned())),
+                status: Status::Confirmed,
+                revision: 0,
+                removed: Default::default(),
+            });
+        }
+        Ok(events)
+    }
+
+    /// The user is in every meeting that they booked.
+    pub fn attends(&self, who: &str, meeting: &Meeting) -> bool {
+        meeting.involves(&who.to_ascii_lowercase())
+            || meeting.is_booked() && self.office.is_organizer(who)
+    }
+
+    /// All that keeps one person busy in this span, in order of time.
+    pub fn busy(&self, who: &str, start: Timestamp, end: Timestamp) -> Result<Vec<Meeting>> {
+        let mut meetings = self.between(start, end)?;
+        meetings.retain(|meeting| meeting.is_live() && self.attends(who, meeting));
+        for calendar in self
+            .office
+            .calendars()
+            .filter(|one| !one.is_room && one.owner.eq_ignore_ascii_case(who))
+        {
+            meetings.extend(self.events(&calendar, start, end)?);
+        }
+        meetings.sort_by_key(|meeting| meeting.start);
+        Ok(meetings)
     }
 
     /// The live meetings of one day.
@@ -117,15 +222,24 @@ impl<'a> Agenda<'a> {
         Ok(meetings)
     }
 
-    pub fn day(&self, date: Date) -> Result<Day> {
+    pub(super) fn day(&self, date: Date) -> Result<Day> {
+        let (start, end) = (self.at(date, Time::MIN)?, self.at(date.tomorrow()?, Time::MIN)?);
+        let (mut events, mut unreadable) = (Vec::new(), Vec::new());
+        for calendar in self.office.calendars() {
+            match self.events(&calendar, start, end) {
+                Ok(found) => events.extend(found),
+                Err(error) => unreadable.push((calendar.owner.to_owned(), format!("{error:#}"))),
+            }
+        }
+        let user = ("You".to_owned(), self.office.organizer.to_ascii_lowercase());
+        let others = self.office.people.iter().filter(|person| person.email != user.1);
+        let others =
+            Vec::from_iter(others.map(|person| (person.name.clone(), person.email.clone())));
         Ok(Day {
             rooms: self.office.rooms.iter().map(|room| room.id.clone()).collect(),
-            people: self
-                .office
-                .people
-                .iter()
-                .map(|person| (person.name.clone(), person.email.clone()))
-                .collect(),
+            people: [user].into_iter().chain(others).collect(),
+            events,
+            unreadable,
             opens: self.at(date, self.office.hours.open)?,
             closes: self.at(date, self.office.hours.close)?,
             meetings: self.on(date)?,

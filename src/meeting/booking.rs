@@ -25,11 +25,12 @@ pub fn require_free_room(agenda: &Agenda, wanted: &Meeting) -> Result<(), Failur
             "That start time has passed. Choose a later one.",
         ));
     }
-    let at_that_time = agenda.beside(wanted)?;
-    let Some(taken) = at_that_time.iter().find(|meeting| meeting.room == wanted.room) else {
+    let in_the_room = agenda.in_rooms(&[&wanted.room], wanted.start, wanted.end)?;
+    let Some(taken) = in_the_room.iter().find(|other| other.is_external() || other.id != wanted.id)
+    else {
         return Ok(());
     };
-    let nearest = alternatives(agenda, wanted, &at_that_time)?;
+    let nearest = alternatives(agenda, wanted)?;
     let offers: Vec<_> = nearest
         .iter()
         .map(|slot| format!("{} at {}", slot.room, clock.local(slot.start).strftime("%H:%M")))
@@ -41,35 +42,73 @@ pub fn require_free_room(agenda: &Agenda, wanted: &Meeting) -> Result<(), Failur
     };
     let failure = Failure::new(
         ErrorCode::Conflict,
-        format!("{} is taken {}. {offer}", wanted.room, taken.hours(clock)),
+        format!("{} is taken {}. {offer}", wanted.room, hours_beside(taken, wanted, agenda)),
     );
     let nearest: Vec<_> = nearest.iter().map(|slot| slot.to_json(clock)).collect();
     Err(failure.with_details(json!({"alternatives": nearest})))
 }
 
-/// What is allowed but worth knowing, each in brackets.
-pub fn remarks(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<String> {
-    let (start, hours) = (agenda.clock.local(wanted.start), &agenda.office.hours);
-    let in_hours = agenda.office.is_working_day(start.date())
-        && start.time() >= hours.open
-        && wanted.end <= agenda.at(start.date(), hours.close)?;
-    let remarks = [
-        (!in_hours).then(|| "outside working hours".to_owned()),
-        (wanted.status == Status::Pending).then(|| "the room needs approval".to_owned()),
-        who_is_busy(agenda, wanted)?,
-    ];
-    Ok(remarks.into_iter().flatten().map(|remark| format!(" ({remark})")).collect())
+/// The warnings, each in brackets.
+pub fn remarks(agenda: &Agenda, wanted: &Meeting) -> Result<String, Failure> {
+    let bracketed = |warning: &String| format!(" ({})", warning.trim_end_matches('.'));
+    Ok(warnings(agenda, wanted)?.iter().map(bracketed).collect())
 }
 
-/// "Bob Novak is busy 11:00–13:00", for each attendee who has another meeting then.
-fn who_is_busy(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Option<String>> {
-    let others = agenda.beside(wanted)?;
-    let clash = |who: &String| {
-        let theirs = others.iter().filter(|other| lookup::attends(agenda, who, other));
-        let hours = Vec::from_iter(theirs.map(|other| other.hours(agenda.clock))).join(" and ");
-        (!hours.is_empty()).then(|| format!("{} is busy {hours}", agenda.office.name_of(who)))
-    };
-    Ok(wanted.attendees.iter().filter_map(clash).reduce(|a, b| format!("{a}; {b}")))
+/// What is allowed but worth knowing, with a sentence for each thing.
+pub fn warnings(agenda: &Agenda, wanted: &Meeting) -> Result<Vec<String>, Failure> {
+    let Agenda { office, clock, .. } = agenda;
+    let mut warnings = clashes(agenda, wanted)?;
+    let people = wanted.attendees.len();
+    if let Some(room) = office.room(&wanted.room).filter(|room| (room.seats as usize) < people) {
+        let seats = text::count(room.seats as usize, "seat");
+        warnings.push(format!("{} has {seats}, for {people} people.", room.id));
+    }
+    let is_in_hours = |who: &str| office.is_in_hours(who, wanted.start, wanted.end, clock);
+    if !is_in_hours(&office.organizer) {
+        warnings.push("It is outside working hours.".into());
+    }
+    for who in lookup::abroad(agenda, &wanted.attendees).into_iter().filter(|who| !is_in_hours(who))
+    {
+        let (name, theirs) = (office.name_of(who), office.clock_of(who, clock));
+        let (day, hours) = (theirs.local(wanted.start).strftime("%a"), wanted.hours(&theirs));
+        let zone = theirs.zone_name();
+        warnings.push(format!("It is outside {name}'s working hours: {day} {hours} in {zone}."));
+    }
+    if wanted.status == Status::Pending {
+        warnings.push("The room needs approval.".into());
+    }
+    Ok(warnings)
+}
+
+/// "Bob Novak is busy 11:00–13:00.", for the user and each attendee who has something else then.
+fn clashes(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Vec<String>> {
+    let office = agenda.office;
+    let user = Some(&office.organizer)
+        .filter(|user| agenda.attends(user, wanted) || !wanted.is_standing());
+    let others = wanted.attendees.iter().filter(|who| !office.is_organizer(who));
+    let mut clashes = Vec::new();
+    for who in user.into_iter().chain(others) {
+        let mut busy = agenda.busy(who, wanted.start, wanted.end)?;
+        // What has this very room and time is this booking, sent once before.
+        busy.retain(|other| {
+            other.is_external() || other.id != wanted.id && !other.has_place_of(wanted)
+        });
+        let hours = Vec::from_iter(busy.iter().map(|other| hours_beside(other, wanted, agenda)));
+        if !hours.is_empty() {
+            let subject = match office.is_organizer(who) {
+                true => "You are".to_owned(),
+                false => format!("{} is", office.name_of(who)),
+            };
+            clashes.push(format!("{subject} busy {}.", hours.join(" and ")));
+        }
+    }
+    Ok(clashes)
+}
+
+/// The hours that `other` takes on the day of `wanted`, since it may last for days.
+fn hours_beside(other: &Meeting, wanted: &Meeting, agenda: &Agenda) -> String {
+    let day = agenda.clock.local(wanted.start.max(other.start)).date();
+    lookup::hours_on(day, other.start, other.end, agenda.clock).unwrap_or_default()
 }
 
 pub fn with_warning(
@@ -77,23 +116,24 @@ pub fn with_warning(
     agenda: &Agenda,
     meeting: &Meeting,
 ) -> anyhow::Result<Value> {
-    if let Some(busy) = who_is_busy(agenda, meeting)? {
-        result["warning"] = format!("{busy}.").into();
+    let clashes = clashes(agenda, meeting)?;
+    if !clashes.is_empty() {
+        result["warning"] = clashes.join(" ").into();
     }
     Ok(result)
 }
 
 /// Other rooms at the same time, then the same room at the nearest times, then anything near.
-fn alternatives(
-    agenda: &Agenda,
-    wanted: &Meeting,
-    at_that_time: &[Meeting],
-) -> anyhow::Result<Vec<Slot>> {
+fn alternatives(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Vec<Slot>> {
     let rooms =
         agenda.office.rooms.iter().filter(|room| room.seats as usize >= wanted.attendees.len());
+    let rooms = Vec::from_iter(rooms.map(|room| room.id.as_str()));
+    let mut taken = agenda.in_rooms(&rooms, wanted.start, wanted.end)?;
+    taken.retain(|other| other.is_external() || other.id != wanted.id);
     let same_time = rooms
-        .map(|room| Slot { room: room.id.clone(), start: wanted.start, end: wanted.end })
-        .filter(|slot| slot.is_free(at_that_time));
+        .iter()
+        .map(|room| Slot { room: (*room).to_owned(), start: wanted.start, end: wanted.end })
+        .filter(|slot| slot.is_free(&taken));
     let date = agenda.clock.local(wanted.start).date();
     let mut that_day = lookup::slots(
         agenda,
@@ -104,6 +144,7 @@ fn alternatives(
             earliest: None,
             latest: None,
             attendees: Vec::new(),
+            seats: wanted.attendees.len().try_into()?,
         },
     )?;
     that_day.retain(|slot| slot.start != wanted.start);

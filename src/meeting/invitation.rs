@@ -1,6 +1,11 @@
 //! Meetings as iCalendar: invitations (RFC 5546) and exports.
 
-use icalendar::{Calendar, Component, Event, Property};
+use calcard::common::PartialDateTime;
+use calcard::icalendar::{
+    ICalendar, ICalendarComponent as Component, ICalendarComponentType,
+    ICalendarParameter as Parameter, ICalendarParticipationRole, ICalendarParticipationStatus,
+    ICalendarProperty as Property, ICalendarValue, Uri,
+};
 use jiff::Timestamp;
 
 use super::{Meeting, Status};
@@ -20,58 +25,60 @@ pub fn invitation(meeting: &Meeting, organizer: &str, to: &str, note: Option<&st
         false => event_with_status(meeting, organizer),
     };
     if let Some(note) = note {
-        event.description(&text::visible(note));
+        event.add_property(Property::Description, text::visible(note).into_owned());
     }
-    calendar().append_property(("METHOD", method(meeting, to))).push(event).to_string()
+    calendar(Some(method(meeting, to)), vec![event])
 }
 
 pub fn export(meetings: &[Meeting], organizer: &str) -> String {
-    let mut calendar = calendar();
-    calendar.extend(meetings.iter().map(|meeting| event_with_status(meeting, organizer)));
-    calendar.to_string()
+    calendar(None, meetings.iter().map(|meeting| event_with_status(meeting, organizer)).collect())
 }
 
-fn calendar() -> Calendar {
-    Calendar::empty()
-        .append_property(("VERSION", "2.0"))
-        .append_property(("PRODID", "-//Skilldeck//Meeting assistant//EN"))
-        .done()
+fn calendar(method: Option<&str>, events: Vec<Component>) -> String {
+    let mut root = Component::new(ICalendarComponentType::VCalendar);
+    root.add_property(Property::Version, "2.0".to_owned());
+    root.add_property(Property::Prodid, "-//Skilldeck//Meeting assistant//EN".to_owned());
+    if let Some(method) = method {
+        root.add_property(Property::Method, method.to_owned());
+    }
+    root.component_ids = (1..).take(events.len()).collect();
+    ICalendar { components: [root].into_iter().chain(events).collect() }.to_string()
 }
 
-fn event_with_status(meeting: &Meeting, organizer: &str) -> Event {
+fn event_with_status(meeting: &Meeting, organizer: &str) -> Component {
     let status = match meeting.status {
         Status::Confirmed => "CONFIRMED",
         Status::Pending | Status::Planned => "TENTATIVE",
         Status::Cancelled => "CANCELLED",
     };
-    event(meeting, organizer).add_property("STATUS", status).done()
+    let mut event = event(meeting, organizer);
+    event.add_property(Property::Status, status.to_owned());
+    event
 }
 
-fn event(meeting: &Meeting, organizer: &str) -> Event {
-    let utc = |time: Timestamp| time.strftime("%Y%m%dT%H%M%SZ").to_string();
+fn event(meeting: &Meeting, organizer: &str) -> Component {
+    let utc = |time: Timestamp| PartialDateTime::from_utc_timestamp(time.as_second());
+    let mailto = |address: &str| ICalendarValue::Uri(Uri::Location(format!("mailto:{address}")));
     let organizer = organizer
         .parse::<lettre::message::Mailbox>()
         .map_or_else(|_| organizer.to_owned(), |mailbox| mailbox.email.to_string());
-    let mut event = Event::new();
+    let mut event = Component::new(ICalendarComponentType::VEvent);
+    event.add_uid(&meeting.uid);
     // The crate escapes line breaks and separators; `visible` takes care of other control characters.
-    event
-        .uid(&meeting.uid)
-        .summary(&text::visible(&meeting.title))
-        .add_property("LOCATION", text::visible(&meeting.room));
-    event
-        .add_property("DTSTAMP", utc(Timestamp::now()))
-        .add_property("DTSTART", utc(meeting.start))
-        .add_property("DTEND", utc(meeting.end));
-    event.sequence(meeting.sequence()).add_property("ORGANIZER", format!("mailto:{organizer}"));
+    event.add_property(Property::Summary, text::visible(&meeting.title).into_owned());
+    event.add_property(Property::Location, text::visible(&meeting.room).into_owned());
+    event.add_dtstamp(utc(Timestamp::now()));
+    event.add_property(Property::Dtstart, utc(meeting.start));
+    event.add_property(Property::Dtend, utc(meeting.end));
+    event.add_sequence(meeting.sequence().into());
+    event.add_property(Property::Organizer, mailto(&organizer));
     for attendee in &meeting.attendees {
-        let mut property = Property::new("ATTENDEE", format!("mailto:{attendee}"));
-        event.append_multi_property(
-            property
-                .add_parameter("ROLE", "REQ-PARTICIPANT")
-                .add_parameter("PARTSTAT", "NEEDS-ACTION")
-                .add_parameter("RSVP", "TRUE")
-                .done(),
-        );
+        let parameters = [
+            Parameter::role(ICalendarParticipationRole::ReqParticipant),
+            Parameter::partstat(ICalendarParticipationStatus::NeedsAction),
+            Parameter::rsvp(true),
+        ];
+        event.add_property_with_params(Property::Attendee, parameters, mailto(attendee));
     }
     event
 }

@@ -1,17 +1,14 @@
 //! The skills that read: free slots, a person's day, and one meeting.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
-
 use anyhow::Result;
-use jiff::civil::Date;
-use jiff::{SignedDuration, Timestamp};
+use jiff::civil::{Date, Time};
+use jiff::{SignedDuration, Span, Timestamp};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::agenda::Agenda;
 use super::arguments::{MeetingRef, default_minutes};
-use super::{Meeting, outbox};
+use super::{Meeting, feeds, outbox};
 use crate::skill::Failure;
 use crate::support::clock::{self, Clock};
 use crate::support::text;
@@ -28,6 +25,8 @@ pub struct SlotQuery {
     pub latest: Option<String>,
     #[serde(default)]
     pub attendees: Vec<String>,
+    #[serde(default)]
+    pub seats: u32,
 }
 
 #[derive(Clone, PartialEq)]
@@ -49,151 +48,175 @@ impl Slot {
     }
 }
 
-/// The user is in every meeting that they booked.
-pub fn attends(agenda: &Agenda, who: &str, meeting: &Meeting) -> bool {
-    meeting.involves(who) || agenda.office.is_organizer(who) && !meeting.is_standing()
-}
-
 /// Every free slot that starts on a half hour of the window, in order of time.
 pub fn slots(agenda: &Agenda, query: &SlotQuery) -> Result<Vec<Slot>> {
+    let Agenda { office, clock, .. } = agenda;
     let bound = |given: &Option<String>, default| {
         agenda.at(query.date, given.as_deref().and_then(clock::read_time).unwrap_or(default))
     };
-    let (opens, closes) = (
-        bound(&query.earliest, agenda.office.hours.open)?,
-        bound(&query.latest, agenda.office.hours.close)?,
-    );
-    let (meetings, now) = (agenda.on(query.date)?, agenda.clock.now().timestamp());
+    let opens = bound(&query.earliest, office.hours.open)?;
+    let closes = bound(&query.latest, office.hours.close)?;
+    let rooms = Vec::from_iter(office.rooms.iter().filter(|room| {
+        room.seats >= query.seats && query.room_id.as_ref().is_none_or(|id| *id == room.id)
+    }));
+    let taken = agenda.in_rooms(
+        &Vec::from_iter(rooms.iter().map(|room| room.id.as_str())),
+        opens,
+        closes,
+    )?;
+    let theirs =
+        office.calendars().filter(|one| query.attendees.iter().any(|who| who == one.owner));
+    feeds::preload(theirs.map(|calendar| calendar.source));
+    let mut busy = Vec::new();
+    for who in &query.attendees {
+        busy.extend(agenda.busy(who, opens, closes)?);
+    }
+    let (now, abroad) = (clock.now().timestamp(), abroad(agenda, &query.attendees));
     let length = SignedDuration::from_mins(query.duration_minutes.into());
+    let suits_all = |start: Timestamp| {
+        !busy.iter().any(|meeting| meeting.overlaps(start, start + length))
+            && abroad.iter().all(|who| office.is_in_hours(who, start, start + length, clock))
+    };
     let starts = std::iter::successors(Some(opens), |start| Some(*start + GRID))
         .take_while(|start| *start + length <= closes)
-        .filter(|start| *start >= now);
-    let is_theirs =
-        |meeting: &Meeting| query.attendees.iter().any(|who| attends(agenda, who, meeting));
-    let starts = starts.filter(|start| {
-        !meetings
-            .iter()
-            .any(|meeting| is_theirs(meeting) && meeting.overlaps(*start, *start + length))
-    });
-    let rooms = || {
-        agenda
-            .office
-            .rooms
-            .iter()
-            .filter(|room| query.room_id.as_ref().is_none_or(|id| *id == room.id))
-    };
+        .filter(|start| *start >= now && suits_all(*start));
     let all = starts.flat_map(|start| {
-        rooms().map(move |room| Slot { room: room.id.clone(), start, end: start + length })
+        rooms.iter().map(move |room| Slot { room: room.id.clone(), start, end: start + length })
     });
-    Ok(all.filter(|slot| slot.is_free(&meetings)).collect())
+    Ok(all.filter(|slot| slot.is_free(&taken)).collect())
+}
+
+/// Those who live in another time zone than the user. The user's window says nothing of their hours.
+pub fn abroad<'a>(agenda: &Agenda, people: &'a [String]) -> Vec<&'a String> {
+    let is_abroad = |who: &&String| {
+        agenda.office.clock_of(who, agenda.clock).zone_name() != agenda.clock.zone_name()
+    };
+    people.iter().filter(is_abroad).collect()
 }
 
 pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> {
+    let Agenda { office, clock, .. } = agenda;
     let slots = slots(agenda, query)?;
-    let by_start: Vec<_> = slots.chunk_by(|a, b| a.start == b.start).collect();
-    let day = query.date.strftime("%a %-d %b");
-    let mut summary = match (
-        slots.first(),
-        slots.last(),
-        by_start.iter().rev().max_by_key(|rooms| rooms.len()),
-    ) {
-        (Some(first), Some(last), Some(best)) => {
-            let (found, span) =
-                (text::count(slots.len(), "free slot"), agenda.clock.hours(first.start, last.end));
-            let detail = match &query.room_id {
-                Some(room) => free_times_of(room, &slots, agenda.clock),
-                None => format!(
-                    "Most rooms ({}) are free {}. {}",
-                    best.len(),
-                    agenda.clock.hours(best[0].start, best[0].end),
-                    free_times_of(freest_room(&slots), &slots, agenda.clock)
-                ),
-            };
-            format!("{found} of {} minutes on {day}, {span}. {detail}", query.duration_minutes)
-        }
-        _ => format!(
-            "No slot of {} minutes is free on {day} in that window.",
-            query.duration_minutes
+    let free_by_room: Map<_, _> = (office.rooms.iter())
+        .filter_map(|room| Some((room.id.clone(), free_times(&room.id, &slots, clock)?.into())))
+        .collect();
+    let (day, minutes) = (query.date.strftime("%a %-d %b"), query.duration_minutes);
+    let slots_in = |room: &String| slots.iter().filter(|slot| slot.room == *room).count();
+    let freest = free_by_room.iter().rev().max_by_key(|(room, _)| slots_in(room));
+    let mut summary = match (slots.first(), slots.last(), freest) {
+        (Some(first), Some(last), Some((room, times))) => format!(
+            "{} of {minutes} minutes on {day}, {}. {room} is free {}.",
+            text::count(slots.len(), "free slot"),
+            clock.hours(first.start, last.end),
+            text::plain(times),
         ),
+        _ => format!("No slot of {minutes} minutes is free on {day} in that window."),
     };
+    if office.rooms.iter().all(|room| room.seats < query.seats) {
+        summary += &format!(" No room has {} seats.", query.seats);
+    } else if query.seats > 0 {
+        summary += &format!(" Only rooms with at least {} seats count.", query.seats);
+    }
     let (known, outside): (Vec<_>, Vec<_>) =
-        query.attendees.iter().partition(|who| agenda.office.has_calendar_of(who));
+        query.attendees.iter().partition(|who| office.has_calendar_of(who));
     let names = |people: Vec<&String>| {
-        Vec::from_iter(people.iter().map(|who| agenda.office.name_of(who))).join(", ")
+        Vec::from_iter(people.iter().map(|who| office.name_of(who))).join(", ")
     };
     if !known.is_empty() {
         summary += &format!(" Only times that suit {} count.", names(known));
     }
+    for who in abroad(agenda, &query.attendees) {
+        summary += &own_hours(agenda, who);
+    }
     if !outside.is_empty() {
         summary += &format!(" The calendar of {} is unknown.", names(outside));
     }
-    if !agenda.office.is_working_day(query.date) {
+    if !office.is_working_day(query.date) {
         summary += " It is not a working day.";
     }
-    let spread = spread(&slots, &by_start, agenda.clock);
-    let items: Vec<_> = spread.iter().map(|slot| slot.to_json(agenda.clock)).collect();
-    Ok(json!({"total_count": items.len(), "summary": summary, "items": items}))
+    let items: Vec<_> = slots.iter().map(|slot| slot.to_json(clock)).collect();
+    Ok(
+        json!({"total_count": items.len(), "summary": summary, "items": items, "free_by_room": free_by_room}),
+    )
 }
 
-fn freest_room(slots: &[Slot]) -> &str {
-    let rooms = || slots.iter().map(|slot| slot.room.as_str());
-    let most_slots = |room: &&str| Reverse(rooms().filter(|other| other == room).count());
-    BTreeSet::from_iter(rooms()).into_iter().min_by_key(most_slots).unwrap_or_default()
+/// " Mia Chen works 09:00–18:00 in Europe/Berlin."
+fn own_hours(agenda: &Agenda, who: &str) -> String {
+    let Agenda { office, clock, .. } = agenda;
+    let [open, close] = [office.hours.open, office.hours.close].map(|time| time.strftime("%H:%M"));
+    let zone = office.clock_of(who, clock).zone_name();
+    format!(" {} works {open}–{close} in {zone}.", office.name_of(who))
 }
 
-/// "A201 is free 09:00–11:00, 13:00–18:00."
-fn free_times_of(room: &str, slots: &[Slot], clock: &Clock) -> String {
+/// "09:00–11:00, 13:00–18:00"
+fn free_times(room: &str, slots: &[Slot], clock: &Clock) -> Option<String> {
     let own = Vec::from_iter(slots.iter().filter(|slot| slot.room == room));
-    let stretches = own
-        .chunk_by(|a, b| b.start <= a.end)
-        .map(|run| clock.hours(run[0].start, run[run.len() - 1].end));
-    format!("{room} is free {}.", Vec::from_iter(stretches).join(", "))
-}
-
-/// The model sees only the first five, so those span the window, in different rooms where they can.
-/// They start on the hour if enough do: shown 14:30, a small model books that for "2pm".
-fn spread<'a>(slots: &'a [Slot], by_start: &[&'a [Slot]], clock: &Clock) -> Vec<&'a Slot> {
-    let is_on_the_hour = |rooms: &&[Slot]| clock.local(rooms[0].start).minute() == 0;
-    let hours = Vec::from_iter(by_start.iter().copied().filter(is_on_the_hour));
-    let by_start = if hours.len() >= 4 { &hours } else { by_start };
-    let mut first: Vec<&Slot> = Vec::new();
-    for pick in 0..5 {
-        let rooms =
-            by_start.get(pick * by_start.len().saturating_sub(1) / 4).copied().unwrap_or_default();
-        let unused = rooms
-            .iter()
-            .filter(|slot| !first.contains(slot))
-            .min_by_key(|slot| first.iter().any(|taken| taken.room == slot.room));
-        first.extend(unused);
-    }
-    first.iter().copied().chain(slots.iter().filter(|slot| !first.contains(slot))).collect()
+    let stretches = own.chunk_by(|a, b| b.start <= a.end);
+    let hours = stretches.map(|run| clock.hours(run[0].start, run[run.len() - 1].end));
+    hours.reduce(|all, next| format!("{all}, {next}"))
 }
 
 #[derive(Deserialize)]
 pub struct ScheduleQuery {
     attendee: String,
     date: Date,
+    days: Option<u8>,
 }
 
 pub fn schedule(agenda: &Agenda, query: &ScheduleQuery) -> Result<Value, Failure> {
-    let is_user = agenda.office.is_organizer(&query.attendee);
-    let busy: Vec<_> = agenda
-        .on(query.date)?
-        .into_iter()
-        .filter(|meeting| attends(agenda, &query.attendee, meeting))
-        .collect();
-    let name = agenda.office.name_of(&query.attendee);
-    let (clock, day) = (agenda.clock, query.date.strftime("%a %-d %b"));
-    let summary = match busy.iter().map(|meeting| meeting.hours(clock)).collect::<Vec<_>>() {
-        spans if is_user && spans.is_empty() => format!("You have no meetings on {day}."),
-        spans if is_user => format!("You have meetings on {day} at {}.", spans.join(", ")),
-        spans if spans.is_empty() => format!("{name} has no meetings on {day}."),
-        spans => format!("{name} is busy on {day} at {}.", spans.join(", ")),
+    let Agenda { office, clock, .. } = agenda;
+    let (who, count) = (&query.attendee, query.days.unwrap_or(1).max(1));
+    let days = Vec::from_iter(query.date.series(Span::new().days(1)).take(count.into()));
+    let last = days.last().copied().unwrap_or(query.date);
+    let end = agenda.at(last.tomorrow().unwrap_or(last), Time::MIN)?;
+    let busy = agenda.busy(who, agenda.at(query.date, Time::MIN)?, end)?;
+    let name_day = |day: Date| day.strftime("%a %-d %b").to_string();
+    let on_day = |day: &Date| {
+        let spans =
+            busy.iter().filter_map(|meeting| hours_on(*day, meeting.start, meeting.end, clock));
+        let spans = Vec::from_iter(spans).join(", ");
+        (!spans.is_empty()).then(|| format!("on {} at {spans}", name_day(*day)))
     };
-    let block = |meeting: &Meeting| json!({"meeting_id": meeting.id, "title": meeting.title, "room_id": meeting.room, "start_time": clock.iso(meeting.start), "end_time": clock.iso(meeting.end)});
+    let spans = Vec::from_iter(days.iter().filter_map(on_day)).join("; ");
+    let period = match count {
+        1 => format!("on {}", name_day(last)),
+        _ => format!("from {} to {}", name_day(query.date), name_day(last)),
+    };
+    let mut summary = match (office.is_organizer(who), busy.is_empty()) {
+        (true, true) => format!("You have no meetings {period}."),
+        (true, false) => format!("You have meetings {spans}."),
+        (false, true) => format!("{} has no meetings {period}.", office.name_of(who)),
+        (false, false) => format!("{} is busy {spans}.", office.name_of(who)),
+    };
+    if count > 1 && !busy.is_empty() {
+        summary += &format!(" That is all {period}.");
+    }
+    if !abroad(agenda, std::slice::from_ref(who)).is_empty() {
+        summary +=
+            &format!("{} The times here are in {}.", own_hours(agenda, who), clock.zone_name());
+    }
+    let item = |meeting: &Meeting| {
+        let (start, end) = (clock.iso(meeting.start), clock.iso(meeting.end));
+        match meeting.is_external() {
+            true => json!({"title": meeting.title, "start_time": start, "end_time": end}),
+            false => json!({
+                "meeting_id": meeting.id, "title": meeting.title, "room_id": meeting.room,
+                "start_time": start, "end_time": end, "attendees": meeting.attendees,
+            }),
+        }
+    };
     Ok(
-        json!({"total_count": busy.len(), "summary": summary, "items": busy.iter().map(block).collect::<Vec<_>>()}),
+        json!({"total_count": busy.len(), "summary": summary, "items": Vec::from_iter(busy.iter().map(item))}),
     )
+}
+
+/// The part of a span that falls on one day, such as "14:00–15:00" or "00:00–24:00".
+pub fn hours_on(day: Date, start: Timestamp, end: Timestamp, clock: &Clock) -> Option<String> {
+    let (start, end) = (clock.local(start).datetime(), clock.local(end).datetime());
+    let from = if start.date() < day { Time::MIN } else { start.time() };
+    let to = if end.date() > day { "24:00".to_owned() } else { end.strftime("%H:%M").to_string() };
+    (start.date() <= day && end > day.to_datetime(Time::MIN))
+        .then(|| format!("{}–{to}", from.strftime("%H:%M")))
 }
 
 pub fn details(agenda: &Agenda, query: &MeetingRef) -> Result<Value, Failure> {

@@ -82,21 +82,29 @@ impl Smtp {
     }
 }
 
+/// Relays refuse a client that calls itself `[127.0.0.1]`, or by a name that is no domain, as a
+/// laptop's is. So we give the sender's domain.
+fn greeting(message: &lettre::Message) -> ClientId {
+    let domain = message.envelope().from().map(|sender| sender.domain());
+    // The URL parser spells a domain in ASCII.
+    let url = domain.and_then(|domain| reqwest::Url::parse(&format!("http://{domain}")).ok());
+    url.and_then(|url| Some(ClientId::Domain(url.domain()?.to_owned()))).unwrap_or_default()
+}
+
 impl Mailer<'_> {
     pub fn sender(&self, office: &Office) -> String {
         self.settings.from.clone().unwrap_or_else(|| office.organizer.clone())
     }
 
     /// Connecting is a step of its own, because a failure there certainly sent nothing.
-    async fn connect(&self) -> Result<AsyncSmtpConnection> {
+    async fn connect(&self, hello: ClientId) -> Result<AsyncSmtpConnection> {
         let Smtp { host, port, security, .. } = self.settings;
         let port = port.unwrap_or(match security {
             Security::Starttls => 587,
             Security::Tls => 465,
             Security::None => 25,
         });
-        let (hello, implicit) =
-            (ClientId::default(), self.tls.clone().filter(|_| *security == Security::Tls));
+        let implicit = self.tls.clone().filter(|_| *security == Security::Tls);
         let mut connection = AsyncSmtpConnection::connect_tokio1(
             (host.as_str(), port),
             None,
@@ -132,9 +140,10 @@ impl Mailer<'_> {
                 .to(notice.to.parse()?)
                 .subject(&notice.subject)
                 .multipart(parts)?;
-            let connection = tokio::time::timeout(Duration::from_secs(15), self.connect())
-                .await
-                .context("no answer in 15 s")?;
+            let connection =
+                tokio::time::timeout(Duration::from_secs(15), self.connect(greeting(&message)))
+                    .await
+                    .context("no answer in 15 s")?;
             anyhow::Ok((message, connection?))
         };
         let refusal = |cause: String, in_doubt| Refusal {

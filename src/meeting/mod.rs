@@ -5,6 +5,9 @@ pub mod agenda;
 mod arguments;
 mod booking;
 mod calendar;
+mod changes;
+mod confirmation;
+mod feeds;
 pub mod invitation;
 mod lookup;
 mod mail;
@@ -17,7 +20,7 @@ mod review;
 mod update;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -30,12 +33,13 @@ pub use outbox::Notice;
 
 use self::agenda::Agenda;
 use self::office::Office;
-use crate::executor::{Executor, Invocation, misrouted, require_write, typed};
+use crate::executor::{Executor, Explanation, Invocation, misrouted, require_write, typed};
 use crate::skill::{Failure, Problem, Run, Skill};
 use crate::support::clock::Clock;
 use crate::support::data::Data;
 use crate::support::db::Database;
-use crate::trace::PlanStep;
+use crate::support::text::Language;
+use crate::trace::{CallRecord, PlanStep};
 
 pub const BUILTINS: [&str; 7] = [
     "get_free_slots",
@@ -47,18 +51,12 @@ pub const BUILTINS: [&str; 7] = [
     "get_meeting_details",
 ];
 
-/// The system prompt for a library that is mostly these skills. Any other gets the neutral one.
-pub fn system_prompt<'a>(skills: impl Iterator<Item = &'a Arc<Skill>>) -> Option<&'static str> {
-    let (own, others): (Vec<_>, Vec<_>) =
-        skills.partition(|skill| BUILTINS.contains(&builtin(skill)));
-    (own.len() == BUILTINS.len() && others.len() < own.len())
-        .then(|| include_str!("../../assets/meeting-prompt.txt").trim_end())
-}
-
 pub struct Meetings {
     database: Database,
     office_file: PathBuf,
     smtp: Option<Smtp>,
+    mail_locks: PathBuf,
+    examples: OnceLock<Vec<String>>,
     pub clock: Clock,
 }
 
@@ -68,6 +66,8 @@ impl Meetings {
             database: Database::new(data_dir.join("calendar.db"), calendar::SCHEMA),
             office_file,
             smtp,
+            mail_locks: data_dir.join("mail-locks"),
+            examples: OnceLock::new(),
             clock,
         }
     }
@@ -75,6 +75,20 @@ impl Meetings {
     /// Read afresh each time, so that an edit needs no restart.
     pub fn office(&self) -> anyhow::Result<Office> {
         Office::load(&self.office_file)
+    }
+
+    /// Requests to try, with the rooms and people that the office had when they were first asked for.
+    pub fn examples(&self) -> &[String] {
+        self.examples
+            .get_or_init(|| self.office().map(|office| office.examples()).unwrap_or_default())
+    }
+
+    /// All that a view of one day shows, after the `planned` steps.
+    pub fn day(&self, planned: &[PlanStep], date: jiff::civil::Date) -> anyhow::Result<Day> {
+        // A slow server must not keep the database from the calls.
+        let office = self.office()?;
+        feeds::preload(office.calendars().map(|calendar| calendar.source));
+        self.read(planned, |agenda| agenda.day(date))?
     }
 
     /// Looks at the calendar as it would be after the `planned` steps.
@@ -128,6 +142,38 @@ impl Executor for Meetings {
             _ => Ok(None),
         })??;
         effect.map(|effect| require_write(skill).map(|()| effect)).transpose()
+    }
+
+    fn explain(&self, skill: &Skill, arguments: &Value, said: Option<&str>) -> Option<Explanation> {
+        let smtp = self.smtp.as_ref();
+        self.read(&[], |agenda| {
+            confirmation::explain(agenda, builtin(skill), arguments, said, smtp)
+        })
+        .ok()?
+        .ok()
+    }
+
+    fn changes(&self, skill: &Skill, call: &CallRecord, language: Language) -> Option<Vec<String>> {
+        self.read(&[], |agenda| changes::of(agenda, builtin(skill), call, language)).ok()?
+    }
+
+    fn differs(&self, skill: &Skill, call: &CallRecord, said: &str) -> bool {
+        let differs = self.read(&[], |agenda| {
+            changes::meeting_of(agenda, builtin(skill), call).is_some_and(|meeting| {
+                !confirmation::differences(agenda, &meeting, said, builtin(skill)).is_empty()
+            })
+        });
+        differs.unwrap_or_default()
+    }
+
+    fn are_related(&self, skill: &Skill, earlier: &CallRecord, call: &CallRecord) -> Option<bool> {
+        if builtin(skill) != "create_meeting" {
+            return None;
+        }
+        let (first, second) = (typed(&earlier.arguments).ok()?, typed(&call.arguments).ok()?);
+        let is_same_turn = earlier.turn == call.turn;
+        self.read(&[], |agenda| confirmation::are_related(agenda, &first, &second, is_same_turn))
+            .ok()
     }
 
     async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {

@@ -1,5 +1,8 @@
 //! Tells a meeting's attendees, each of them once.
 
+use std::fs::{File, TryLockError};
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -9,7 +12,8 @@ use super::outbox::{self, Delivery, Notice};
 use super::{Meeting, Meetings, invitation};
 use crate::executor::Log;
 use crate::skill::{ErrorCode, Failure};
-use crate::support::text;
+use crate::support::{files, fingerprint, text};
+use crate::trace::Fact;
 
 #[derive(Deserialize)]
 pub struct Notification {
@@ -27,23 +31,23 @@ impl Notification {
     fn server<'a>(&self, smtp: Option<&'a Smtp>) -> Option<&'a Smtp> {
         smtp.filter(|_| self.channel == email())
     }
+
+    fn note(&self) -> Option<&str> {
+        self.message.as_deref().map(str::trim).filter(|note| !note.is_empty())
+    }
 }
 
-/// A model that sends a booking and its notice in one reply has to guess the id. A small one can
-/// mend that only if it is told the id and the next call.
+/// A model that sends a booking and its notice in one reply has to guess the id, so a wrong one is
+/// answered with the likeliest.
 fn meeting_of(agenda: &Agenda, request: &Notification) -> Result<Meeting, Failure> {
-    let unknown = match agenda.find(&request.meeting_id) {
-        Err(failure) if failure.error_code == ErrorCode::NotFound => failure.message,
+    let mut failure = match agenda.find(&request.meeting_id) {
+        Err(failure) if failure.error_code == ErrorCode::NotFound => failure,
         found => return found,
     };
-    let advice = match agenda.last_booked()? {
-        Some(last) => format!(
-            "The last one booked is {}. If you meant that, you MUST call `notify_attendees` again now, with its id. Output only the tool call, with no words before it.",
-            last.id
-        ),
-        None => "Nothing is booked yet. If the user asked to book, retry now with create_meeting and notify_attendees. Output only the tool calls, with no words before them.".to_owned(),
-    };
-    Err(Failure::new(ErrorCode::NotFound, format!("{unknown} {advice}")))
+    if let Some(last) = agenda.last_booked()? {
+        failure.message += &format!(" The last one booked is {}.", last.id);
+    }
+    Err(failure)
 }
 
 pub fn describe(
@@ -52,11 +56,11 @@ pub fn describe(
     smtp: Option<&Smtp>,
 ) -> Result<String, Failure> {
     let meeting = meeting_of(agenda, request)?;
-    let notices = batch(agenda, request, &meeting, "")?;
+    let notices = notices(agenda, request, &meeting, request.server(smtp).is_some(), "")?;
     let owed = |notice: &Notice| is_owed(notice, "");
     let groups = by_news(&notices, owed);
     let Some(((news, people), others)) = groups.split_first() else {
-        return Ok("Sends nothing: everyone has been told".into());
+        return Ok("Sends nothing: nobody has any news to get".into());
     };
     let preposition = if *news == INVITATION { "to" } else { "of" };
     let what = format!("the {news} {preposition} {}", meeting.place_and_time(agenda.clock));
@@ -66,6 +70,37 @@ pub fn describe(
         Some(smtp) => format!("Emails {people} {what}{others}, through {}", smtp.host),
         None => format!("Writes {what} for {people}{others} to the local outbox"),
     })
+}
+
+/// Who will be told what, and how.
+pub fn facts(
+    agenda: &Agenda,
+    request: &Notification,
+    smtp: Option<&Smtp>,
+) -> Result<Vec<Fact>, Failure> {
+    let (meeting, server) = (meeting_of(agenda, request)?, request.server(smtp));
+    let mut notices = notices(agenda, request, &meeting, server.is_some(), "")?;
+    for notice in &mut notices {
+        if let Some(person) = agenda.office.person(&notice.to) {
+            notice.to = format!("{} <{}>", person.name, person.email);
+        }
+    }
+    let tells = |(news, people)| Fact::new("Tells", format!("{people}: the {news}"));
+    let mut facts =
+        Vec::from_iter(by_news(&notices, |notice| is_owed(notice, "")).into_iter().map(tells));
+    // When a mail that is in doubt is approved again, it goes to these people.
+    for (news, people) in by_news(&notices, |notice| notice.status == Delivery::Unknown) {
+        facts.push(Fact::new("In doubt", format!("{people}: the {news} may have arrived")));
+    }
+    if facts.is_empty() {
+        return Ok(vec![Fact::new("Tells", "Nobody. They all have this news already")]);
+    }
+    facts.push(match server {
+        Some(server) => Fact::new("By", format!("Email, through {}", server.host)),
+        None => Fact::new("By", "The local outbox. No email is sent"),
+    });
+    facts.extend(request.note().map(|note| Fact::new("Message", note)));
+    Ok(facts)
 }
 
 const INVITATION: &str = "invitation";
@@ -90,70 +125,76 @@ fn is_owed(notice: &Notice, key: &str) -> bool {
         || notice.status == Delivery::Unknown && notice.key == key
 }
 
-/// The notices that an earlier call left unfinished, or else new ones.
-fn batch(
+/// For each person, the notice that has told them this already, or else one that is owed.
+fn notices(
     agenda: &Agenda,
     request: &Notification,
     meeting: &Meeting,
+    is_mailed: bool,
     key: &str,
 ) -> anyhow::Result<Vec<Notice>> {
-    let ever = outbox::select(agenda.connection, "meeting_id = ?", [&meeting.id])?;
-    let is_current = |notice: &&Notice| {
-        notice.channel == request.channel && notice.sequence == meeting.sequence()
-    };
-    let current = || ever.iter().filter(is_current);
-    let latest = current().rfind(|notice| notice.key == key).or(current().next_back());
-    let mut earlier: Vec<_> = current()
-        .filter(|notice| latest.is_some_and(|latest| latest.batch == notice.batch))
-        .cloned()
-        .collect();
-    let place = format!("{} ({})", meeting.place_and_time(agenda.clock), agenda.clock.zone_name());
-    let body = |subject: &String| {
-        let parts = [Some(subject), Some(&place), request.message.as_ref()];
-        Vec::from_iter(parts.into_iter().flatten().map(String::as_str)).join("\n\n")
-    };
-    if earlier.iter().any(|notice| notice.key == key || is_owed(notice, key)) {
-        for notice in earlier.iter_mut().filter(|notice| is_owed(notice, key)) {
-            notice.body = body(&notice.subject);
+    let mut ever = outbox::select(agenda.connection, "meeting_id = ?", [&meeting.id])?;
+    // What only reached the outbox is still news to someone who can now be mailed.
+    ever.retain(|notice| {
+        notice.channel == request.channel && !(is_mailed && notice.status == Delivery::Stored)
+    });
+    let has_gone = |notice: &Notice| !is_owed(notice, "");
+    // Someone who was removed hears of that once, and of nothing after it.
+    let untold = meeting.removed.iter().filter(|(who, revision)| {
+        let tells = |notice: &Notice| notice.to == **who && notice.sequence >= **revision;
+        !ever.iter().any(|notice| tells(notice) && has_gone(notice) && notice.key != key)
+    });
+    let notice_for = |to: &String| {
+        let theirs = Vec::from_iter(ever.iter().filter(|notice| notice.to == *to));
+        let current = || theirs.iter().filter(|notice| notice.sequence == meeting.sequence());
+        let says_it = |notice: &Notice| request.note().is_none() || notice.note() == request.note();
+        let unsent = current().next_back().filter(|notice| !has_gone(notice));
+        let told = current().rfind(|notice| has_gone(notice) && says_it(notice));
+        if let Some(same) = unsent.filter(|notice| says_it(notice)).or(told) {
+            return (*same).clone();
         }
-        return Ok(earlier);
-    }
-    let delivered_to = |to: &String| {
-        Vec::from_iter(ever.iter().filter(|notice| notice.to == *to && !is_owed(notice, "")))
-    };
-    let notice = |to: &String| {
+        let delivered = Vec::from_iter(theirs.iter().filter(|notice| has_gone(notice)));
         let method = invitation::method(meeting, to);
-        let knows_older =
-            delivered_to(to).last().is_some_and(|last| last.method == invitation::REQUEST)
-                && delivered_to(to).iter().any(|notice| notice.sequence < meeting.sequence());
         let [(_, invited), (_, updated), (_, cancelled)] = NEWS;
-        let heading = match method {
-            invitation::CANCEL => cancelled,
-            _ if knows_older => updated,
+        let heading = match delivered.last() {
+            _ if method == invitation::CANCEL => cancelled,
+            Some(last) if last.method == invitation::REQUEST => updated,
             _ => invited,
         };
         let subject = format!("{heading}: {}", text::squeeze(&text::visible(&meeting.title)));
+        let (place, zone) = (meeting.place_and_time(agenda.clock), agenda.clock.zone_name());
+        let note = request.note().map(|note| format!("\n\n{note}")).unwrap_or_default();
         Notice {
-            id: 0,
+            // It takes the place of one that never went.
+            id: unsent.map_or(0, |unsent| unsent.id),
             batch: key.to_owned(),
             meeting_id: meeting.id.clone(),
             to: to.clone(),
             channel: request.channel.clone(),
             method: method.to_owned(),
             sequence: meeting.sequence(),
-            body: body(&subject),
+            body: format!("{subject}\n\n{place} ({zone}){note}"),
             subject,
             status: Delivery::Waiting,
             error: None,
             key: key.to_owned(),
         }
     };
-    let untold = meeting.removed.iter().filter(|(who, revision)| {
-        let tells =
-            |notice: &&Notice| notice.channel == request.channel && notice.sequence >= **revision;
-        !delivered_to(who).iter().any(tells)
-    });
-    Ok(meeting.attendees.iter().chain(untold.map(|(who, _)| who)).map(notice).collect())
+    Ok(meeting.attendees.iter().chain(untold.map(|(who, _)| who)).map(notice_for).collect())
+}
+
+/// Calls for one meeting take turns, so that each sees what the one before it sent. The lock ends
+/// with its file or its process.
+async fn wait_for_turn(meetings: &Meetings, meeting_id: &str) -> anyhow::Result<File> {
+    let name = fingerprint(meeting_id.to_ascii_lowercase());
+    let lock = files::open_private(&meetings.mail_locks.join(name))?;
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(lock),
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(25)).await,
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+        }
+    }
 }
 
 pub async fn notify(
@@ -163,14 +204,19 @@ pub async fn notify(
     log: Log<'_>,
 ) -> Result<Value, Failure> {
     let mailer = request.server(meetings.smtp.as_ref()).map(Smtp::mailer).transpose()?;
+    let _turn = match mailer {
+        Some(_) => Some(wait_for_turn(meetings, &request.meeting_id).await?),
+        None => None,
+    };
     let (meeting, mut notices) = meetings.write(|agenda| {
         let meeting = meeting_of(agenda, request)?;
-        let mut notices = batch(agenda, request, &meeting, key)?;
+        let mut notices = notices(agenda, request, &meeting, mailer.is_some(), key)?;
         for notice in notices.iter_mut().filter(|notice| is_owed(notice, key)) {
             (notice.status, notice.key) = (
                 if mailer.is_some() { Delivery::Waiting } else { Delivery::Stored },
                 key.to_owned(),
             );
+            notice.error = None;
             outbox::save(agenda.connection, notice)?;
         }
         Ok((meeting, notices))
@@ -182,12 +228,7 @@ pub async fn notify(
             meetings.write(|agenda| Ok(outbox::save(agenda.connection, notice)?))
         };
         for notice in notices.iter_mut().filter(|notice| notice.status == Delivery::Waiting) {
-            let calendar = invitation::invitation(
-                &meeting,
-                &organizer,
-                &notice.to,
-                request.message.as_deref(),
-            );
+            let calendar = invitation::invitation(&meeting, &organizer, &notice.to, notice.note());
             // Recorded first: a crash from here on leaves it in doubt, never forgotten.
             record(notice, Delivery::Unknown, None)?;
             let (status, error) = match mailer.send(&organizer, notice, &calendar).await {
@@ -200,66 +241,64 @@ pub async fn notify(
             record(notice, status, error).map_err(Failure::uncertain)?;
         }
     }
-    report(&meeting, &notices, request)
+    report(&meeting, &notices, request, key)
 }
 
-fn report(meeting: &Meeting, notices: &[Notice], request: &Notification) -> Result<Value, Failure> {
-    let with = |status| {
-        Vec::from_iter(
-            notices
-                .iter()
-                .filter(|notice| notice.status == status)
-                .map(|notice| notice.to.as_str()),
-        )
-        .join(", ")
+/// `key` tells what this call did from what earlier ones had done.
+fn report(
+    meeting: &Meeting,
+    notices: &[Notice],
+    request: &Notification,
+    key: &str,
+) -> Result<Value, Failure> {
+    let is_own = |notice: &Notice, status| notice.key == key && notice.status == status;
+    let who = |counts: &dyn Fn(&Notice) -> bool| {
+        let people = notices.iter().filter(|notice| counts(notice)).map(|notice| &*notice.to);
+        Some(Vec::from_iter(people).join(", ")).filter(|people| !people.is_empty())
     };
-    let each = |status, sentence: fn(&str, &str) -> String| {
-        let groups = by_news(notices, |notice| notice.status == status);
-        Vec::from_iter(groups.iter().map(|(news, people)| sentence(news, people))).join(" ")
-    };
-    let why_local = if request.channel == email() {
-        " No mail server is set up, so no email was sent."
-    } else {
-        ""
-    };
-    let sentences = [
-        (
-            Delivery::Sent,
-            each(Delivery::Sent, |news, people| format!("The {news} was emailed to {people}.")),
-        ),
-        (
-            Delivery::Stored,
-            each(Delivery::Stored, |news, people| {
-                format!("The {news} for {people} is in the local outbox.")
-            }) + why_local,
-        ),
-        (
-            Delivery::Unknown,
-            format!(
-                "The mail server did not say whether it took the mail for {}.",
-                with(Delivery::Unknown)
-            ),
-        ),
-        (
-            Delivery::Failed,
-            format!("Not reached: {}. Calling again sends only to them.", with(Delivery::Failed)),
-        ),
-    ];
-    let summary = sentences
-        .into_iter()
-        .filter(|(status, _)| !with(*status).is_empty())
-        .map(|(_, sentence)| sentence)
-        .collect::<Vec<_>>()
-        .join(" ");
-    let recipient = |notice: &Notice| match &notice.error {
-        Some(error) => json!({"to": notice.to, "status": notice.status, "error": error}),
-        None => json!({"to": notice.to, "status": notice.status}),
+    let mut sentences = Vec::new();
+    for (news, people) in by_news(notices, |notice| is_own(notice, Delivery::Sent)) {
+        sentences.push(format!("The {news} was emailed to {people}."));
+    }
+    for (news, people) in by_news(notices, |notice| is_own(notice, Delivery::Stored)) {
+        sentences.push(format!("The {news} for {people} is in the local outbox."));
+    }
+    if let Some(people) = who(&|notice| notice.key != key && notice.status != Delivery::Unknown) {
+        sentences.push(format!("Nothing new was sent to {people}: an earlier call covered this."));
+    }
+    if request.channel == email() && who(&|notice| notice.status == Delivery::Stored).is_some() {
+        sentences.push("No mail server is set up, so no email was sent.".to_owned());
+    }
+    if let Some(people) = who(&|notice| notice.key != key && notice.status == Delivery::Unknown) {
+        sentences.push(format!(
+            "An earlier mail to {people} may or may not have arrived, and was not sent again. A call with a new `message` would reach them."
+        ));
+    }
+    let in_doubt = who(&|notice| is_own(notice, Delivery::Unknown));
+    if let Some(people) = &in_doubt {
+        sentences
+            .push(format!("The mail server did not say whether it took the mail for {people}."));
+    }
+    if let Some(people) = who(&|notice| is_own(notice, Delivery::Failed)) {
+        sentences.push(format!("Not reached: {people}. Calling again sends only to them."));
+    }
+    let summary = sentences.join(" ");
+    let recipient = |notice: &Notice| {
+        let mut recipient = json!({"to": notice.to, "status": notice.status});
+        if let Some(error) = &notice.error {
+            recipient["error"] = json!(error);
+        }
+        if notice.key != key {
+            recipient["earlier"] = true.into();
+        }
+        recipient
     };
     let recipients: Vec<_> = notices.iter().map(recipient).collect();
-    let Some(cause) = notices.iter().find_map(|notice| notice.error.as_ref()) else {
+    let mut own = notices.iter().filter(|notice| notice.key == key);
+    let Some(cause) = own.find_map(|notice| notice.error.as_ref()) else {
         return Ok(json!({"meeting_id": meeting.id, "summary": summary, "recipients": recipients}));
     };
     let failure = Failure::new(ErrorCode::ApiError, format!("{summary} Cause: {cause}"))
         .with_details(json!({"recipients": recipients}));
-    Err(if with(Delivery::Unknown).is_empty() { failure.retryable() } else { failure.uncertain() })
+    Err(if in_doubt.is_none() { failure.retryable() } else { failure.uncertain() })
 }

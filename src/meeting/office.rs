@@ -3,11 +3,15 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
+use jiff::Timestamp;
 use jiff::civil::{Date, Time, Weekday};
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use crate::support::{clock, files, formats};
+use super::feeds::Source;
+use crate::support::clock::{self, Clock};
+use crate::support::{files, formats, text};
 
 pub const DEFAULT: &str = include_str!("../../assets/office.toml");
 
@@ -31,6 +35,7 @@ pub struct Room {
     pub seats: u32,
     #[serde(default)]
     pub needs_approval: bool,
+    calendar: Option<Source>,
 }
 
 #[derive(Deserialize)]
@@ -40,6 +45,17 @@ pub struct Person {
     pub email: String,
     #[serde(default)]
     pub aliases: Vec<String>,
+    #[serde(default, deserialize_with = "zone")]
+    timezone: Option<TimeZone>,
+    calendar: Option<Source>,
+}
+
+/// The real calendar of a person or a room.
+pub struct OwnCalendar<'a> {
+    /// The person's address, or the room's id.
+    pub owner: &'a str,
+    pub is_room: bool,
+    pub source: &'a Source,
 }
 
 #[derive(Deserialize)]
@@ -95,6 +111,13 @@ fn time_of_day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Er
         .ok_or_else(|| serde::de::Error::custom(format!("`{text}` is not a time such as 09:30")))
 }
 
+fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<TimeZone>, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    TimeZone::get(name.trim()).map(Some).map_err(|_| {
+        serde::de::Error::custom(format!("`{name}` is not a time zone such as Europe/Berlin"))
+    })
+}
+
 pub fn is_address(text: &str) -> bool {
     text.parse::<lettre::Address>().is_ok()
         && !text.contains(|c: char| c.is_whitespace() || c.is_control() || c == '"')
@@ -104,14 +127,20 @@ impl Person {
     /// Everything that they may be called: each name whole, its words, and their mailbox.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let whole = self.aliases.iter().chain([&self.name]).map(String::as_str);
-        whole.chain(self.name.split_whitespace()).chain(self.email.split('@').next())
+        let all = whole.chain(self.name.split_whitespace()).chain(self.email.split('@').next());
+        all.map(str::trim).filter(|name| !name.is_empty())
     }
 }
 
 impl Office {
     /// With no file, the bundled office.
     pub fn load(path: &Path) -> Result<Self> {
-        if path.exists() { files::load(path, Self::parse) } else { Self::parse(DEFAULT) }
+        let mut office =
+            if path.exists() { files::load(path, Self::parse) } else { Self::parse(DEFAULT) }?;
+        let rooms = office.rooms.iter_mut().map(|room| &mut room.calendar);
+        let sources = rooms.chain(office.people.iter_mut().map(|person| &mut person.calendar));
+        sources.flatten().for_each(|source| source.anchor(files::folder_of(path)));
+        Ok(office)
     }
 
     fn parse(source: &str) -> Result<Self> {
@@ -135,6 +164,9 @@ impl Office {
         {
             bail!("line {}: the room `{}` is listed twice", line_of(&room.id), room.id);
         }
+        if office.rooms.iter().any(|room| room.id.trim().is_empty()) {
+            bail!("a room has a blank `id`");
+        }
         if office.hours.close <= office.hours.open {
             bail!(
                 "line {}: `close` must be after `open`",
@@ -142,6 +174,7 @@ impl Office {
             );
         }
         office.people.iter_mut().for_each(|person| person.email.make_ascii_lowercase());
+        office.rooms.iter_mut().for_each(|room| room.id = room.id.trim().to_owned());
         let mut standing = std::mem::take(&mut office.standing);
         for meeting in &mut standing {
             let (line, meeting) =
@@ -178,8 +211,41 @@ impl Office {
             && lead < i64::from(a.minutes)
     }
 
+    pub fn calendars(&self) -> impl Iterator<Item = OwnCalendar<'_>> {
+        let rooms = self.rooms.iter().map(|room| (&room.id, true, &room.calendar));
+        let people = self.people.iter().map(|person| (&person.email, false, &person.calendar));
+        rooms.chain(people).filter_map(|(owner, is_room, source)| {
+            Some(OwnCalendar { owner, is_room, source: source.as_ref()? })
+        })
+    }
+
+    /// Requests to try, in which the names are this office's.
+    pub fn examples(&self) -> Vec<String> {
+        let short_name = |person: &Person| {
+            let first = person.name.split_whitespace().next();
+            let mut names = first.into_iter().chain([person.name.as_str(), &person.email]);
+            names.find(|name| self.address_of(name).is_ok()).map(str::to_owned)
+        };
+        let colleagues = self.people.iter().filter(|person| !self.is_organizer(&person.email));
+        let mut names = colleagues.filter_map(short_name);
+        let first = names.clone().next();
+        let chinese = names.find(|name| name.contains(text::is_han)).or(first.clone());
+        let booking = self.rooms.first().zip(first).map(|(room, name)| {
+            format!(
+                "Book {} tomorrow at 2pm for a design review with {name} and notify them",
+                room.id
+            )
+        });
+        let question = chinese.map(|name| format!("{name}明天有空吗？"));
+        ["Which rooms are free tomorrow afternoon?".to_owned()]
+            .into_iter()
+            .chain(booking)
+            .chain(question)
+            .collect()
+    }
+
     pub fn room(&self, id: &str) -> Option<&Room> {
-        self.rooms.iter().find(|room| room.id.to_lowercase() == id.trim().to_lowercase())
+        self.rooms.iter().find(|room| room.id.trim().to_lowercase() == id.trim().to_lowercase())
     }
 
     /// An address as it is, or that of the one person with this name. `Err` lists all who have it.
@@ -200,7 +266,7 @@ impl Office {
     }
 
     pub fn person(&self, address: &str) -> Option<&Person> {
-        self.people.iter().find(|person| person.email == address)
+        self.people.iter().find(|person| person.email.eq_ignore_ascii_case(address))
     }
 
     pub fn is_organizer(&self, address: &str) -> bool {
@@ -217,6 +283,29 @@ impl Office {
 
     pub fn is_working_day(&self, date: Date) -> bool {
         self.hours.days.contains(&Day(date.weekday()))
+    }
+
+    /// The clock on this person's wall. It is the user's, unless they have a `timezone`.
+    pub fn clock_of(&self, address: &str, clock: &Clock) -> Clock {
+        match self.person(address).and_then(|person| person.timezone.clone()) {
+            Some(zone) => clock.in_zone(zone),
+            None => clock.clone(),
+        }
+    }
+
+    /// Whether all of this span lies in one of the person's working days, on their own clock.
+    pub fn is_in_hours(
+        &self,
+        address: &str,
+        start: Timestamp,
+        end: Timestamp,
+        clock: &Clock,
+    ) -> bool {
+        let clock = self.clock_of(address, clock);
+        let (start, end) = (clock.local(start), clock.local(end));
+        self.is_working_day(start.date())
+            && start.time() >= self.hours.open
+            && end.datetime() <= start.date().to_datetime(self.hours.close)
     }
 
     pub fn standing_on(&self, date: Date) -> impl Iterator<Item = &Standing> {

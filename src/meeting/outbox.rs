@@ -45,6 +45,13 @@ pub struct Notice {
     pub key: String,
 }
 
+impl Notice {
+    /// The caller's message, which follows the subject and the place in the body.
+    pub fn note(&self) -> Option<&str> {
+        self.body.splitn(3, "\n\n").nth(2).map(str::trim)
+    }
+}
+
 pub fn select(
     connection: &Connection,
     condition: &str,

@@ -8,13 +8,13 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Params, params};
 use serde_json::{Value, json};
 
-use crate::executor::{Executor, Invocation, misrouted, require_write};
+use crate::executor::{Executor, Explanation, Invocation, misrouted, require_write};
 use crate::skill::{ErrorCode, Failure, Problem, Run, Skill};
-use crate::support::clock::Clock;
+use crate::support::clock::{self, Clock};
 use crate::support::data::Data;
 use crate::support::db::Database;
-use crate::support::text;
-use crate::trace::{PlanStep, StandIn};
+use crate::support::text::{self, Language};
+use crate::trace::{CallRecord, Fact, PlanStep, StandIn};
 
 pub const BUILTINS: [&str; 3] = ["schedule_reminder", "list_reminders", "cancel_reminder"];
 
@@ -168,6 +168,42 @@ impl Executor for Reminders {
                 ))
             }),
         }
+    }
+
+    fn explain(
+        &self,
+        skill: &Skill,
+        arguments: &Value,
+        _said: Option<&str>,
+    ) -> Option<Explanation> {
+        let (due, message) = match runs(skill, "schedule_reminder") {
+            true => (self.due(arguments)?, text::plain(&arguments["message"])),
+            false => self.find(arguments).ok().map(|reminder| (reminder.due, reminder.message))?,
+        };
+        let due = self.clock.local(due);
+        let facts = vec![
+            Fact::new("Reminder", message),
+            Fact::new("Day", clock::spell_day(due.date(), self.clock.now().date())),
+            Fact::new("Time", due.strftime("%H:%M").to_string()),
+        ];
+        Some(Explanation { facts, ..Explanation::default() })
+    }
+
+    fn changes(&self, skill: &Skill, call: &CallRecord, language: Language) -> Option<Vec<String>> {
+        let id = call.raw_data().filter(|_| call.is_in_effect())?["reminder_id"].as_str()?;
+        let query = "SELECT number, message, due FROM reminders WHERE 'R-' || number = ?";
+        let reminder =
+            self.database.with(|connection| select(connection, query, [id])).ok()?.pop()?;
+        let due = clock::name_time(reminder.due, &self.clock, language);
+        let message = text::clip(&text::squeeze(&reminder.message), 80);
+        let verb = match runs(skill, "schedule_reminder") {
+            true => language.pick("set a", "设置了"),
+            false => language.pick("deleted the", "删除了"),
+        };
+        Some(vec![language.pick(
+            format!("{verb} reminder for {due}, “{message}”"),
+            format!("{verb} {due} 的提醒“{message}”"),
+        )])
     }
 
     async fn execute(&self, call: &Invocation<'_>) -> Result<Data, Failure> {

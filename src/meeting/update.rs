@@ -10,7 +10,7 @@ use crate::skill::{ErrorCode, Failure};
 use crate::support::text;
 
 /// The meeting as it is and as it would be, if that can be.
-fn weigh(agenda: &Agenda, update: &Update) -> Result<[Meeting; 2], Failure> {
+pub fn weigh(agenda: &Agenda, update: &Update) -> Result<[Meeting; 2], Failure> {
     let before = agenda.find(&update.meeting_id)?;
     booking::require_changeable(agenda, &before, "change")?;
     let refuse = |message: String| Err(Failure::new(ErrorCode::ParamError, message));
@@ -31,27 +31,38 @@ fn weigh(agenda: &Agenda, update: &Update) -> Result<[Meeting; 2], Failure> {
     Ok([before, after])
 }
 
-/// The change in plain words.
+/// The change in plain words, with its warnings.
 pub fn check(agenda: &Agenda, update: &Update) -> Result<String, Failure> {
     let [before, after] = weigh(agenda, update)?;
+    let effect = describe(agenda, &before, &after);
+    Ok(if changes_nothing(&effect) { effect } else { effect + &booking::remarks(agenda, &after)? })
+}
+
+const UNCHANGED: &str = "Leaves";
+
+pub fn changes_nothing(effect: &str) -> bool {
+    effect.starts_with(UNCHANGED)
+}
+
+pub fn describe(agenda: &Agenda, before: &Meeting, after: &Meeting) -> String {
     let only_in = |meeting: &Meeting, other: &Meeting| {
         let people = meeting.attendees.iter().filter(|who| !other.involves(who));
         Vec::from_iter(people.map(|who| agenda.office.name_of(who))).join(", ")
     };
     let listed = |verb, people: String| (!people.is_empty()).then(|| format!("{verb} {people}"));
     let changes = [
-        (!after.has_place_of(&before))
+        (!after.has_place_of(before))
             .then(|| format!("moves it to {}", after.place_and_time(agenda.clock))),
         (after.title != before.title)
             .then(|| format!("calls it \"{}\"", text::squeeze(&after.title))),
-        listed("adds", only_in(&after, &before)),
-        listed("removes", only_in(&before, &after)),
+        listed("adds", only_in(after, before)),
+        listed("removes", only_in(before, after)),
     ];
     let place = before.place_and_time(agenda.clock);
-    Ok(match Vec::from_iter(changes.into_iter().flatten()).join("; ") {
-        changes if changes.is_empty() => format!("Leaves {place} as it is"),
-        changes => format!("Changes {place}: {changes}{}", booking::remarks(agenda, &after)?),
-    })
+    match Vec::from_iter(changes.into_iter().flatten()).join("; ") {
+        changes if changes.is_empty() => format!("{UNCHANGED} {place} as it is"),
+        changes => format!("Changes {place}: {changes}"),
+    }
 }
 
 pub fn change(agenda: &Agenda, update: &Update, key: &str) -> Result<Value, Failure> {

@@ -10,11 +10,11 @@ use tokio::time::timeout;
 use super::endpoint::Endpoint;
 use super::retry::{self, Retries};
 use super::{Activity, Model, Observer};
-use crate::support::{http, limits, lock, text};
+use crate::support::{http, limits, lock, secrets, text};
 use crate::trace::Routing;
 use crate::wire::{
-    self, Cause, Concession, Decoder, Encoded, Guard, ModelError, Prompt, Protocol, Reply,
-    Sampling, Signatures, Tool, ToolCall,
+    self, Attempt, Cause, Concession, Decoder, Encoded, Guard, KeptHeaders, ModelError, Prompt,
+    Protocol, Reply, Sampling, Signatures, Tool,
 };
 
 /// For the token counts, which are all that can come after the finish reason.
@@ -34,6 +34,7 @@ pub struct Outgoing {
     /// What it offers, which is all that a call left in the text may name.
     pub tools: Vec<Tool>,
     pub sampling: Sampling,
+    pub headers: KeptHeaders,
     /// It is someone else's, so nothing of ours is added to it.
     pub is_recorded: bool,
 }
@@ -56,7 +57,8 @@ impl Client {
 
     pub fn prepare(&self, prompt: &Prompt, sampling: Sampling) -> Outgoing {
         let encoded = self.endpoint.protocol.encode(&self.model, &self.provider(), prompt);
-        Outgoing { encoded, tools: prompt.tools.clone(), sampling, is_recorded: false }
+        let (tools, headers) = (prompt.tools.clone(), KeptHeaders::default());
+        Outgoing { encoded, tools, sampling, headers, is_recorded: false }
     }
 
     fn body(&self, Outgoing { encoded, sampling, is_recorded, .. }: &Outgoing) -> Value {
@@ -65,6 +67,8 @@ impl Client {
             if self.endpoint.stream_usage && protocol == Protocol::Chat && !is_recorded {
                 fields.insert("stream_options".into(), json!({"include_usage": true}));
             }
+            // A recording keeps only a mark in a credential's place.
+            fields.retain(|_, value| *value != secrets::MARK);
             fields.extend(self.endpoint.body.clone());
         }
         if *sampling == Sampling::WithLogprobs {
@@ -95,14 +99,15 @@ impl Client {
             observer(Activity::ThinkingDropped);
         }
         loop {
-            let mut body = self.body(request);
-            concessions.iter().for_each(|concession| concession.apply(&mut body));
-            observer(Activity::Sent { url: Some(&url), protocol, body: &body });
-            let failure = match self.exchange(&url, &body, request, guard, observer).await {
+            let mut attempt =
+                Attempt { body: self.body(request), headers: request.headers.clone() };
+            concessions.iter().for_each(|concession| concession.apply(&mut attempt));
+            let shown = wire::without_credentials(&attempt.body);
+            let body = shown.as_ref().unwrap_or(&attempt.body);
+            observer(Activity::Sent { url: Some(&url), protocol, body });
+            let failure = match self.exchange(&url, &attempt, request, guard, observer).await {
                 Ok(reply) => {
-                    if !refused.is_empty() {
-                        *lock(&self.concessions) = concessions;
-                    }
+                    self.keep(concessions);
                     let binding = request.encoded.binding.clone();
                     return Ok(Reply { provider: self.provider(), binding, ..reply });
                 }
@@ -117,12 +122,13 @@ impl Client {
                 Err(failure) => failure,
             };
             // Two concessions may undo each other, and lead back to a body that was refused.
-            if let Some(concession) = Concession::answering(&failure, protocol, &body)
-                && !refused.contains(&body)
+            let recorded = request.is_recorded.then_some(&request.encoded.body);
+            if let Some(concession) = Concession::answering(&failure, protocol, &attempt, recorded)
+                && !refused.contains(&attempt)
             {
-                refused.push(body);
+                let plan = format!("trying again {}", concession.manner());
+                refused.push(attempt);
                 concessions.push(concession);
-                let plan = format!("trying again {}", concession.manner);
                 observer(Activity::Retrying { failure: &failure, plan: &plan });
                 continue;
             }
@@ -135,33 +141,63 @@ impl Client {
         }
     }
 
+    /// Requests that are under way together may each have found their own.
+    fn keep(&self, concessions: Vec<Concession>) {
+        let mut kept = lock(&self.concessions);
+        kept.retain(|known| concessions.iter().all(|new| new.manner() != known.manner()));
+        kept.extend(concessions);
+    }
+
+    /// How the requests had to be changed before this server accepted them.
+    pub fn concessions_made(&self) -> Vec<String> {
+        lock(&self.concessions).iter().map(Concession::manner).collect()
+    }
+
+    /// Fails where the server is sure to refuse a request, so that none need be sent.
+    pub fn require_key(&self) -> Result<(), ModelError> {
+        if !self.endpoint.lacks_its_key() {
+            return Ok(());
+        }
+        let address = self.endpoint.base_url.origin().ascii_serialization();
+        let message = format!(
+            "There is no key for {address}, so nothing was sent. {}",
+            self.advice_on_no_key()
+        );
+        Err(ModelError::new(Cause::BadKey, message))
+    }
+
+    fn advice_on_no_key(&self) -> String {
+        let unset = format!("{} is not set.", self.endpoint.api_key_env);
+        match self.endpoint.protocol {
+            Protocol::Messages => format!(
+                "{unset} With a Claude subscription, `why`, `eval` and `fix` need none: add --via claude."
+            ),
+            Protocol::Chat | Protocol::Responses => unset,
+        }
+    }
+
     /// One reply, to see what the model picks.
     pub async fn sample(&self, request: &Outgoing) -> Result<Reply, ModelError> {
+        self.require_key()?;
         self.send(request, wire::decided, &|_| {}).await
     }
 
     async fn exchange(
         &self,
         url: &str,
-        body: &Value,
+        attempt: &Attempt,
         request: &Outgoing,
         guard: Guard,
         observer: Observer<'_>,
     ) -> Result<Reply, ModelError> {
         let (protocol, patience) = (self.endpoint.protocol, self.endpoint.patience);
-        let mut response = self.post(url, body).await?;
+        let mut response = self.post(url, attempt).await?;
         let mut decoder = Decoder::new(protocol);
         let show = |decoder: &mut Decoder| {
             decoder.deltas().into_iter().for_each(|delta| observer(Activity::Received(delta)))
         };
         let read = async {
             while !decoder.has_ended() {
-                if let Some(name) = decoder.first_name()
-                    && request.sampling == Sampling::UntilFirstName
-                {
-                    let calls = vec![ToolCall { name: name.to_owned(), ..ToolCall::default() }];
-                    return Ok(Reply { calls, ..Reply::default() });
-                }
                 let is_complete = decoder.is_complete();
                 let wait = if is_complete { patience.min(WAIT_AFTER_FINISH) } else { patience };
                 let chunk = timeout(wait, response.chunk()).await;
@@ -182,11 +218,12 @@ impl Client {
     }
 
     /// The response, if its status is a success.
-    async fn post(&self, url: &str, body: &Value) -> Result<reqwest::Response, ModelError> {
+    async fn post(&self, url: &str, attempt: &Attempt) -> Result<reqwest::Response, ModelError> {
         let client = self.http.get_or_init(|| http::client_for(url)).as_ref().map_err(|error| {
             ModelError::new(Cause::Final, format!("Cannot set up HTTP: {}.", http::cause(error)))
         })?;
-        let request = client.post(url).json(body).headers(self.endpoint.headers_for(body));
+        let headers = self.endpoint.headers_for(&attempt.body, &attempt.headers);
+        let request = client.post(url).json(&attempt.body).headers(headers);
         let patience = self.endpoint.patience;
         let response =
             timeout(patience, request.send()).await.map_err(|_| self.stalled())?.map_err(broken)?;
@@ -210,7 +247,7 @@ impl Client {
     fn with_advice(&self, failure: ModelError, url: &str, tools: usize) -> ModelError {
         let key = &self.endpoint.api_key_env;
         let advice = match failure.cause {
-            Cause::BadKey if self.endpoint.api_key.is_none() => format!("{key} is not set."),
+            Cause::BadKey if self.endpoint.api_key.is_none() => self.advice_on_no_key(),
             Cause::BadKey => format!("Check {key}."),
             Cause::WrongAddress => format!(
                 "Check that {url} is right and that the server is running; --base-url usually ends in /v1, and --protocol is {}.",

@@ -12,10 +12,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::support::{formats, http, secrets, text};
-use crate::wire::Protocol;
+use crate::wire::{BETAS, KeptHeaders, Protocol, entries};
 
-/// A list, so the user's and ours are joined.
-const BETAS: &str = "anthropic-beta";
+const MOST_PAGES: usize = 100;
 
 #[derive(Clone, Deserialize)]
 pub struct Preset {
@@ -58,6 +57,9 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// The variable in which Anthropic's tools take a gateway's bearer token.
+    pub const GATEWAY_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+
     pub fn new(base_url: &str, api_key_env: &str) -> Result<Self> {
         let url = Url::parse(base_url.trim())
             .ok()
@@ -88,12 +90,23 @@ impl Endpoint {
     }
 
     pub fn is_local(&self) -> bool {
-        matches!(self.base_url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+        http::is_local(&self.base_url)
+    }
+
+    /// Whether `address` is on the same server.
+    pub fn is_at(&self, address: &str) -> bool {
+        Url::parse(address.trim()).is_ok_and(|other| other.origin() == self.base_url.origin())
+    }
+
+    /// The header that carries the key, and what stands before the key in it.
+    fn key_header(&self) -> (&'static str, &'static str) {
+        let is_token = self.api_key_env == Self::GATEWAY_TOKEN;
+        if is_token { Protocol::Chat.key_header() } else { self.protocol.key_header() }
     }
 
     /// Whether it is a provider's own address, which takes no request without a key.
     pub fn lacks_its_key(&self) -> bool {
-        let is_here = |(_, preset): (_, Preset)| preset.base_url == self.base_url.as_str();
+        let is_here = |(_, preset): (_, Preset)| self.is_at(&preset.base_url);
         let has_none = self.api_key.is_none() && self.headers.is_empty();
         has_none && !self.is_local() && Preset::all().into_iter().flatten().any(is_here)
     }
@@ -108,17 +121,21 @@ impl Endpoint {
         url.into()
     }
 
-    /// The key's, the protocol's and the user's own, which win.
-    pub fn headers_for(&self, body: &Value) -> HeaderMap {
-        let (key_name, scheme) = self.protocol.key_header();
+    /// The user's own, and then the key's, a recording's and the protocol's. The first of a name wins,
+    /// but lists of betas are joined.
+    pub fn headers_for(&self, body: &Value, recorded: &KeptHeaders) -> HeaderMap {
+        let (key_name, scheme) = self.key_header();
         let key = self.api_key.as_ref().map(|key| format!("{scheme}{key}"));
         let mut headers = self.headers.clone();
-        for (name, value) in
-            key.iter().map(|key| (key_name, key.as_str())).chain(self.protocol.headers(body))
-        {
+        let added = key.iter().map(|key| (key_name, key.as_str())).chain(recorded.iter());
+        for (name, value) in added.chain(self.protocol.headers(body)) {
             let value = match headers.get(name).map(HeaderValue::to_str) {
                 None => value.to_owned(),
-                Some(Ok(own)) if name == BETAS && !own.contains(value) => format!("{own},{value}"),
+                Some(Ok(first)) if name == BETAS => {
+                    let is_new = |beta: &&str| first.split(',').all(|known| known.trim() != *beta);
+                    Vec::from_iter([first].into_iter().chain(value.split(',').filter(is_new)))
+                        .join(",")
+                }
                 Some(_) => continue,
             };
             if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.try_into()) {
@@ -130,19 +147,26 @@ impl Endpoint {
 
     /// The request as a command. Secrets stay out of it: the key is named by its variable, and so is
     /// the value of each of the user's headers.
-    pub fn curl(&self, url: &str, body: &Value) -> Result<String> {
+    pub fn curl(&self, url: &str, body: &Value, recorded: &KeptHeaders) -> Result<String> {
         let protocol = self.protocol;
         let mut command =
             format!("curl -N {} -H 'Content-Type: application/json'", shlex::try_quote(url)?);
         let variable =
             |name: &str| name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         if self.api_key.is_some() {
-            let (name, scheme) = protocol.key_header();
+            let (name, scheme) = self.key_header();
             command += &format!(" -H \"{name}: {scheme}${}\"", variable(&self.api_key_env));
         }
+        let is_unrecorded =
+            |name: &str| name == BETAS || recorded.iter().all(|(own, _)| own != name);
+        let mut headers: Vec<_> = recorded.iter().collect();
         for (name, value) in protocol.headers(body) {
+            headers.extend(is_unrecorded(name).then_some((name, value)));
+        }
+        for (name, value) in headers {
             if name == BETAS || !self.headers.contains_key(name) {
-                command += &format!(" -H '{name}: {value}'");
+                let header = text::visible_line(&format!("{name}: {value}"));
+                command += &format!(" -H {}", shlex::try_quote(&header)?);
             }
         }
         for name in self.headers.keys().map(HeaderName::as_str) {
@@ -159,7 +183,7 @@ impl Endpoint {
         let mut config = OpenAIConfig::new()
             .with_api_base(base)
             .with_api_key(self.api_key.clone().unwrap_or_default());
-        for (name, value) in &self.headers_for(&Value::Null) {
+        for (name, value) in &self.headers_for(&Value::Null, &KeptHeaders::default()) {
             config = config.with_header(name, value.to_str()?)?;
         }
         Ok(async_openai::Client::build(http::client_for(self.base_url.as_str())?, config))
@@ -171,17 +195,29 @@ impl Endpoint {
     }
 
     pub async fn model_names(&self) -> Result<Vec<String>> {
-        let api = self.api()?;
-        let models = self.with_query(api.models())?;
-        let listed: Value = tokio::time::timeout(Duration::from_secs(10), models.list_byot())
-            .await
-            .context("no answer in 10 s")??;
-        Ok(listed["data"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|model| Some(model["id"].as_str()?.to_owned()))
-            .collect())
+        let all = tokio::time::timeout(Duration::from_secs(10), self.pages_of_models());
+        all.await.context("no answer in 10 s")?
+    }
+
+    /// Anthropic lists twenty at a time.
+    async fn pages_of_models(&self) -> Result<Vec<String>> {
+        let (api, mut names, mut after) = (self.api()?, Vec::new(), None::<String>);
+        for _ in 0..MOST_PAGES {
+            let mut request = self.with_query(api.models())?;
+            if let Some(last) = &after {
+                request = request.query(&[("after_id", last)])?;
+            }
+            let page: Value = request.list_byot().await?;
+            let ids = entries(&page["data"]).iter().filter_map(|model| model["id"].as_str());
+            names.extend(ids.map(str::to_owned));
+            match page["last_id"].as_str() {
+                Some(last) if page["has_more"] == true && after.as_deref() != Some(last) => {
+                    after = Some(last.to_owned())
+                }
+                _ => break,
+            }
+        }
+        Ok(names)
     }
 }
 
@@ -196,10 +232,11 @@ mod tests {
             api_key: Some("the key".into()),
             ..Endpoint::new("http://a.test/v1/messages", "A_KEY").unwrap()
         };
+        let recorded = KeptHeaders::among([(BETAS, "a-1")]);
         assert_eq!(
-            endpoint.curl(&endpoint.url("/messages"), &Value::Null).unwrap(),
+            endpoint.curl(&endpoint.url("/messages"), &Value::Null, &recorded).unwrap(),
             "curl -N http://a.test/v1/messages -H 'Content-Type: application/json' \
-             -H \"x-api-key: $A_KEY\" -H 'anthropic-version: 2023-06-01' -d null"
+             -H \"x-api-key: $A_KEY\" -H 'anthropic-beta: a-1' -H 'anthropic-version: 2023-06-01' -d null"
         );
     }
 }

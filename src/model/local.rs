@@ -27,8 +27,16 @@ impl LocalServer {
     /// Small enough for a laptop (2.5 GB), trained to call tools, and answers without thinking first.
     pub const DEFAULT_MODEL: &str = "unsloth/Qwen3-4B-Instruct-2507-GGUF:Q4_K_M";
 
+    /// The context, in tokens, for a request of this many bytes and its reply.
+    pub fn context_for(request_bytes: usize) -> usize {
+        // Agents' requests have about 3.6 bytes to a token.
+        const BYTES_PER_TOKEN: usize = 3;
+        const REPLY: usize = 4096;
+        (request_bytes / BYTES_PER_TOKEN + REPLY).next_multiple_of(4096).clamp(16_384, 262_144)
+    }
+
     /// Returns once it answers. `progress` gets each line that it prints until then.
-    pub async fn start(model: &str, progress: impl Fn(&str)) -> Result<Self> {
+    pub async fn start(model: &str, context: usize, progress: impl Fn(&str)) -> Result<Self> {
         let (flag, source, name) = source(model)?;
         let program = which::which(PROGRAM).ok().context(
             "--local needs `llama-server` on your path. Install llama.cpp: `brew install llama.cpp`, \
@@ -40,7 +48,11 @@ impl LocalServer {
         command.args(["--host", "127.0.0.1", "--port", &address.port().to_string()]);
         // A model's whole context can take more memory than its weights.
         if std::env::var_os("LLAMA_ARG_CTX_SIZE").is_none() {
-            command.args(["--ctx-size", "16384"]);
+            command.args(["--ctx-size", &context.to_string()]);
+        }
+        // Its slots would share that context, and overflow it together. With one, requests take turns.
+        if std::env::var_os("LLAMA_ARG_N_PARALLEL").is_none() {
+            command.args(["--parallel", "1"]);
         }
         let (mut process, mut pipes) = ProcessTree::spawn(command)?;
         tokio::spawn(

@@ -33,6 +33,29 @@ pub struct Progress {
     rests_on: Option<Basis>,
     /// The same for each step that may have written, and has not finished.
     pub in_doubt: BTreeMap<String, Basis>,
+    /// The keys of other runs under which this one found its writes already sent.
+    borrowed: BTreeSet<String>,
+    /// The keys of its writes that a finished run has counted as its own. No further run may.
+    spent: BTreeSet<String>,
+    /// A later run was started with `--fresh`, so none of its writes counts for another run.
+    is_dropped: bool,
+}
+
+/// The idempotency keys of one step.
+#[derive(Default)]
+pub struct StepKeys {
+    pub own: String,
+    /// The step's keys in runs that have stopped, and under any id that it may have had before.
+    earlier: Vec<String>,
+    spent: BTreeSet<String>,
+}
+
+impl StepKeys {
+    /// Where the call for one item may have been sent already. `place` ends that item's key.
+    pub fn earlier(&self, place: &str) -> Vec<String> {
+        let keys = self.earlier.iter().map(|key| format!("{key}{place}"));
+        keys.filter(|key| !self.spent.contains(key)).collect()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +65,9 @@ pub enum Note {
     Called { step: String, calls: Finished },
     Wrote { step: String, basis: Basis },
     WroteNothing { step: String },
+    Borrowed { keys: Vec<String> },
+    Spent { keys: Vec<String> },
+    Dropped,
 }
 
 impl Progress {
@@ -66,6 +92,9 @@ impl Progress {
                 self.rests_on.get_or_insert_default().extend(basis);
             }
             Note::WroteNothing { step } => drop(self.in_doubt.remove(&step)),
+            Note::Borrowed { keys } => self.borrowed.extend(keys),
+            Note::Spent { keys } => self.spent.extend(keys),
+            Note::Dropped => self.is_dropped = true,
         }
     }
 
@@ -87,6 +116,20 @@ pub struct Underway {
     /// Its record, and its log, whose lock tells others that it is alive. A rehearsal has neither.
     files: Option<(PathBuf, File)>,
     unwritten: Vec<u8>,
+    /// The workflow's other runs that failed or were killed.
+    stopped: Vec<StoppedRun>,
+}
+
+struct StoppedRun {
+    record: PathBuf,
+    progress: Progress,
+}
+
+impl StoppedRun {
+    fn note(&self, note: &Note) -> Result<()> {
+        let line = format!("\n{}", json!(note));
+        Ok(files::open_private(&log_of(&self.record))?.write_all(line.as_bytes())?)
+    }
 }
 
 impl Runs {
@@ -109,11 +152,19 @@ impl Runs {
         let path = folder.join(format!("{}.json", fingerprint(json!(sorted).to_string())));
         let one_at_a_time = files::open_private(&folder.with_extension("lock"))?;
         one_at_a_time.lock()?;
+        let mut stopped = stopped_runs(&folder);
         let earlier = match fresh {
             true => None,
             false if path.exists() => Some(path.clone()),
-            false => stopped_run(&folder, inputs),
+            false => {
+                let mended = stopped.iter().find(|run| run.progress.is_continued_by(inputs));
+                mended.map(|run| run.record.clone())
+            }
         };
+        stopped.retain(|run| Some(&run.record) != earlier.as_ref() && !run.progress.is_dropped);
+        if fresh {
+            stopped.drain(..).try_for_each(|run| run.note(&Note::Dropped))?;
+        }
         let progress = match &earlier {
             Some(earlier) => Progress::read(earlier)?,
             None => Progress { id: id.to_owned(), ..Progress::default() },
@@ -125,19 +176,22 @@ impl Runs {
             files::write_record(&path, &progress)?;
             earlier.inspect(|earlier| remove(earlier));
         }
-        Ok(Underway { progress, files: Some((path, log)), unwritten: Vec::new() })
+        Ok(Underway { progress, files: Some((path, log)), unwritten: Vec::new(), stopped })
     }
 }
 
-/// The latest that these inputs mend.
-fn stopped_run(folder: &Path, inputs: &Map<String, Value>) -> Option<PathBuf> {
-    let is_mended = |path: &PathBuf| {
+/// The latest comes first.
+fn stopped_runs(folder: &Path) -> Vec<StoppedRun> {
+    let has_stopped = |path: &PathBuf| {
         path.extension().is_some_and(|extension| extension == "json")
             && File::open(log_of(path)).ok().is_none_or(|log| log.try_lock().is_ok())
-            && Progress::read(path).is_ok_and(|run| run.is_continued_by(inputs))
     };
-    let mended = folder.read_dir().ok()?.flatten().map(|entry| entry.path()).filter(is_mended);
-    mended.max_by_key(|path| path.metadata().and_then(|file| file.modified()).ok())
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut records = Vec::from_iter(entries.map(|entry| entry.path()).filter(has_stopped));
+    records.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
+    let read =
+        |record: PathBuf| Some(StoppedRun { progress: Progress::read(&record).ok()?, record });
+    records.into_iter().rev().filter_map(read).collect()
 }
 
 fn remove(record: &Path) {
@@ -148,7 +202,21 @@ impl Underway {
     /// For a run that will write nothing.
     pub fn unrecorded(id: &str) -> Self {
         let progress = Progress { id: id.to_owned(), ..Progress::default() };
-        Self { progress, files: None, unwritten: Vec::new() }
+        Self { progress, files: None, unwritten: Vec::new(), stopped: Vec::new() }
+    }
+
+    /// `is_gone` says whether the file no longer has a step of some id. `step` may be that one, renamed.
+    pub fn keys_of(&self, step: &str, is_gone: impl Fn(&str) -> bool) -> StepKeys {
+        let own = format!("{}-{step}", self.progress.id);
+        let mut keys = StepKeys { own, ..StepKeys::default() };
+        for run in self.stopped.iter().map(|run| &run.progress).chain([&self.progress]) {
+            let ids = run.done.keys().chain(run.in_doubt.keys());
+            let fitting = ids.filter(|id| *id == step || is_gone(id));
+            keys.earlier.extend(fitting.map(|id| format!("{}-{id}", run.id)));
+            keys.spent.extend(run.spent.iter().cloned());
+        }
+        keys.earlier.retain(|key| *key != keys.own);
+        keys
     }
 
     pub fn note(&mut self, note: Note) {
@@ -174,7 +242,15 @@ impl Underway {
         Ok(log.set_len(0)?)
     }
 
+    /// Ends a run that has finished. The writes that it took over from stopped runs are used up.
     pub fn forget(self) {
+        for run in &self.stopped {
+            let is_its = |key: &&String| key.starts_with(&run.progress.id);
+            let keys = Vec::from_iter(self.progress.borrowed.iter().filter(is_its).cloned());
+            if !keys.is_empty() && run.record.exists() {
+                let _ = run.note(&Note::Spent { keys });
+            }
+        }
         self.files.inspect(|(path, _)| remove(path));
     }
 }

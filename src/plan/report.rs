@@ -35,6 +35,9 @@ pub struct StepReport {
     pub(super) finished: Finished,
     #[serde(skip)]
     pub(super) wrote: bool,
+    /// The keys of other runs that its calls went under.
+    #[serde(skip)]
+    pub(super) borrowed: Vec<String>,
     #[serde(skip)]
     pub(super) plan_step: Option<usize>,
 }
@@ -57,10 +60,10 @@ impl Report {
         let cause = own.unwrap_or_else(|| {
             Failure::new(ErrorCode::PreconditionFailed, failed.note.clone().unwrap_or_default())
         });
-        Some(Failure {
-            message: format!("Step `{}` failed: {} {}", failed.id, cause.message, self.tally()),
-            ..cause
-        })
+        Some(
+            cause
+                .reworded(|cause| format!("Step `{}` failed: {cause} {}", failed.id, self.tally())),
+        )
     }
 
     pub fn is_planned(&self) -> bool {

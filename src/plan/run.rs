@@ -1,6 +1,6 @@
 //! Runs a workflow: independent steps side by side, dependent ones in order.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use futures::stream::{FuturesUnordered, StreamExt};
@@ -32,6 +32,7 @@ pub async fn run(
         true => runs.begin(&workflow.path, &inputs, id, fresh).context(UNRECORDED)?,
         false => Underway::unrecorded(id),
     };
+    let ids = HashSet::<&str>::from_iter(workflow.steps.iter().map(|step| step.id.as_str()));
     let mut order = Order::new(&workflow.needs);
     // By step: the inputs that it reads, itself or through the steps that it needs.
     let mut bases = HashMap::<&str, Basis>::new();
@@ -67,10 +68,10 @@ pub async fn run(
             }
             bases.insert(&step.id, basis);
             let scope = Scope::new(&inputs, &reports, step);
-            let key = format!("{}-{}", run.progress.id, step.id);
+            let keys = run.keys_of(&step.id, |id| !ids.contains(id));
             let earlier = run.progress.done.get(&step.id).cloned().unwrap_or_default();
             running.push(async move {
-                (place, was_in_doubt, scope.run(step, calls, &key, earlier).await)
+                (place, was_in_doubt, scope.run(step, calls, &keys, earlier).await)
             });
         }
         let Some((place, was_in_doubt, mut report)) = running.next().await else { break };
@@ -78,6 +79,9 @@ pub async fn run(
         let (id, calls) = (step.id.clone(), std::mem::take(&mut report.finished));
         let wrote = report.wrote || !calls.is_empty();
         run.note(Note::Called { step: id.clone(), calls });
+        if !report.borrowed.is_empty() {
+            run.note(Note::Borrowed { keys: report.borrowed.clone() });
+        }
         match report.status {
             _ if !is_write(step) => {}
             _ if !wrote && !was_in_doubt => run.note(Note::WroteNothing { step: id }),

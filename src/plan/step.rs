@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
 use super::expression::{INPUTS, ITEM, Selector};
-use super::progress::Finished;
+use super::progress::{Finished, StepKeys};
 use super::report::{Status, StepReport};
 use super::workflow::Step;
 use crate::executor::Steps;
@@ -45,16 +45,16 @@ impl Scope {
         }
     }
 
-    /// `key` names this step of this run, and `earlier` is what it has already done in it.
+    /// `earlier` is what this step has already done in this run.
     pub async fn run(
         mut self,
         step: &Step,
         calls: &dyn Steps,
-        key: &str,
+        keys: &StepKeys,
         earlier: Finished,
     ) -> StepReport {
         let mut report = StepReport::blank(step);
-        match self.make_calls(step, calls, key, &earlier, &mut report).await {
+        match self.make_calls(step, calls, keys, &earlier, &mut report).await {
             Ok(status) => StepReport { status, ..report },
             Err(error) => {
                 StepReport { status: Status::Failed, note: Some(format!("{error:#}.")), ..report }
@@ -66,7 +66,7 @@ impl Scope {
         &mut self,
         step: &Step,
         calls: &dyn Steps,
-        key: &str,
+        keys: &StepKeys,
         earlier: &Finished,
         report: &mut StepReport,
     ) -> Result<Status> {
@@ -96,7 +96,19 @@ impl Scope {
             let output = match earlier.get(&this_call) {
                 Some(output) => output.clone(),
                 None => {
-                    let key = format!("{key}{place}");
+                    let own = format!("{}{place}", keys.own);
+                    // A write that a stopped run has sent goes under that run's key, which stops a repeat.
+                    let key = match keys.earlier(&place) {
+                        none if none.is_empty() => own.clone(),
+                        others => calls
+                            .sent_under(
+                                &step.skill,
+                                &arguments,
+                                [vec![own.clone()], others].concat(),
+                            )?
+                            .unwrap_or_else(|| own.clone()),
+                    };
+                    report.borrowed.extend((key != own).then(|| key.clone()));
                     let call = calls.call(&step.id, &step.skill, arguments, key).await;
                     report.wrote |= call.wrote != Wrote::Nothing || call.result.marks.duplicate;
                     report.plan_step = call.step;
@@ -117,7 +129,10 @@ impl Scope {
         };
         Ok(if report.results.iter().any(Envelope::is_planned) {
             Status::Planned
-        } else if report.results.is_empty() && !report.finished.is_empty() {
+        } else if !report.finished.is_empty()
+            && report.results.len() == report.borrowed.len()
+            && report.results.iter().all(|result| result.marks.duplicate)
+        {
             Status::DoneEarlier
         } else {
             Status::Done

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use regex::Regex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::hosts::{Host, RULES, without_ellipsis};
+use super::hosts::{Host, RULES, Room, without_ellipsis};
 use crate::skill::{ErrorCode, Problem};
 use crate::skill::{Skill, validate};
 use crate::support::clock::Clock;
@@ -46,7 +47,10 @@ pub(super) struct Listed {
     pub at: String,
     pub entry: Range<usize>,
     pub description: Option<Range<usize>>,
+    /// The skill's own `name`, where the host lists it under its folder's.
+    pub alias: Option<String>,
     path: Option<String>,
+    pub room: Room,
 }
 
 #[derive(Clone, Serialize)]
@@ -77,6 +81,17 @@ impl Offered {
         }
     }
 
+    /// Whether it is just what its host would make of this skill's description.
+    pub fn shows(&self, skill: &Skill) -> bool {
+        match (&self.place, &self.description) {
+            (Place::Listed(listed), Some(seen)) => {
+                listed.host.listing(self.wording_of(skill), seen, listed.room) == *seen
+            }
+            (Place::Listed(_), None) => true,
+            (Place::Tool(_), seen) => seen.as_deref().unwrap_or_default() == skill.description,
+        }
+    }
+
     pub fn parameters(&self) -> Option<&Value> {
         match &self.place {
             Place::Tool(declared) => {
@@ -84,6 +99,33 @@ impl Offered {
             }
             Place::Listed(_) => None,
         }
+    }
+
+    /// Whether it is an entry of a list in the prompt, and not a tool.
+    pub fn is_listed(&self) -> bool {
+        self.kind == Form::Skill
+    }
+
+    pub(super) fn host(&self) -> Option<&'static Host> {
+        match &self.place {
+            Place::Listed(listed) => Some(listed.host),
+            Place::Tool(_) => None,
+        }
+    }
+
+    /// The names that its entry gives it, its own first.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let alias = match &self.place {
+            Place::Listed(listed) => listed.alias.as_deref(),
+            Place::Tool(_) => None,
+        };
+        std::iter::once(self.name.as_str()).chain(alias)
+    }
+
+    /// The name of the skill's folder, where its entry gives the file.
+    pub(super) fn folder(&self) -> Option<&str> {
+        let Place::Listed(Listed { path: Some(path), .. }) = &self.place else { return None };
+        path.rsplit(['/', '\\']).nth(1)
     }
 
     /// Names the list that it is in. Only those in one list can change places.
@@ -101,7 +143,23 @@ impl Offered {
 
     /// Whether its description ends as one does that the host has cut.
     pub fn looks_cut(&self) -> bool {
-        self.kind == Form::Skill && self.description.as_deref().and_then(without_ellipsis).is_some()
+        let (Place::Listed(listed), Some(seen)) = (&self.place, &self.description) else {
+            return false;
+        };
+        without_ellipsis(seen).is_some() || listed.room.was_filled_by(seen)
+    }
+
+    /// Whether it shows only the start of `description`.
+    pub(super) fn is_cut_of(&self, description: &str) -> bool {
+        let seen = text::squeeze(self.description.as_deref().unwrap_or_default());
+        match &self.place {
+            Place::Listed(Listed { host, room, .. }) => {
+                host.is_cut_of(&text::squeeze(&host.spelling(description)), &seen, *room)
+            }
+            Place::Tool(_) => {
+                text::squeeze(description).starts_with(without_ellipsis(&seen).unwrap_or(&seen))
+            }
+        }
     }
 
     /// What to do in its host about a description that was cut or left out.
@@ -119,9 +177,8 @@ impl Offered {
     }
 
     fn is_read_by(&self, call: &ToolCall) -> bool {
-        let Place::Listed(Listed { path: Some(path), .. }) = &self.place else { return false };
         // The model may use another root than the list's.
-        let folder = path.rsplit(['/', '\\']).nth(1).unwrap_or(&self.name);
+        let Some(folder) = self.folder() else { return false };
         let arguments = call.arguments.replace("\\\\", "/");
         let continues_a_name = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
         let file = format!("{folder}/SKILL.md");
@@ -133,13 +190,24 @@ impl Offered {
 pub fn offer_in(decoded: &Decoded) -> Vec<Offered> {
     let from_host = decoded.entries.iter().filter_map(|entry| match entry {
         Entry::System(passage) => Some(passage),
-        Entry::User(passage) if RULES.is_injected(&passage.text) => Some(passage),
+        Entry::User(passage) if super::typed::is_injected(&passage.text) => Some(passage),
         _ => None,
     });
+    let mut skills = Vec::new();
+    for Declared { tool, description_at, .. } in &decoded.tools {
+        if RULES.skill_tools.contains_key(&tool.name) {
+            let passage = Passage { text: tool.description.clone(), at: description_at.clone() };
+            for host in &RULES.hosts {
+                skills
+                    .extend(host.list_in_tool.iter().flat_map(|list| listed(host, list, &passage)));
+            }
+        }
+    }
+    for passage in from_host {
+        skills.extend(RULES.hosts.iter().flat_map(|host| listed(host, &host.list, passage)));
+    }
     let mut offer: Vec<Offered> = Vec::new();
-    for skill in
-        from_host.flat_map(|passage| RULES.hosts.iter().flat_map(|host| listed(host, passage)))
-    {
+    for skill in skills {
         // A later list brings a skill up to date.
         offer.retain(|earlier| earlier.name != skill.name);
         offer.push(skill);
@@ -154,12 +222,19 @@ pub fn offer_in(decoded: &Decoded) -> Vec<Offered> {
     offer
 }
 
-fn listed(host: &'static Host, passage: &Passage) -> Vec<Offered> {
+fn listed(host: &'static Host, list: &Regex, passage: &Passage) -> Vec<Offered> {
     let mut skills = Vec::new();
-    for list in host.list.captures_iter(&passage.text).filter_map(|found| found.name("entries")) {
+    for list in list.captures_iter(&passage.text).filter_map(|found| found.name("entries")) {
         let in_passage =
             |part: regex::Match| list.start() + part.start()..list.start() + part.end();
-        for found in host.entry.captures_iter(list.as_str()) {
+        let entries: Vec<_> = host.entry.captures_iter(list.as_str()).collect();
+        let descriptions = entries.iter().filter_map(|found| found.name("description"));
+        let room = host.room_in(&Vec::from_iter(descriptions.map(|text| text.as_str())));
+        for found in entries {
+            // In such a list, several words with no alias are a bullet inside a description.
+            if host.goes_by_folder && found["name"].contains(' ') && found.name("alias").is_none() {
+                continue;
+            }
             let description = found.name("description").filter(|text| !text.is_empty());
             skills.push(Offered {
                 name: found["name"].to_owned(),
@@ -171,12 +246,25 @@ fn listed(host: &'static Host, passage: &Passage) -> Vec<Offered> {
                     at: passage.at.clone(),
                     entry: in_passage(found.get_match()),
                     description: description.map(in_passage),
+                    room,
+                    alias: found.name("alias").map(|alias| alias.as_str().to_owned()),
                     path: found.name("path").map(|path| path.as_str().to_owned()),
                 }),
             });
         }
     }
     skills
+}
+
+/// The entry that a host runs when the model asks for this skill. Its plugin may be left out.
+fn skill_called<'a>(name: &str, offer: &'a [Offered]) -> Option<&'a Offered> {
+    let skills = || offer.iter().filter(|item| item.kind == Form::Skill);
+    let is_meant = |known: &str| known == name || known.rsplit(':').next() == Some(name);
+    let meant: Vec<_> = skills().filter(|item| item.names().any(is_meant)).collect();
+    match meant[..] {
+        [only] => Some(only),
+        _ => skills().find(|item| item.name == name),
+    }
 }
 
 /// One call is one pick, unless it reads several skills' files.
@@ -201,16 +289,19 @@ pub fn picks_of(call: &ToolCall, offer: &[Offered], clock: &Clock) -> Vec<Pick> 
         let through = Some(call.name.clone());
         Pick { name: name.to_owned(), kind: Form::Skill, arguments, problems, inferred, through }
     };
-    let field = RULES
-        .skill_tools
-        .get(&call.name)
-        .filter(|field| has(Form::Skill) && arguments[field].is_string());
+    let can_load = find(Form::Tool, &call.name).is_some() || !has(Form::Tool) || has(Form::Skill);
+    let field =
+        RULES.skill_tools.get(&call.name).filter(|field| can_load && arguments[field].is_string());
     if let Some((field, named)) =
         field.and_then(|field| arguments.as_object_mut()?.shift_remove_entry(field))
     {
         let name = named.as_str().unwrap_or_default().trim_start_matches('/');
-        problems.extend(find(Form::Skill, name).is_none().then(|| not_offered(&field, name)));
-        return vec![skill(name, arguments, problems, false)];
+        let entry = skill_called(name, offer);
+        // A transcript may lack the list too.
+        if entry.is_none() && has(Form::Skill) {
+            problems.push(not_offered(&field, name));
+        }
+        return vec![skill(entry.map_or(name, |entry| &entry.name), arguments, problems, false)];
     }
     let read: Vec<_> = offer.iter().filter(|item| item.is_read_by(call)).collect();
     if read.is_empty() {

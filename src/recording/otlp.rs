@@ -1,160 +1,23 @@
-//! OTLP JSON with OpenTelemetry's GenAI spans, in and out.
+//! A conversation as OTLP JSON, with a GenAI span for each model request.
 
-use std::collections::HashMap;
-
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::recorder::{Captured, Recorder};
+use super::spans::{BODY, HEADERS, PROTOCOL};
 use super::steps::{Recording, Step};
-use super::thread::Belonging;
-use crate::support::{fingerprint, formats};
-use crate::wire::{Entry, Protocol, Reply, ToolCall, Usage, entries, result_text};
+use crate::support::fingerprint;
+use crate::wire::{Entry, Protocol, Reply, ToolCall, without_credentials};
 
-/// The conventions have no room for a request as it was sent, which experiments need.
-const BODY: &str = "skilldeck.request.body";
-const PROTOCOL: &str = "skilldeck.request.protocol";
-const CAVEAT: &str =
-    "These requests are rebuilt from the spans' messages and tools, as chat completions.";
-
-pub fn is_export(documents: &[Value]) -> bool {
-    documents.iter().any(|document| document["resourceSpans"].is_array())
-}
-
-/// Returns how many spans were of no use.
-pub fn read(documents: &[Value], recorder: &mut Recorder) -> usize {
-    let resources =
-        documents.iter().flat_map(|document| entries(&document["resourceSpans"]).iter());
-    let scopes = resources.flat_map(|resource| entries(&resource["scopeSpans"]).iter());
-    let mut spans: Vec<_> = scopes.flat_map(|scope| entries(&scope["spans"]).iter()).collect();
-    spans.sort_by_key(|span| started(span));
-    let mut unused = spans.len();
-    for request in spans.into_iter().filter_map(captured) {
-        recorder.caveat =
-            recorder.caveat.or((request.belonging == Belonging::Unknown).then_some(CAVEAT));
-        recorder.record(request);
-        unused -= 1;
-    }
-    unused
-}
-
-fn started(span: &Value) -> Option<Timestamp> {
-    let nanoseconds = crate::support::text::plain(&span["startTimeUnixNano"]).parse().ok()?;
-    Timestamp::from_nanosecond(nanoseconds).ok()
-}
-
-/// OTLP's `AnyValue` as plain JSON.
-fn plain(any: &Value) -> Value {
-    match any.as_object().and_then(|fields| fields.iter().next()) {
-        Some((kind, inner)) if kind == "arrayValue" => {
-            entries(&inner["values"]).iter().map(plain).collect()
-        }
-        Some((kind, inner)) if kind == "kvlistValue" => pairs(&inner["values"]).collect(),
-        Some((kind, Value::String(digits))) if kind == "intValue" => {
-            digits.parse().unwrap_or_default()
-        }
-        other => other.map(|(_, inner)| inner.clone()).unwrap_or_default(),
-    }
-}
-
-fn pairs(attributes: &Value) -> impl Iterator<Item = (&str, Value)> {
-    entries(attributes)
-        .iter()
-        .filter_map(|pair| Some((pair["key"].as_str()?, plain(&pair["value"]))))
-}
-
-fn captured(span: &Value) -> Option<Captured> {
-    let attributes: HashMap<_, _> = pairs(&span["attributes"]).collect();
-    // Structured values often come as JSON text.
-    let get = |key: &str| match attributes.get(key) {
-        Some(Value::String(text)) if text.starts_with(['[', '{']) => {
-            formats::deep_json(text).unwrap_or_default()
-        }
-        other => other.cloned().unwrap_or_default(),
-    };
-    let input = get("gen_ai.input.messages");
-    // An agent's span repeats the messages of the model calls inside it.
-    if !input.is_array() || get("gen_ai.operation.name") == "invoke_agent" {
-        return None;
-    }
-    let count = |key| get(key).as_u64().unwrap_or_default();
-    let reply = get("gen_ai.output.messages").get(0).map(|message| Reply {
-        finish_reason: message["finish_reason"].as_str().map(str::to_owned),
-        usage: Usage {
-            prompt_tokens: count("gen_ai.usage.input_tokens"),
-            completion_tokens: count("gen_ai.usage.output_tokens"),
-            ..Usage::default()
-        },
-        ..Protocol::Chat.read_reply(json!({"choices": [{"message": chat_messages(message).pop()}]}))
-    });
-    let exact =
-        serde_json::from_value(get(PROTOCOL)).ok().zip(Some(get(BODY)).filter(Value::is_object));
-    // Other libraries give a sub-agent its parent's id.
-    let belonging = match exact {
-        Some(_) => Belonging::Conversation(get("gen_ai.conversation.id").to_string()),
-        None => Belonging::Unknown,
-    };
-    let (protocol, body) = exact.unwrap_or_else(|| {
-        let system = json!({"role": "system", "parts": get("gen_ai.system_instructions")});
-        let messages: Vec<_> =
-            [&system].into_iter().chain(entries(&input).iter()).flat_map(chat_messages).collect();
-        let mut body = json!({"model": get("gen_ai.request.model"), "messages": messages});
-        let tools: Vec<_> =
-            entries(&get("gen_ai.tool.definitions")).iter().map(chat_tool).collect();
-        if !tools.is_empty() {
-            body["tools"] = tools.into();
-        }
-        (Protocol::Chat, body)
-    });
-    Some(Captured { protocol, body, reply, time: started(span), belonging })
-}
-
-fn chat_tool(definition: &Value) -> Value {
-    let fields = definition.get("function").unwrap_or(definition).as_object().into_iter().flatten();
-    let function: Value = fields
-        .filter(|(name, _)| *name != "type")
-        .map(|(name, value)| {
-            (if name == "input_schema" { "parameters" } else { name }, value.clone())
-        })
-        .collect();
-    json!({"type": "function", "function": function})
-}
-
-fn chat_messages(message: &Value) -> Vec<Value> {
-    let of_type = |kind: &'static str| {
-        entries(&message["parts"]).iter().filter(move |part| part["type"] == kind)
-    };
-    let result = |part: &Value| {
-        let content = result_text(part.get("response").unwrap_or(&part["result"]));
-        json!({"role": "tool", "tool_call_id": part["id"], "content": content})
-    };
-    let call = |part: &Value| {
-        let arguments = part.get("arguments").map_or("{}".into(), result_text);
-        json!({"id": part["id"], "type": "function", "function": {"name": part["name"], "arguments": arguments}})
-    };
-    let mut messages: Vec<_> = of_type("tool_call_response").map(result).collect();
-    let texts: Vec<_> =
-        of_type("text").map(|part| json!({"type": "text", "text": part["content"]})).collect();
-    let calls: Vec<_> = of_type("tool_call").map(call).collect();
-    let content = match &texts[..] {
-        [] if calls.is_empty() => return messages,
-        [] => Value::Null,
-        [only] => only["text"].clone(),
-        _ => texts.into(),
-    };
-    let mut said = json!({"role": message["role"], "content": content});
-    if !calls.is_empty() {
-        said["tool_calls"] = calls.into();
-    }
-    messages.push(said);
-    messages
-}
-
-/// A span for each model request.
-pub fn export(recording: &Recording) -> Value {
-    let spans: Vec<_> = recording.steps.iter().map(|step| span(step, &recording.id)).collect();
+/// The JSON text in pieces. Each span repeats the conversation so far, so together they can be
+/// hundreds of times its size, and only one is held at a time.
+pub fn export(recording: &Recording) -> impl Iterator<Item = String> {
     let resource = json!({"attributes": [attribute("service.name", "skilldeck".into())]});
-    json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": {"name": "skilldeck"}, "spans": spans}]}]})
+    let start = format!(
+        r#"{{"resourceSpans":[{{"resource":{resource},"scopeSpans":[{{"scope":{{"name":"skilldeck"}},"spans":["#
+    );
+    let spans = recording.steps.iter().enumerate().map(|(at, step)| {
+        format!("{}{}", if at == 0 { "" } else { "," }, span(step, &recording.id))
+    });
+    [start].into_iter().chain(spans).chain(["]}]}]}\n".to_owned()])
 }
 
 fn attribute(key: &str, value: Value) -> Value {
@@ -169,6 +32,8 @@ fn attribute(key: &str, value: Value) -> Value {
 fn span(step: &Step, conversation: &str) -> Value {
     const CLIENT: u8 = 3;
     let (protocol, body) = (step.request.protocol, step.request.body.to_value());
+    // An older trace may hold some.
+    let body = without_credentials(&body).unwrap_or(body);
     let decoded = protocol.decode(&body);
     let (system, rest) = decoded.entries.split_at(
         decoded.entries.iter().take_while(|entry| matches!(entry, Entry::System(_))).count(),
@@ -193,6 +58,7 @@ fn span(step: &Step, conversation: &str) -> Value {
         ("gen_ai.tool.definitions", tools.collect()),
         (PROTOCOL, protocol.name().into()),
         (BODY, body),
+        (HEADERS, json!(step.request.headers)),
     ];
     if let Some(reply) = &step.reply {
         let mut output = message(&Entry::Assistant(Reply::clone(reply).into()));

@@ -1,20 +1,21 @@
 //! Sorts another agent's requests into conversations.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::hosts::RULES;
-use super::thread::{Belonging, Sent, Thread};
+use super::asides;
+use super::thread::{Belonging, Finished, Sent, Thread};
 use crate::support::clock::Clock;
 use crate::trace::{Journal, Level};
-use crate::wire::{Protocol, Reply};
+use crate::wire::{KeptHeaders, Protocol, Reply, without_credentials};
 
 /// One request, and its reply if that is known.
 pub struct Captured {
     pub protocol: Protocol,
     pub body: Value,
+    pub headers: KeptHeaders,
     pub reply: Option<Reply>,
     pub time: Option<Timestamp>,
     pub belonging: Belonging,
@@ -25,33 +26,50 @@ pub struct Recorder {
     clock: Clock,
     /// The one that was continued last comes last.
     threads: Vec<Thread>,
-    /// Texts in the user's role that the source says nobody typed.
-    pub injected: HashSet<String>,
     /// What each conversation should say of itself.
     pub caveat: Option<&'static str>,
-    /// Requests for a title.
+    /// How many requests the agent made for its own ends.
     pub asides: usize,
+    /// How many others there were.
+    recorded: usize,
+}
+
+impl Captured {
+    pub fn new(
+        protocol: Protocol,
+        body: Value,
+        reply: Option<Reply>,
+        time: Option<Timestamp>,
+        belonging: Belonging,
+    ) -> Self {
+        Self { protocol, body, headers: KeptHeaders::default(), reply, time, belonging }
+    }
 }
 
 impl Recorder {
     pub fn new(begin: impl Fn() -> Journal + Send + 'static, clock: &Clock) -> Self {
-        let (threads, injected, caveat, asides) = Default::default();
-        Self { begin: Box::new(begin), clock: clock.clone(), threads, injected, caveat, asides }
+        let (threads, caveat, asides, recorded) = Default::default();
+        Self { begin: Box::new(begin), clock: clock.clone(), threads, caveat, asides, recorded }
     }
 
-    /// Returns the request's conversation, unless it only asks for a title.
+    pub(super) fn unstored(clock: &Clock) -> Self {
+        Self::new(|| Journal::unstored(Arc::new(|_| {})), clock)
+    }
+
+    /// Returns the request's conversation, unless the agent made it for its own ends.
     pub fn record(&mut self, captured: Captured) -> Option<&mut Thread> {
-        let Captured { protocol, body, reply, time, belonging } = captured;
+        let Captured { protocol, body, headers, reply, time, belonging } = captured;
+        let body = without_credentials(&body).unwrap_or(body);
         let decoded = protocol.decode(&body);
-        if decoded.tools.is_empty() && decoded.leading_system().any(|text| RULES.is_aside(text)) {
+        if asides::is_aside(&body, &decoded) {
             self.asides += 1;
             return None;
         }
-        let is_typed = |text: &str| !RULES.is_injected(text) && !self.injected.contains(text);
-        let sent = Sent::new(protocol, body, decoded, is_typed);
-        let mut thread = self.take_thread(&sent, belonging);
+        self.recorded += 1;
+        let sent = Sent::new(protocol, body, decoded);
+        let mut thread = self.take_thread(&sent, belonging, time);
         thread.journal.backdate(time);
-        thread.take_request(sent);
+        thread.take_request(sent, headers, self.recorded);
         if let Some(reply) = reply {
             thread.take_reply(reply, 0);
             thread.pass_on();
@@ -61,7 +79,12 @@ impl Recorder {
     }
 
     /// The conversation that a request continues, or else a new one.
-    fn take_thread(&mut self, sent: &Sent, belonging: Belonging) -> Thread {
+    fn take_thread(
+        &mut self,
+        sent: &Sent,
+        belonging: Belonging,
+        time: Option<Timestamp>,
+    ) -> Thread {
         let peers = || {
             let all = self.threads.iter().enumerate();
             all.filter(|(_, thread)| thread.belonging == belonging && !thread.is_busy)
@@ -79,8 +102,11 @@ impl Recorder {
             return self.threads.remove(at);
         }
         let journal = (self.begin)();
+        journal.backdate(time);
         self.caveat.inspect(|caveat| journal.notice(Level::Info, *caveat));
-        Thread::new(journal, belonging, &self.clock)
+        let mut thread = Thread::new(journal, belonging, &self.clock);
+        (thread.is_delegated, thread.is_dated) = (sent.is_delegated(), time.is_some());
+        thread
     }
 
     pub fn thread(&mut self, id: &str) -> Option<&mut Thread> {
@@ -99,7 +125,10 @@ impl Recorder {
         }
     }
 
-    pub fn finish(self) -> Vec<Journal> {
-        self.threads.into_iter().map(Thread::close).collect()
+    /// The person's latest conversation comes last.
+    pub fn finish(self) -> Vec<Finished> {
+        let mut all: Vec<_> = self.threads.into_iter().map(Thread::close).collect();
+        all.sort_by_key(|conversation| !conversation.is_minor);
+        all
     }
 }

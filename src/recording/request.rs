@@ -2,20 +2,24 @@
 
 use serde_json::Value;
 
-use super::offer::{self, Form, Offered, Pick, Place};
+use super::offer::{self, Offered, Pick, Place};
 use crate::model::{Client, Model, Outgoing};
-use crate::skill::{Effect, Library, Loaded, Run, Skill};
 use crate::support::clock::Clock;
 use crate::trace::Routing;
-use crate::wire::{Encoded, Prompt, Protocol, Reply, Sampling, Signatures};
+use crate::wire::{
+    Decoded, Encoded, KeptHeaders, Prompt, Protocol, Reply, Sampling, Signatures, Tool,
+};
 
 #[derive(Clone)]
 pub struct Recorded {
     pub protocol: Protocol,
     pub(super) body: Value,
+    pub(super) headers: KeptHeaders,
     /// What the person last typed.
     pub query: String,
     pub offer: Vec<Offered>,
+    /// The skills that were listed earlier in the conversation, until a compaction dropped them.
+    pub(super) lost: Vec<Offered>,
     pub(super) origin: Origin,
 }
 
@@ -30,7 +34,15 @@ pub(super) enum Origin {
 impl Recorded {
     pub fn new(protocol: Protocol, body: Value, query: &str) -> Self {
         let offer = offer::offer_in(&protocol.decode(&body));
-        Self { protocol, body, query: query.to_owned(), offer, origin: Origin::Untouched }
+        Self {
+            protocol,
+            body,
+            headers: KeptHeaders::default(),
+            query: query.to_owned(),
+            offer,
+            lost: Vec::new(),
+            origin: Origin::Untouched,
+        }
     }
 
     /// What we would send for a prompt.
@@ -47,34 +59,53 @@ impl Recorded {
         self.offer.iter().find(|item| item.name == name)
     }
 
+    /// The command of the agent whose list of skills it has, if Skilldeck can run that agent.
+    pub fn program(&self) -> Option<&'static str> {
+        let host = self.offer.iter().chain(&self.lost).find_map(Offered::host)?;
+        let is_its_own = host.known_by_tool.as_ref().is_none_or(|tool| self.find(tool).is_some());
+        host.program.as_deref().filter(|_| is_its_own)
+    }
+
+    /// A tool to load a skill with, for a request that lists skills and has no tools. Some transcripts keep none.
+    pub fn missing_loader(&self) -> Option<Tool> {
+        let first = self.offer.first().filter(|_| self.offer.iter().all(Offered::is_listed))?;
+        let (name, description, parameter) = match first.folder() {
+            Some(_) => ("exec_command", "Runs a shell command.", "cmd"),
+            None => ("Skill", "Loads one of the listed skills, by its name.", "skill"),
+        };
+        let parameters = serde_json::json!({"type": "object", "properties": {parameter: {"type": "string"}}, "required": [parameter]});
+        Some(Tool { name: name.into(), description: description.into(), parameters })
+    }
+
+    pub fn decoded(&self) -> Decoded {
+        self.protocol.decode(&self.body)
+    }
+
     pub fn routing(&self) -> Routing {
         offer::routing_of(&self.offer, &self.query)
     }
 
-    /// What is on offer, for looking names and schemas up. None of it can run.
-    pub fn library(&self) -> Library {
-        let is_first =
-            |item: &&Offered| self.find(&item.name).is_some_and(|first| std::ptr::eq(first, *item));
-        let skill = |item: &Offered| {
-            let description = item.description.as_deref().unwrap_or_default();
-            let mut skill = Skill::new(&item.name, description, Effect::Read, Run::Instructions);
-            item.parameters().inspect(|schema| skill.parameters.clone_from(schema));
-            skill
-        };
-        let skills = self.offer.iter().filter(is_first).map(skill).collect();
-        Library::new(Loaded { skills, ..Loaded::default() }, |_| None)
+    /// The same texts and tools, as we would send them to this model.
+    pub fn rebuilt_for(&self, model: &Client) -> Self {
+        Self::own(model, &self.prompt(), &self.query)
+    }
+
+    pub fn estimated_tokens(&self) -> u64 {
+        self.prompt().estimated_tokens()
+    }
+
+    fn prompt(&self) -> Prompt {
+        let decoded = self.protocol.decode(&self.body);
+        let system: Vec<_> = decoded.leading_system().map(str::to_owned).collect();
+        Prompt {
+            messages: decoded.entries.into_iter().skip(system.len()).map(Into::into).collect(),
+            system: system.join("\n\n"),
+            tools: decoded.tools.into_iter().map(|declared| declared.tool).collect(),
+        }
     }
 
     pub fn picks(&self, reply: &Reply, clock: &Clock) -> Vec<Pick> {
         reply.calls.iter().flat_map(|call| offer::picks_of(call, &self.offer, clock)).collect()
-    }
-
-    /// A skill is named in a call's arguments, so only among tools does the name settle the pick.
-    pub fn shortest_sampling(&self) -> Sampling {
-        match self.offer.iter().any(|item| item.kind == Form::Skill) {
-            true => Sampling::Streamed,
-            false => Sampling::UntilFirstName,
-        }
     }
 
     pub fn outgoing(&self, model: &Client, sampling: Sampling) -> Outgoing {
@@ -95,6 +126,7 @@ impl Recorded {
             encoded: Encoded { body, binding: None, signatures },
             tools: tools.collect(),
             sampling,
+            headers: self.headers.clone(),
             is_recorded: self.origin != Origin::Own,
         }
     }
@@ -103,13 +135,14 @@ impl Recorded {
         reply.written_call(self.offer.iter().map(|item| item.name.as_str()))
     }
 
-    pub(super) fn patched(&self, patch: impl FnOnce(&mut Value)) -> Self {
+    pub fn patched(&self, patch: impl FnOnce(&mut Value)) -> Self {
         let mut body = self.body.clone();
         patch(&mut body);
         let origin = match self.origin {
             Origin::Untouched if body != self.body => Origin::Patched,
             same => same,
         };
-        Self { origin, ..Self::new(self.protocol, body, &self.query) }
+        let (lost, headers) = (self.lost.clone(), self.headers.clone());
+        Self { origin, lost, headers, ..Self::new(self.protocol, body, &self.query) }
     }
 }

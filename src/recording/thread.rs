@@ -5,14 +5,19 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::asides;
 use super::offer::{self, Offered};
+use super::typed::{self, Typed};
 use crate::skill::{Envelope, ErrorCode, Failure, Outcome, Problem};
 use crate::support::clock::Clock;
+use crate::support::foreign;
 use crate::trace::{
-    CallRecord, Ending, ExchangeId, Journal, Kind, Level, ModelRequest, Origin, TurnSummary,
+    CallRecord, Ending, Event, ExchangeId, Journal, Kind, Level, ModelRequest, Origin, Routing,
+    TurnSummary,
 };
 use crate::wire::{
-    Amended, Amendment, Decoded, Entry, Protocol, Reply, ToolCall, describe_written_call,
+    Amended, Amendment, Decoded, Entry, KeptHeaders, Protocol, Reply, ToolCall,
+    describe_written_call,
 };
 
 /// A digest of something that the person or the model said.
@@ -33,6 +38,7 @@ pub struct Sent {
     protocol: Protocol,
     body: Value,
     decoded: Decoded,
+    typed: Vec<Typed>,
     /// For each entry. Hosts rewrite their own texts and old results, so those have none.
     marks: Vec<Option<Mark>>,
     spine: Vec<Mark>,
@@ -44,6 +50,14 @@ pub struct Thread {
     pub(super) belonging: Belonging,
     /// A reply is on its way, so no other request can be this conversation's next.
     pub is_busy: bool,
+    /// An agent wrote its prompts, not the person.
+    pub(super) is_delegated: bool,
+    /// Its source gives its times.
+    pub(super) is_dated: bool,
+    /// It is a sub-agent's, or has offered nothing so far.
+    pub is_minor: bool,
+    /// Of its requests, among all that their source has.
+    numbers: Vec<usize>,
     clock: Clock,
     /// What the person and the model have said, by which a request is known to continue it.
     spine: Vec<Mark>,
@@ -52,12 +66,26 @@ pub struct Thread {
     /// What the server keeps of it, by the ids that a request can build on.
     kept: [Option<String>; 2],
     query: String,
+    /// The skills that the query started by name, until its first request.
+    by_hand: Vec<String>,
     offer: Vec<Offered>,
+    /// Of the offer that was last recorded in this turn.
+    shown: Option<Mark>,
     /// The request whose reply is not known yet. The next one's history may have it.
     unanswered: Option<ExchangeId>,
     /// As the agent got it, or will.
     last_reply: Option<Arc<Reply>>,
     pub open_calls: Vec<OpenCall>,
+}
+
+/// A conversation to which nothing more will be added.
+pub struct Finished {
+    pub journal: Journal,
+    /// Of its requests, among all that their source has.
+    pub numbers: Vec<usize>,
+    /// It is a sub-agent's, or offered nothing, so it is probably not what the person came to see.
+    pub is_minor: bool,
+    pub is_dated: bool,
 }
 
 /// A pick whose result the agent has yet to send back.
@@ -80,21 +108,29 @@ fn mark_of(reply: &Reply) -> Mark {
 }
 
 impl Sent {
-    pub(super) fn new(
-        protocol: Protocol,
-        body: Value,
-        decoded: Decoded,
-        is_typed: impl Fn(&str) -> bool,
-    ) -> Self {
+    pub(super) fn new(protocol: Protocol, body: Value, decoded: Decoded) -> Self {
         let mark_entry = |entry: &Entry| match entry {
-            Entry::User(said) if is_typed(&said.text) => Some(mark(&said.text)),
             Entry::Assistant(reply) => Some(mark_of(reply)),
             _ => None,
         };
-        let marks: Vec<_> = decoded.entries.iter().map(mark_entry).collect();
+        let mut marks: Vec<_> = decoded.entries.iter().map(mark_entry).collect();
+        let typed = typed::messages_in(&decoded.entries);
+        for message in &typed {
+            marks[message.entry] = Some(mark(&message.words.text));
+        }
         let role = mark(decoded.leading_system().max_by_key(|text| text.len()));
         let spine = marks.iter().flatten().copied().collect();
-        Self { protocol, body, decoded, marks, spine, role }
+        Self { protocol, body, decoded, typed, marks, spine, role }
+    }
+
+    pub(super) fn is_delegated(&self) -> bool {
+        asides::is_delegated(&self.body, &self.decoded)
+    }
+}
+
+impl Finished {
+    pub fn events(&self) -> Vec<Arc<Event>> {
+        self.journal.memory(|memory| memory.events.clone())
     }
 }
 
@@ -106,22 +142,25 @@ impl OpenCall {
 
 impl Thread {
     pub(super) fn new(journal: Journal, belonging: Belonging, clock: &Clock) -> Self {
-        let (spine, role, kept, query, offer, unanswered, last_reply, open_calls) =
-            Default::default();
-        let (clock, is_busy) = (clock.clone(), false);
         Self {
             journal,
             belonging,
-            is_busy,
-            clock,
-            spine,
-            role,
-            kept,
-            query,
-            offer,
-            unanswered,
-            last_reply,
-            open_calls,
+            is_busy: false,
+            is_delegated: false,
+            is_dated: false,
+            is_minor: true,
+            numbers: Vec::new(),
+            clock: clock.clone(),
+            spine: Vec::new(),
+            role: 0,
+            kept: [None, None],
+            query: String::new(),
+            by_hand: Vec::new(),
+            offer: Vec::new(),
+            shown: None,
+            unanswered: None,
+            last_reply: None,
+            open_calls: Vec::new(),
         }
     }
 
@@ -166,45 +205,64 @@ impl Thread {
         }
     }
 
-    fn offer_in_brief(&self) -> Mark {
-        mark(Vec::from_iter(self.offer.iter().map(|item| (&item.name, &item.description))))
-    }
-
-    pub(super) fn take_request(&mut self, sent: Sent) {
-        let (mut known, mut shown) = (self.known_part_of(&sent), Some(self.offer_in_brief()));
-        let Sent { protocol, body, decoded, marks, spine, role } = sent;
+    pub(super) fn take_request(&mut self, sent: Sent, headers: KeptHeaders, number: usize) {
+        let mut known = self.known_part_of(&sent);
+        let Sent { protocol, body, decoded, typed, marks, spine, role } = sent;
         let offer = offer::offer_in(&decoded);
         // The replies in the history of a first request have no other offer to be checked against.
         if self.spine.is_empty() && spine.len() > 1 {
             self.offer.clone_from(&offer);
         }
-        for (entry, mark) in decoded.entries.into_iter().zip(marks) {
-            match (entry, mark) {
+        let mut typed = typed.into_iter().peekable();
+        for (at, (entry, mark)) in decoded.entries.into_iter().zip(marks).enumerate() {
+            match (entry, typed.next_if(|message| message.entry == at)) {
                 (Entry::Result { id, text, failed }, _) => self.finish_call(&id, text, failed),
-                (_, Some(_)) if known > 0 => known -= 1,
+                _ if mark.is_some() && known > 0 => known -= 1,
                 (Entry::Assistant(reply), _) => {
                     self.take_reply(*reply, 0);
                     self.pass_on();
                 }
-                (Entry::User(said), Some(mark)) => {
-                    self.close_calls();
-                    self.journal.emit(Kind::UserMessage { text: said.text.clone() });
-                    self.spine.push(mark);
-                    (self.query, shown) = (said.text, None);
-                }
+                (_, Some(message)) => self.take_message(message.words.text, message.by_hand),
                 _ => {}
             }
         }
         if decoded.builds_on.is_none() {
             self.spine = spine;
         }
-        (self.offer, self.role, self.kept) = (offer, role, [decoded.builds_on, None]);
-        if shown != Some(self.offer_in_brief()) {
-            self.journal.emit(Kind::Routed(Arc::new(offer::routing_of(&self.offer, &self.query))));
-        }
+        (self.role, self.kept) = (role, [decoded.builds_on, None]);
+        self.take_offer(offer);
         let model = body["model"].as_str().unwrap_or("unknown").to_owned();
-        let request = ModelRequest { model, protocol, is_recorded: true, ..Default::default() };
-        self.unanswered = Some(self.journal.emit_request(request, &body));
+        let request =
+            ModelRequest { model, protocol, headers, is_recorded: true, ..Default::default() };
+        self.await_reply(self.journal.emit_request(request, &body), number);
+    }
+
+    /// Begins a turn.
+    pub(super) fn take_message(&mut self, text: String, by_hand: Vec<String>) {
+        self.close_calls();
+        self.journal.emit(Kind::UserMessage { text: text.clone() });
+        self.spine.push(mark(&text));
+        (self.query, self.by_hand, self.shown) = (text, by_hand, None);
+    }
+
+    /// Records an offer once in each turn, and again if it changes.
+    pub(super) fn take_offer(&mut self, offer: Vec<Offered>) {
+        let brief = mark(Vec::from_iter(offer.iter().map(|item| (&item.name, &item.description))));
+        self.offer = offer;
+        if self.shown.replace(brief) == Some(brief) {
+            return;
+        }
+        let by_hand = std::mem::take(&mut self.by_hand);
+        let notes = by_hand.iter().map(|name| typed::describe_by_hand(name)).collect();
+        let plain = offer::routing_of(&self.offer, &self.query);
+        let routing = Routing { by_hand, notes, is_delegated: self.is_delegated, ..plain };
+        self.is_minor &= routing.is_minor();
+        self.journal.emit(Kind::Routed(Arc::new(routing)));
+    }
+
+    pub(super) fn await_reply(&mut self, exchange: ExchangeId, number: usize) {
+        self.unanswered = Some(exchange);
+        self.numbers.push(number);
     }
 
     /// The request that the next reply answers. With none, the reply is only history.
@@ -328,17 +386,17 @@ impl Thread {
     }
 
     /// The agent's own words stand as what the model was told, also where we find faults.
-    fn finish_call(&mut self, id: &str, text: String, failed: bool) {
+    pub(super) fn finish_call(&mut self, id: &str, text: String, failed: bool) {
         for OpenCall { record, problems, .. } in
             self.open_calls.extract_if(.., |call| call.has_id(id))
         {
             let code = problems.iter().map(|problem| problem.code).min();
             let mut result: Envelope = match code.or(failed.then_some(ErrorCode::ApiError)) {
                 Some(code) => Failure { problems, ..Failure::new(code, &text) }.into(),
-                None => {
-                    Outcome::Success { data: text.parse().unwrap_or_else(|_| text.as_str().into()) }
-                        .into()
+                None => Outcome::Success {
+                    data: foreign::json(&text).unwrap_or_else(|_| text.as_str().into()),
                 }
+                .into(),
             };
             result.marks.edited_arguments =
                 record.proposed.as_ref().map(|_| record.arguments.clone());
@@ -355,12 +413,13 @@ impl Thread {
         }
     }
 
-    pub(super) fn close(mut self) -> Journal {
+    pub(super) fn close(mut self) -> Finished {
         let missing = if self.unanswered.is_some() { "the reply" } else { "the turn does" };
         if self.unanswered.is_some() || self.awaits_results() {
             self.close_calls();
             self.end_turn(Ending::Stopped, &format!("The recording ends before {missing}."));
         }
-        self.journal
+        let Self { journal, numbers, is_minor, is_dated, .. } = self;
+        Finished { journal, numbers, is_minor, is_dated }
     }
 }

@@ -2,32 +2,26 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::hosts::RULES;
 use super::offer::{Offered, Place};
 use super::request::Recorded;
-use crate::skill::Library;
+use super::typed;
 use crate::wire::{Entry, Message, Passage, Prompt, Tool};
 
 const NO_MESSAGE: &str = "the recorded request has no message of the person's to replace";
 
 impl Recorded {
     pub fn with_query(&self, query: &str) -> Result<Self> {
-        let typed =
-            self.protocol.decode(&self.body).entries.into_iter().rev().find_map(
-                |entry| match entry {
-                    Entry::User(passage)
-                        if !self.query.is_empty() && passage.text.starts_with(&self.query) =>
-                    {
-                        Some(passage.at)
-                    }
-                    _ => None,
-                },
-            );
-        let at = typed.context(NO_MESSAGE)?;
-        let patched = self.patched(|body| splice(body, &at, 0..self.query.len(), query));
+        if query == self.query {
+            return Ok(self.clone());
+        }
+        let mut was_typed = false;
+        let patched = self
+            .patched(|body| was_typed = typed::replace(self.protocol, body, &self.query, query));
+        ensure!(was_typed, NO_MESSAGE);
         Ok(Self { query: query.to_owned(), ..patched })
     }
 
@@ -36,11 +30,14 @@ impl Recorded {
         let entries = self.protocol.decode(&self.body).entries;
         let opening =
             entries.iter().take_while(|entry| !matches!(entry, Entry::Assistant(_))).count();
-        let said = entries
-            .into_iter()
-            .enumerate()
-            .filter(|(at, entry)| *at >= opening || typed(entry).is_some());
-        said.map(|(_, entry)| entry.into()).collect()
+        let typed = typed::messages_in(&entries);
+        let said = entries.into_iter().enumerate().filter_map(|(at, entry)| {
+            match typed.iter().find(|message| message.entry == at) {
+                Some(message) => Some(Message::User(message.words.text.clone())),
+                None => (at >= opening).then(|| entry.into()),
+            }
+        });
+        said.collect()
     }
 
     /// A lone message takes the place of the person's last. More take the place of the whole
@@ -56,9 +53,9 @@ impl Recorded {
         }
         let opening = self.patched(|body| self.protocol.keep_opening(body));
         let entries = self.protocol.decode(&opening.body).entries;
-        let said = entries.iter().rev().find_map(typed).context(NO_MESSAGE)?;
+        let said = typed::messages_in(&entries).pop().context(NO_MESSAGE)?;
         Ok(opening.patched(|body| {
-            splice(body, &said.at, 0..said.text.len(), first);
+            typed::replace(self.protocol, body, &said.words.text, first);
             self.protocol.extend(body, &Prompt { messages: rest.to_vec(), ..Prompt::default() });
         }))
     }
@@ -89,7 +86,12 @@ impl Recorded {
                     (Place::Tool(declared), _) => declared.describe(body, new),
                     (Place::Listed(listed), Some(seen)) => {
                         let range = listed.description.clone().unwrap_or_default();
-                        splice(body, &listed.at, range, &listed.host.listing(new, seen));
+                        splice(
+                            body,
+                            &listed.at,
+                            range,
+                            &listed.host.listing(new, seen, listed.room),
+                        );
                     }
                     (Place::Listed(_), None) => {}
                 }
@@ -97,9 +99,22 @@ impl Recorded {
         })
     }
 
-    /// Each skill of `library` replaces the description of the one with its name.
-    pub fn with_descriptions_of(&self, library: &Library) -> Self {
-        self.with_descriptions(|item| Some(item.wording_of(library.get(&item.name)?)))
+    pub fn with_parameter_descriptions<'a>(
+        &self,
+        description_of: impl Fn(&Offered, &str) -> Option<&'a str>,
+    ) -> Self {
+        self.patched(|body| {
+            for item in &self.offer {
+                let Place::Tool(declared) = &item.place else { continue };
+                for (name, schema) in declared.parameters(body).into_iter().flatten() {
+                    if let Some((keywords, new)) =
+                        schema.as_object_mut().zip(description_of(item, name))
+                    {
+                        keywords.insert("description".into(), new.into());
+                    }
+                }
+            }
+        })
     }
 
     /// `order` is all of one list.
@@ -141,9 +156,17 @@ impl Recorded {
 
     pub fn without(&self, item: &Offered) -> Self {
         self.patched(|body| match &item.place {
-            Place::Tool(declared) => declared.remove(body),
+            Place::Tool(declared) => {
+                self.in_deferred_lists(body, &item.name, None);
+                declared.remove(body);
+            }
             Place::Listed(listed) => {
-                splice(body, &listed.at, listed.entry.clone(), "");
+                // An empty line would end the list.
+                let Range { start, end } = listed.entry;
+                let text =
+                    self.body.pointer(&listed.at).and_then(Value::as_str).unwrap_or_default();
+                let end = end + usize::from(text[end..].starts_with('\n'));
+                splice(body, &listed.at, start..end, "");
                 self.in_skill_tools(body, |names| names.retain(|name| *name != item.name));
             }
         })
@@ -151,11 +174,20 @@ impl Recorded {
 
     pub fn with_name(&self, item: &Offered, name: &str) -> Self {
         self.patched(|body| match &item.place {
-            Place::Tool(declared) => declared.rename(body, name),
+            Place::Tool(declared) => {
+                self.in_deferred_lists(body, &item.name, Some(name));
+                declared.rename(body, name);
+            }
             Place::Listed(listed) => {
                 let text =
                     self.body.pointer(&listed.at).and_then(Value::as_str).unwrap_or_default();
-                let entry = text[listed.entry.clone()].replace(&item.name, name);
+                // The description stays as it is, though it may have the name in it.
+                let about =
+                    listed.description.clone().unwrap_or(listed.entry.end..listed.entry.end);
+                let renamed = |part: Range<usize>| text[part].replace(&item.name, name);
+                let (before, after) =
+                    (listed.entry.start..about.start, about.end..listed.entry.end);
+                let entry = renamed(before) + &text[about] + &renamed(after);
                 splice(body, &listed.at, listed.entry.clone(), &entry);
                 self.in_skill_tools(body, |names| {
                     names
@@ -165,6 +197,20 @@ impl Recorded {
                 });
             }
         })
+    }
+
+    /// A tool that a search has found is still named among the deferred ones.
+    fn in_deferred_lists(&self, body: &mut Value, old: &str, new: Option<&str>) {
+        for entry in self.decoded().entries {
+            let (Entry::System(passage) | Entry::User(passage)) = entry else { continue };
+            let lists = RULES.deferral.tools.captures_iter(&passage.text);
+            for names in Vec::from_iter(lists.filter_map(|found| found.name("names"))).iter().rev()
+            {
+                let lines = names.as_str().split('\n');
+                let kept = lines.filter_map(|name| if name == old { new } else { Some(name) });
+                splice(body, &passage.at, names.range(), &Vec::from_iter(kept).join("\n"));
+            }
+        }
     }
 
     /// A host's tool for loading a skill may list the names again.
@@ -221,13 +267,6 @@ impl Recorded {
                 splice(body, &at, 0..text.len(), "You are a helpful assistant.");
             }
         })
-    }
-}
-
-fn typed(entry: &Entry) -> Option<&Passage> {
-    match entry {
-        Entry::User(passage) if !RULES.is_injected(&passage.text) => Some(passage),
-        _ => None,
     }
 }
 

@@ -2,11 +2,15 @@
 //!
 //! The vocabulary table, which is most of the multilingual model, stays on disk: only the rows that
 //! a text needs are read.
+//!
+//! `cargo run` optimises the matrix products but not this file. So as much as can be is a product,
+//! and the rest is a few plain loops.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use ndarray::{Array1, Array2, Axis};
+use ndarray::linalg::general_mat_mul;
+use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 use serde::Deserialize;
 use tokenizers::{Tokenizer, TruncationParams};
@@ -34,12 +38,12 @@ struct Config {
 
 struct Linear {
     weight: Array2<f32>,
-    bias: Array1<f32>,
+    bias: Vector,
 }
 
 struct Norm {
-    weight: Array1<f32>,
-    bias: Array1<f32>,
+    weight: Vector,
+    bias: Vector,
     epsilon: f32,
 }
 
@@ -114,8 +118,8 @@ impl Bert {
             .map_err(|error| anyhow!(error))?;
         let (ids, width) = (encoded.get_ids(), self.positions.ncols());
         let words = self.weights.rows("embeddings.word_embeddings.weight", ids, width)?;
-        let input =
-            self.input_norm.apply(words + self.positions.slice_axis(Axis(0), (..ids.len()).into()));
+        let positions = self.positions.slice_axis(Axis(0), (..ids.len()).into());
+        let input = self.input_norm.of_sum(words, positions);
         let output =
             self.layers.iter().fold(input, |hidden, layer| layer.apply(hidden, self.head_width));
         let pooled = match self.pooling {
@@ -151,26 +155,37 @@ impl Layer {
     }
 
     fn apply(&self, input: Tokens, head_width: usize) -> Tokens {
-        let queries = self.query.apply(&input) / (head_width as f32).sqrt();
-        let (keys, mut values) = (self.key.apply(&input), self.value.apply(&input));
-        let heads = queries
-            .axis_chunks_iter(Axis(1), head_width)
-            .zip(keys.axis_chunks_iter(Axis(1), head_width));
-        for ((queries, keys), mut values) in
-            heads.zip(values.axis_chunks_iter_mut(Axis(1), head_width))
-        {
-            let attended = softmax(queries.dot(&keys.t())).dot(&values);
-            values.assign(&attended);
+        let (queries, keys) = (self.query.apply(&input), self.key.apply(&input));
+        let (values, mut attended) = (self.value.apply(&input), Tokens::zeros(input.raw_dim()));
+        let mut scores = Array2::zeros([input.nrows(), input.nrows()]);
+        for (head, mut output) in attended.axis_chunks_iter_mut(Axis(1), head_width).enumerate() {
+            let own = head * head_width..head * head_width + output.ncols();
+            let [queries, keys, values] =
+                [&queries, &keys, &values].map(|all| all.slice_axis(Axis(1), own.clone().into()));
+            general_mat_mul(
+                (head_width as f32).sqrt().recip(),
+                &queries,
+                &keys.t(),
+                0.0,
+                &mut scores,
+            );
+            rows(&mut scores).for_each(softmax);
+            general_mat_mul(1.0, &scores, &values, 0.0, &mut output);
         }
-        let attended = self.attention_norm.apply(self.attention_out.apply(&values) + input);
-        let expanded = self.expand.apply(&attended).mapv_into(gelu);
-        self.output_norm.apply(self.contract.apply(&expanded) + attended)
+        let attended =
+            self.attention_norm.of_sum(self.attention_out.apply(&attended), input.view());
+        let mut expanded = self.expand.apply(&attended);
+        rows(&mut expanded).for_each(gelu);
+        self.output_norm.of_sum(self.contract.apply(&expanded), attended.view())
     }
 }
 
 impl Linear {
     fn apply(&self, input: &Tokens) -> Tokens {
-        input.dot(&self.weight.t()) + &self.bias
+        let mut output = Tokens::zeros([input.nrows(), self.bias.len()]);
+        rows(&mut output).for_each(|row| row.copy_from_slice(&self.bias));
+        general_mat_mul(1.0, input, &self.weight.t(), 1.0, &mut output);
+        output
     }
 }
 
@@ -183,25 +198,45 @@ impl Norm {
         })
     }
 
-    fn apply(&self, mut input: Tokens) -> Tokens {
-        let width = input.ncols() as f32;
-        for mut row in input.rows_mut() {
-            row -= row.sum() / width;
-            row /= (row.dot(&row) / width + self.epsilon).sqrt();
+    /// Normalises `input + residual`.
+    fn of_sum(&self, mut input: Tokens, residual: ArrayView2<f32>) -> Tokens {
+        let (weight, bias, width) = (&self.weight[..], &self.bias[..], self.bias.len());
+        let residuals = residual.rows().into_iter().filter_map(|row| row.to_slice());
+        for (row, residual) in rows(&mut input).zip(residuals) {
+            let (mut sum, mut squares, mut at) = (0.0, 0.0, 0);
+            while at < width {
+                row[at] += residual[at];
+                sum += row[at] as f64;
+                squares += row[at] as f64 * row[at] as f64;
+                at += 1;
+            }
+            let mean = sum / width as f64;
+            let deviation = ((squares / width as f64 - mean * mean) as f32 + self.epsilon).sqrt();
+            while at > 0 {
+                at -= 1;
+                row[at] = (row[at] - mean as f32) / deviation * weight[at] + bias[at];
+            }
         }
-        input * &self.weight + &self.bias
+        input
     }
 }
 
-fn softmax(mut scores: Array2<f32>) -> Array2<f32> {
-    for mut row in scores.rows_mut() {
-        let highest = row.fold(f32::MIN, |highest, score| highest.max(*score));
-        row.mapv_inplace(|score| (score - highest).exp());
-        row /= row.sum();
-    }
-    scores
+/// Every matrix here is laid out row by row.
+fn rows(matrix: &mut Array2<f32>) -> impl Iterator<Item = &mut [f32]> {
+    matrix.rows_mut().into_iter().filter_map(|row| row.into_slice())
 }
 
-fn gelu(x: f32) -> f32 {
-    0.5 * x * (1.0 + libm::erff(x * std::f32::consts::FRAC_1_SQRT_2))
+fn softmax(scores: &mut [f32]) {
+    let (highest, mut sum) = (scores.iter().copied().fold(f32::MIN, f32::max), 0.0);
+    for score in scores.iter_mut() {
+        *score = (*score - highest).exp();
+        sum += *score;
+    }
+    scores.iter_mut().for_each(|score| *score /= sum);
+}
+
+fn gelu(row: &mut [f32]) {
+    for x in row {
+        *x *= 0.5 * (1.0 + libm::erff(*x * std::f32::consts::FRAC_1_SQRT_2));
+    }
 }

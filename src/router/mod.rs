@@ -142,6 +142,11 @@ impl Router {
         }
     }
 
+    /// How many skills are recalled, unless all are offered.
+    pub fn top_k(&self, library: &Library) -> Option<usize> {
+        self.mode(library).1
+    }
+
     pub fn has_wanted_tag(&self, skill: &Skill) -> bool {
         self.options.tags.is_empty() || self.options.tags.iter().any(|tag| skill.has_label(tag))
     }
@@ -221,13 +226,13 @@ impl Router {
         Routing {
             query: query.text.clone(),
             method,
-            is_recorded: false,
             top_k,
             candidates,
             tokens_offered,
             tokens_saved,
             notes,
             duration_ms: millis_since(started),
+            ..Routing::default()
         }
     }
 

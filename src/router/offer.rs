@@ -10,8 +10,7 @@ use crate::skill::invocation::ARGUMENTS;
 use crate::skill::{Run, Skill};
 use crate::wire::{Prompt, Tool, ToolCall};
 
-/// Told more mildly, a small model asks for the task's details and activates nothing.
-const INTRODUCTION: &str = "The skills below hold instructions for particular tasks. When a request matches a skill's description, your first reply must be one call to activate_skill with its name. It needs no details, so ask for none before it, and output only the call. Small talk and general questions need no skill.";
+const INTRODUCTION: &str = "The skills below hold instructions for particular tasks. When a request matches a skill's description, call activate_skill with its name before you answer.";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -68,8 +67,7 @@ impl Offer {
         }
         prompt.tools.push(Tool {
             name: Self::ACTIVATE.into(),
-            description: "Starts a task, by loading the instructions of its skill. Call it first."
-                .into(),
+            description: "Loads the instructions of one of the available skills.".into(),
             parameters,
         });
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
-use ndarray::{Array1, Array2};
+use ndarray::Array2;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::vector::{Vector, floats};
@@ -47,10 +47,10 @@ impl Weights {
         Ok(floats(&bytes))
     }
 
-    pub fn vector(&self, name: &str, length: usize) -> Result<Array1<f32>> {
+    pub fn vector(&self, name: &str, length: usize) -> Result<Vector> {
         let info = self.info(name)?;
         ensure!(info.shape == [length], "{name} does not fit config.json");
-        Ok(self.read(info.data_offsets.0, length)?.into())
+        self.read(info.data_offsets.0, length)
     }
 
     pub fn matrix(&self, name: &str, shape: [usize; 2]) -> Result<Array2<f32>> {

@@ -77,7 +77,7 @@ impl Runtime {
             }
             Err(mut failure) => {
                 if let Some(advice) = skill.on_error.get(&failure.error_code.to_string()) {
-                    failure.message = format!("{} {advice}", failure.message);
+                    failure = failure.advising(advice);
                 }
                 if let Some(details) = failure.details.as_deref_mut()
                     && compress::json_size(details) > limits::RESULT_FOR_MODEL
@@ -92,7 +92,7 @@ impl Runtime {
         let instructed = |earlier: &Arc<CallRecord>| {
             earlier.skill == skill.name && earlier.result.marks.instructions.is_some()
         };
-        // Beside a refusal, a small model follows them and not the error.
+        // They say what to do with a result, and a refused call has none.
         let is_refused = call.attempts == 0 && call.result.failure().is_some();
         let is_first = for_model
             && !is_refused
@@ -119,9 +119,10 @@ pub(super) fn key_conflict(first: &Value) -> Failure {
 }
 
 pub(super) fn still_unknown(call: &CallRecord) -> Delivery {
-    let message = "This write was sent before: outcome unknown. It was not sent again, which only the user may approve. Check whether it happened, or tell the user.";
+    let message = "This write was sent before: outcome unknown. It was not sent again, which only a person may approve.";
+    let advice = "Check whether it happened, or tell the user.";
     let first = CallRecord {
-        result: Failure::new(ErrorCode::TimeoutError, message).uncertain().into(),
+        result: Failure::new(ErrorCode::TimeoutError, message).advising(advice).uncertain().into(),
         wrote: Wrote::Nothing,
         ..call.clone()
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::skill::{Effect, Library, Run, Skill};
-use crate::trace::{CallRecord, Caution, Memory, Origin, PlanStep, Wrote};
+use crate::trace::{CallRecord, Memory, Origin, PlanStep, Wrote};
 
 pub enum Precedent {
     None,
@@ -36,12 +36,15 @@ pub fn precedent(memory: &Memory, library: &Library, call: &CallRecord) -> Prece
         let in_this_turn = call.turn.is_some() && earlier.turn == call.turn;
         if in_this_turn
             && earlier.wrote != Wrote::Unknown
-            && !later.iter().any(|later| undoes(library, later, earlier))
+            && !later.iter().chain(&memory.abandoned).any(|later| undoes(library, later, earlier))
         {
             return Precedent::Duplicate(earlier.clone());
         }
     }
-    match memory.abandoned.iter().find(|earlier| same(earlier)) {
+    let still_holds = |earlier: &&Arc<CallRecord>| {
+        earlier.wrote == Wrote::Unknown || undoings(memory, library, earlier).is_empty()
+    };
+    match memory.abandoned.iter().filter(|earlier| same(earlier)).find(still_holds) {
         Some(earlier) if earlier.wrote == Wrote::Unknown => Precedent::Unknown(earlier.clone()),
         // The steps of a workflow replay one by one, so that each is accounted for.
         Some(earlier)
@@ -68,21 +71,72 @@ pub fn precedent(memory: &Memory, library: &Library, call: &CallRecord) -> Prece
     }
 }
 
-/// The writes that this skill made in other branches, replayed here or not.
-pub fn earlier_writes(memory: &Memory, skill: &Skill) -> Vec<Caution> {
+/// The key for a call whose own key belongs to a write that was since taken back. Under that one,
+/// the ledger would answer with a result that is no longer true.
+pub fn renewed_key(memory: &Memory, library: &Library, call: &CallRecord) -> Option<String> {
+    let mut renewed = None;
+    loop {
+        let key = renewed.as_ref().or(call.key.as_ref())?;
+        let is_its_write = |earlier: &&Arc<CallRecord>| {
+            earlier.wrote == Wrote::Once
+                && earlier.key.as_ref() == Some(key)
+                && earlier.matches(&call.skill, &call.arguments)
+        };
+        match memory.calls.iter().chain(&memory.abandoned).find(is_its_write) {
+            Some(write) if is_taken_back(memory, library, write) => {
+                renewed = Some(format!("{key}-again"))
+            }
+            _ => return renewed,
+        }
+    }
+}
+
+/// The writes that this skill made in other branches, replayed here or not, and that still stand.
+pub fn earlier_writes(memory: &Memory, library: &Library, skill: &Skill) -> Vec<Arc<CallRecord>> {
     let unreplayed = memory.abandoned.iter().filter(|call| call.wrote != Wrote::Nothing);
     let replayed = memory
         .calls
         .iter()
         .filter(|call| call.result.marks.replayed && call.effect == Effect::Write);
-    let effect = |call: &Arc<CallRecord>| {
-        format!("{} ({})", call.preview.as_deref().unwrap_or(&call.skill), call.result.summary())
+    let stands =
+        |call: &&Arc<CallRecord>| call.skill == skill.name && !is_taken_back(memory, library, call);
+    unreplayed.chain(replayed).filter(stands).cloned().collect()
+}
+
+/// Whether `call` may do over again what another branch's call to the same skill did. Ids settle
+/// it. Without them, it may if it comes in the same turn or has mostly the same arguments.
+pub fn are_related(earlier: &CallRecord, call: &CallRecord) -> bool {
+    let [old_ids, new_ids] = [earlier, call].map(|call| Vec::from_iter(ids(&call.arguments)));
+    if !old_ids.is_empty() && !new_ids.is_empty() {
+        return new_ids.iter().any(|id| old_ids.contains(id));
+    }
+    let arguments = Vec::from_iter(call.arguments.as_object().into_iter().flatten());
+    let same = arguments.iter().filter(|(name, value)| earlier.arguments.get(name) == Some(value));
+    earlier.turn == call.turn || same.count() * 2 >= arguments.len()
+}
+
+/// The calls of any branch that changed what `write` made, or took it back.
+fn undoings<'a>(
+    memory: &'a Memory,
+    library: &Library,
+    write: &CallRecord,
+) -> Vec<&'a Arc<CallRecord>> {
+    let after = |calls: &'a [Arc<CallRecord>]| {
+        calls.iter().position(|call| call.is_same_call(write)).map(|at| &calls[at + 1..])
     };
-    unreplayed
-        .chain(replayed)
-        .filter(|call| call.skill == skill.name)
-        .map(|call| Caution::EarlierWrite { effect: effect(call) })
-        .collect()
+    let (elsewhere, here) = match after(&memory.abandoned) {
+        // What this branch kept of its parent came before all that it abandoned.
+        Some(elsewhere) => {
+            (elsewhere, memory.calls.get(memory.calls_before_fork..).unwrap_or_default())
+        }
+        None => (&memory.abandoned[..], after(&memory.calls).unwrap_or_default()),
+    };
+    elsewhere.iter().chain(here).filter(|later| undoes(library, later, write)).collect()
+}
+
+/// A skill that undoes itself, as an update does, only changes a thing. Any other removes it.
+fn is_taken_back(memory: &Memory, library: &Library, write: &CallRecord) -> bool {
+    undoings(memory, library, write).into_iter().any(|later| !undoes(library, later, later))
 }
 
 /// Whether `later` took back what `earlier` made: its skill says so, and both name the same id.
@@ -102,7 +156,10 @@ fn undoes(library: &Library, later: &CallRecord, earlier: &CallRecord) -> bool {
         && ids(&later.arguments).any(|id| made.contains(&id))
 }
 
+pub fn is_id(name: &str) -> bool {
+    name == "id" || name.ends_with("_id") || name.ends_with("Id")
+}
+
 fn ids(value: &Value) -> impl Iterator<Item = &Value> {
-    let is_id = |name: &str| name == "id" || name.ends_with("_id") || name.ends_with("Id");
-    value.as_object().into_iter().flatten().filter(move |(name, _)| is_id(name)).map(|(_, id)| id)
+    value.as_object().into_iter().flatten().filter(|(name, _)| is_id(name)).map(|(_, id)| id)
 }

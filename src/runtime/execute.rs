@@ -268,12 +268,11 @@ impl Runtime {
             log(&format!("{error:#}"));
         }
         call.wrote = wrote;
-        outcome.map_err(|mut failure| {
-            if failure.outcome_unknown {
-                failure.retryable = false;
-                failure.message += " It is a write, so: outcome unknown. Do not send it again unless the user says so; check whether it happened, or tell them.";
-            }
-            failure
+        outcome.map_err(|failure| match failure.outcome_unknown {
+            true => Failure { retryable: false, ..failure }
+                .reworded(|cause| format!("{cause} It is a write, so: outcome unknown."))
+                .advising("Do not send it again unless the user says so; check whether it happened, or tell them."),
+            false => failure,
         })
     }
 }

@@ -1,11 +1,13 @@
 //! Where a call waits for a person: confirmation, stepping and breakpoints.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use super::{Caller, Runtime, duplicates};
 use crate::executor::interpret;
 use crate::skill::{Envelope, ErrorCode, Failure, Home, Outcome, Run, Skill};
-use crate::trace::{Answer, CallRecord, Caution, Kind, Origin, Proposal, Question};
+use crate::trace::{Answer, CallRecord, Caution, Kind, Origin, Question};
 
 /// Whoever answers the engine's questions: the screen, a prompt, an MCP client or a test.
 #[async_trait]
@@ -52,7 +54,7 @@ impl Runtime {
         only_planned: bool,
         caller: &Caller,
     ) -> Result<Clearance, Failure> {
-        let cautions = if only_planned { Vec::new() } else { self.cautions(skill, resend)? };
+        let cautions = if only_planned { Vec::new() } else { self.cautions(skill, call, resend)? };
         let approved = self.services.approve_sensitive
             || only_planned
             || matches!(call.origin, Origin::Plan { .. });
@@ -71,23 +73,7 @@ impl Runtime {
         if !must_confirm && !must_pause {
             return Ok(Clearance::Go);
         }
-        let effect = call.preview.clone().unwrap_or_default();
-        let proposal = Proposal {
-            call: call.call,
-            skill: skill.name.clone(),
-            effect,
-            arguments: call.arguments.clone(),
-            cautions: cautions.clone(),
-            may_touch: match skill.confinement.starts_a_program {
-                true => Some(
-                    self.services
-                        .sandbox_of(skill)?
-                        .unwrap_or_else(|| skill.confinement.stated())
-                        .describe(),
-                ),
-                false => None,
-            },
-        };
+        let proposal = self.proposal(skill, call, cautions.clone())?;
         let question =
             if must_confirm { Question::Confirm(proposal) } else { Question::BeforeCall(proposal) };
         match self.ask(question, caller).await {
@@ -114,14 +100,31 @@ impl Runtime {
         }
     }
 
-    fn cautions(&self, skill: &Skill, resend: bool) -> Result<Vec<Caution>, Failure> {
+    fn cautions(
+        &self,
+        skill: &Skill,
+        call: &CallRecord,
+        resend: bool,
+    ) -> Result<Vec<Caution>, Failure> {
         let mut cautions = if resend {
             vec![Caution::OutcomeUnknown]
         } else if matches!(skill.run, Run::Workflow(_)) {
             // Each of its steps is replayed or cautioned on its own.
             Vec::new()
         } else {
-            self.journal.memory(|memory| duplicates::earlier_writes(memory, skill))
+            let library = self.library();
+            let writes =
+                self.journal.memory(|memory| duplicates::earlier_writes(memory, &library, skill));
+            let caution = |write: &CallRecord| {
+                let preview = write.preview.as_deref().unwrap_or(&write.skill);
+                Caution::EarlierWrite { effect: format!("{preview} ({})", write.result.summary()) }
+            };
+            let executor = self.services.executors.of(skill).ok();
+            let is_related = |write: &&Arc<CallRecord>| {
+                let own = executor.and_then(|executor| executor.are_related(skill, write, call));
+                own.unwrap_or_else(|| duplicates::are_related(write, call))
+            };
+            writes.iter().filter(is_related).map(|write| caution(write)).collect()
         };
         if let Some(Home::Found(folder)) = skill.home()
             && self.services.sandbox_of(skill)?.is_none()
@@ -163,16 +166,14 @@ impl Runtime {
 
 fn denial(reason: &str) -> Failure {
     let reason = reason.trim_end_matches('.');
-    Failure::new(
-        ErrorCode::Denied,
-        format!("The user declined this call{reason}. Nothing ran. Do not repeat it unchanged."),
-    )
+    Failure::new(ErrorCode::Denied, format!("The user declined this call{reason}. Nothing ran."))
+        .advising("Do not repeat it unchanged.")
 }
 
 fn unattended(skill: &Skill, caution: Option<&Caution>) -> Failure {
     let message = match caution {
         Some(Caution::Untrusted { folder }) => format!(
-            "{} runs code from {}, which is not trusted yet. Nothing ran. The user can run `skilldeck trust`, or name the folder with --skills.",
+            "{} runs code from {}, which is not trusted yet. Nothing ran. `skilldeck trust` allows it, and so does naming the folder with --skills.",
             skill.name,
             folder.display()
         ),
@@ -181,7 +182,7 @@ fn unattended(skill: &Skill, caution: Option<&Caution>) -> Failure {
             caution.describe()
         ),
         None => format!(
-            "{} needs the user's confirmation, and there is nobody to ask. Nothing ran. The user can approve it with --yes.",
+            "{} needs confirmation, and there is nobody to ask. Nothing ran. --yes approves it.",
             skill.name
         ),
     };

@@ -9,6 +9,7 @@ mod delivery;
 mod duplicates;
 mod examine;
 mod execute;
+mod explain;
 mod gate;
 mod ledger;
 mod own_tools;
@@ -26,7 +27,9 @@ use tokio_util::sync::CancellationToken;
 pub use controls::{Controls, Debugger};
 pub use gate::{Operator, Unattended};
 pub use ledger::Ledger;
+pub use own_tools::foreseeable_tools;
 
+use self::ledger::KeyUse;
 use crate::executor::{Executors, Steps};
 use crate::skill::choices::ChoicesFile;
 use crate::skill::{Library, LiveLibrary, Sources};
@@ -130,6 +133,32 @@ impl Steps for StepCalls<'_> {
         let call = self.runtime.call(request, self.caller).await;
         self.planned.fetch_or(call.result.is_planned(), Ordering::Relaxed);
         call
+    }
+
+    fn sent_under(
+        &self,
+        skill: &str,
+        arguments: &Value,
+        keys: Vec<String>,
+    ) -> anyhow::Result<Option<String>> {
+        let runtime = self.runtime;
+        // A call that cannot be examined is refused when it is made.
+        let Ok(skill) = runtime.skill_named(skill, None) else { return Ok(None) };
+        let Ok(examined) = runtime.examine(&skill, arguments) else { return Ok(None) };
+        for key in keys {
+            let write = ledger::Write {
+                skill: &skill.name,
+                key: &key,
+                arguments: &examined.arguments,
+                proposed: None,
+                is_step: false,
+            };
+            let used = runtime.services.ledger.look_up(&write)?;
+            if !matches!(used, KeyUse::Free | KeyUse::OtherArguments(_)) {
+                return Ok(Some(key));
+            }
+        }
+        Ok(None)
     }
 
     fn library(&self) -> Arc<Library> {

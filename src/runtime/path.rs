@@ -67,10 +67,8 @@ impl Runtime {
     ) -> Result<Arc<Skill>, Failure> {
         let library = self.library();
         let unknown = |why: String| {
-            Failure::new(
-                ErrorCode::UnknownSkill,
-                format!("Nothing ran: {why}. Call one of the skills on offer."),
-            )
+            Failure::new(ErrorCode::UnknownSkill, format!("Nothing ran: {why}."))
+                .advising("Call one of the skills on offer.")
         };
         if let Some(own) = own_tools::named(name).filter(|_| {
             library.get(name).is_none() || self.own_tools().iter().any(|own| own.name == name)
@@ -109,6 +107,13 @@ impl Runtime {
             });
             key = examined.request_id.map(|id| self.scoped_key(&call.origin, id)).or(key);
             call.key = key.clone().filter(|_| skill.is_write());
+            // A key that a person or a program chose holds for ever, as they expect.
+            if matches!(call.origin, Origin::Model { .. } | Origin::Plan { .. }) {
+                let library = self.library();
+                let renewed =
+                    self.journal.memory(|memory| duplicates::renewed_key(memory, &library, call));
+                call.key = renewed.or(call.key.take());
+            }
 
             // A write that was made stays a duplicate even when it would now be refused, as a past time is.
             let refusal = Failure::of_problems(examined.problems);
@@ -239,12 +244,13 @@ impl Runtime {
             [] => Ok(()),
             ref unmet => Err(Failure::new(
                 ErrorCode::PreconditionFailed,
-                format!(
-                    "Nothing ran. Call {} first, then {} again.",
-                    unmet.join(" and "),
-                    skill.wire_name
-                ),
-            )),
+                format!("Nothing ran: {} must come first.", unmet.join(" and ")),
+            )
+            .advising(&format!(
+                "Call {} first, then {} again.",
+                unmet.join(" and "),
+                skill.wire_name
+            ))),
         }
     }
 

@@ -5,16 +5,24 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::app::ServedModel;
+use crate::audit::Finding;
 use crate::eval::casebook::Review;
 use crate::eval::cases::Case;
 use crate::eval::why::Inquiry;
-use crate::fix::FixPlan;
+use crate::fix::Fix;
 use crate::plan::commit::Extent;
 use crate::trace::{Answer, Fault};
 use crate::wire::Protocol;
 
 /// Of a conversation's model requests, counted from 1.
 pub type StepNumber = usize;
+
+/// A search for a fix that waits for the user to agree to its requests.
+pub struct FixPlan {
+    pub search: Fix,
+    /// It is kept as a case once the fix is accepted.
+    pub(super) wrong_pick: Case,
+}
 
 pub enum Command {
     Send(String),
@@ -68,9 +76,16 @@ pub enum Command {
         step: StepNumber,
         expect: Option<String>,
     },
+    /// Brings the turn of an audit's finding into view.
+    OpenFinding {
+        finding: Box<Finding>,
+        asks_why: bool,
+    },
+    /// Makes a case of it.
+    KeepFinding(Box<Finding>),
     Explain(Box<Inquiry>),
     Fix(Box<FixPlan>),
-    /// Saves the last search's proven edits, and the cases that it added.
+    /// Saves the last search's edits, and the cases that it added.
     AcceptFix,
     Review(Box<Case>, Review),
     Describe {

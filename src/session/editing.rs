@@ -1,6 +1,6 @@
 //! Edits a description, says what that fixes and breaks, verifies it, or rolls it back.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Session;
 use super::command::StepNumber;
@@ -8,25 +8,37 @@ use super::scoring::{self, Scorecard};
 use super::update::{Report, Update};
 use crate::agent::history;
 use crate::app::Reload;
+use crate::eval::BoundSkill;
 use crate::model::Model;
-use crate::recording::{Offered, Recording};
-use crate::skill::{Descriptions, Skill, Withheld};
+use crate::skill::{Descriptions, Edit, Field, Skill, Withheld};
 use crate::support::text;
 use crate::trace::Level;
 
 impl Session {
+    /// The skill of this name in the latest of another agent's requests that knows it.
+    fn watched_skill(&self, name: &str) -> Option<BoundSkill> {
+        let steps = self.recording().steps;
+        steps.iter().rev().find_map(|step| self.subject(step).ok()?.find(name).ok())
+    }
+
     /// The skill whose file an edit of this name goes to. With none, the edit is a trial.
     fn saved_skill(&self, name: &str) -> Option<Skill> {
-        let is_theirs = self.app.setup.names_skills() || !self.is_recorded();
-        let skill = self.library().get(name).filter(|_| is_theirs).map(|skill| Skill::clone(skill));
+        if self.is_watched()
+            && let Some(bound) = self.watched_skill(name)
+        {
+            return bound.file().cloned();
+        }
+        let skill = self
+            .library()
+            .get(name)
+            .filter(|_| self.has_users_skills())
+            .map(|skill| Skill::clone(skill));
         skill.filter(Skill::can_be_edited)
     }
 
-    /// As the latest of another agent's requests that has it offered it.
-    fn recorded_offer(&self, name: &str) -> Option<Offered> {
-        let steps = Recording::of("", &self.events()).steps;
-        let mut recorded = steps.iter().rev().filter(|step| step.request.is_recorded);
-        recorded.find_map(|step| step.recorded().find(name).cloned())
+    /// Beside another agent, the skills that are loaded by default are not the ones that matter.
+    pub(super) fn has_users_skills(&self) -> bool {
+        self.app.setup.names_skills() || !self.is_watched()
     }
 
     /// The descriptions as the model saw them in another agent's request. A bare name has none.
@@ -47,11 +59,11 @@ impl Session {
         }
         let present = match self.trials().remove(name) {
             Some(tried) => tried,
-            None if self.is_recorded() => {
-                let offered = self
-                    .recorded_offer(name)
+            None if self.is_watched() => {
+                let bound = self
+                    .watched_skill(name)
                     .with_context(|| format!("No request offered {name}."))?;
-                offered.description.unwrap_or_default()
+                bound.skill.description.clone()
             }
             None => self.library().find(name)?.description.clone(),
         };
@@ -63,7 +75,8 @@ impl Session {
             bail!("A description cannot be empty.");
         }
         if let Some(skill) = self.saved_skill(name) {
-            self.app.catalog.history.describe(&skill, description)?;
+            let edit = Edit::of(&skill, Field::Description, skill.without_when_to_use(description));
+            self.app.catalog.history.save(&skill, &[edit])?;
             self.reload();
             return Ok(());
         }
@@ -74,7 +87,7 @@ impl Session {
         );
         self.notice(Level::Info, news);
         self.last_edited = Some(name.to_owned());
-        if self.is_recorded() {
+        if self.is_watched() {
             self.report_edit_of_recording(name)
         } else {
             self.reload()
@@ -84,15 +97,15 @@ impl Session {
 
     /// No router chose a recording's offer, so there is nothing to score without the model.
     fn report_edit_of_recording(&self, name: &str) {
-        self.reports.update(Update::Scored(match self.recorded_offer(name) {
-            None => format!("The agent did not offer {name}, so this edit cannot reach the model."),
-            Some(offered) if offered.is_bare() => {
-                format!(
-                    "The agent listed {name} by name only, so this edit cannot reach the model."
-                )
-            }
-            Some(_) => "Experiments on this recording now have the edit.".to_owned(),
-        }));
+        self.reports.update(Update::Scored(
+            match self.watched_skill(name).map(|bound| bound.hidden()) {
+                None => {
+                    format!("The agent did not offer {name}, so this edit cannot reach the model.")
+                }
+                Some(Some(reason)) => format!("This edit cannot reach the model: {reason}"),
+                Some(None) => "Experiments on this recording now have the edit.".to_owned(),
+            },
+        ));
     }
 
     pub(super) fn roll_back(&self, name: Option<String>) -> Result<()> {
@@ -105,17 +118,9 @@ impl Session {
             self.reload();
             return Ok(());
         }
-        let skill = self.library().find(&name)?.clone();
-        let revision = self.app.catalog.history.roll_back(&skill, None)?;
-        self.notice(
-            Level::Info,
-            match skill.manifest_text() {
-                Some(_) => format!(
-                    "Rolled {name} back to revision {revision}. What it replaced is in the history."
-                ),
-                None => format!("{name} has its earlier description again."),
-            },
-        );
+        let skill = self.saved_skill(&name).context("That skill has no file.")?;
+        let restored = self.app.catalog.history.roll_back(&skill, None)?;
+        self.notice(Level::Info, restored.describe(&name));
         self.reload();
         Ok(())
     }
@@ -150,7 +155,7 @@ impl Session {
         let Some((before, _)) = reload.edits().last() else { return };
         let edited = before.name.clone();
         self.last_edited = Some(edited.clone());
-        if self.is_recorded() {
+        if self.is_watched() {
             return self.report_edit_of_recording(&edited);
         }
         let (app, reports, events) = (self.app.clone(), self.reports.clone(), self.events());
@@ -183,23 +188,31 @@ impl Session {
     }
 
     pub(super) fn verify(&mut self, step: Option<StepNumber>) -> Result<()> {
-        let (model, scorecard) = if self.is_recorded() {
-            let step = self.step(step)?;
-            let scorecard =
-                Scorecard::of_recording(&self.app, step.recorded(), self.edited(&step))?;
-            (self.model_for(&step)?, Some(scorecard))
+        let (sampler, scorecard) = if self.is_watched() {
+            let subject = self.subject(&self.step(step)?)?;
+            let telling = self.cases_for(&subject)?;
+            let path = self.cases_file()?;
+            ensure!(
+                !telling.is_empty(),
+                "{} has no case for what this request offers. Pin one first.",
+                path.display()
+            );
+            (subject.sampler.clone(), Some(Scorecard::new(subject.unedited(), subject, telling)))
         } else {
-            (self.agent.model.clone().client(), self.scorecard.clone())
+            let model = self.agent.model.clone().client();
+            (model.map(|model| self.app.sampler(&model)), self.scorecard.clone())
         };
-        let model = model.context("That needs a real model. Name one with /model.")?;
+        let sampler = sampler.context("That needs a real model. Name one with /model.")?;
         let scorecard = scorecard.context("Pin a case and edit a description first.")?;
-        self.verifier = Some(model.name().to_owned());
-        let (reports, count) = (self.reports.clone(), scorecard.telling.len());
-        self.start(|_, caller| async move {
-            let verdict = caller.cancel.run_until_cancelled(scorecard.verify(&model)).await;
+        self.verifier = Some(sampler.answerer.name().to_owned());
+        let (reports, count, model) =
+            (self.reports.clone(), scorecard.telling.len(), self.verifier.clone());
+        let job = self.start(|_, caller| async move {
+            let verdict = caller.cancel.run_until_cancelled(scorecard.verify(sampler)).await;
             let (level, report) = verdict.unwrap_or((Level::Warning, "Stopped.".into()));
             reports.notice(level, report);
         })?;
+        job.asking = model;
         let (cases, requests) = (text::count(count, "case"), count * 2);
         self.notice(
             Level::Info,

@@ -1,186 +1,151 @@
 //! What can be done with one model request of the conversation: ask why, pin it, or send it again.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 
+use super::Session;
 use super::command::StepNumber;
 use super::update::Update;
-use super::{Session, scoring};
-use crate::agent::history::{self, Trimmed};
+use crate::app::ModelChoice;
+use crate::eval::Subject;
 use crate::eval::casebook::Casebook;
 use crate::eval::cases::Case;
 use crate::eval::why::{Explanation, Inquiry};
-use crate::model::{Client, Model};
-use crate::recording::{Pick, Recorded, Recording, Step};
-use crate::router::Offer;
-use crate::skill::Skill;
+use crate::recording::{Pick, Recording, Step};
+use crate::skill::{Edit, Field};
 use crate::support::text;
-use crate::trace::{self, Kind, Level};
-use crate::wire::{Prompt, Sampling};
-
-const SAMPLES: usize = 3;
+use crate::trace::{self, Level};
+use crate::wire::Sampling;
 
 impl Session {
+    pub(super) fn recording(&self) -> Recording {
+        Recording::of(self.journal().id(), &self.events())
+    }
+
     pub(super) fn step(&self, number: Option<StepNumber>) -> Result<Step> {
-        let found = Recording::of("", &self.events())
-            .steps
-            .into_iter()
-            .find(|step| Some(step.number) == number);
+        let found = self.recording().steps.into_iter().find(|step| Some(step.number) == number);
         found.context("No request has been made yet.")
     }
 
     /// Whether the conversation is another agent's, as far as its last request.
-    pub fn is_recorded(&self) -> bool {
+    pub fn is_watched(&self) -> bool {
         let last =
             self.journal().memory(|memory| trace::requests(&memory.events).next_back().cloned());
         last.map_or(self.watching.is_some(), |request| request.is_recorded)
     }
 
-    /// The model in use or, for another agent's request, else that agent's; never at its address.
-    pub(super) fn model_for(&self, step: &Step) -> Result<Option<Arc<Client>>> {
-        let (named, protocol) = (self.agent.model.clone().client(), step.request.protocol);
-        if !step.request.is_recorded
-            || named.as_ref().is_some_and(|model| model.endpoint.protocol == protocol)
-        {
-            return Ok(named);
-        }
-        let name = named.as_ref().map_or(step.request.model.as_str(), |model| model.name());
-        Ok(Some(Arc::new(Client::new(name, self.endpoint_for(protocol)?))))
+    /// A request with the descriptions as the user has them now, and the model to put it to.
+    pub(super) fn subject(&self, step: &Step) -> Result<Subject> {
+        // Another agent's request goes to that agent's model, unless the user has named one for this session.
+        let model = self.model().endpoint().filter(|_| self.has_named_model || !self.is_watched());
+        let choice = model.map(|endpoint| ModelChoice {
+            name: Some(self.model().name()),
+            provider: self.provider.as_deref(),
+            protocol: Some(endpoint.protocol),
+        });
+        let subject =
+            self.app.subject_of_step(&self.recording(), step, choice.unwrap_or_default())?;
+        let trial = |(name, description): (&String, &String)| {
+            let bound = subject.find(name).ok().filter(|bound| bound.hidden().is_none())?;
+            Some(Edit::of(&bound.skill, Field::Description, description))
+        };
+        subject.with_edits(&Vec::from_iter(self.trials().iter().filter_map(trial)))
     }
 
-    /// The request with the descriptions as the user has them now.
-    pub(super) fn edited(&self, step: &Step) -> Recorded {
-        let (library, trials) = (self.library(), self.trials());
-        let is_theirs = self.app.setup.names_skills() || !step.request.is_recorded;
-        let saved = |name: &str| library.get(name).filter(|_| is_theirs);
-        step.recorded().with_descriptions(|item| {
-            let tried = trials.get(&item.name).map(String::as_str);
-            tried.or_else(|| Some(item.wording_of(saved(&item.name)?)))
-        })
+    /// The request's own pick, as a case that expects this skill, or `none`.
+    pub(super) fn question(subject: &Subject, expected: &str) -> Result<Case> {
+        let own = subject.own_case().context("No request has been made yet.")?;
+        Ok(Case { expect: Some(subject.expectation(expected)?), ..own })
+    }
+
+    /// What the conversation's events call the skill that the user means.
+    pub fn name_in_request(&self, number: StepNumber, meant: &str) -> Result<String> {
+        let found = self.subject(&self.step(Some(number))?)?.find(meant).ok();
+        let entry = found.as_ref().and_then(|bound| bound.entry()).filter(|_| self.is_watched());
+        Ok(entry.or(found.as_ref().map(|bound| bound.name())).unwrap_or(meant).to_owned())
     }
 
     /// Sets up the experiments on a request's pick. `None` where there is no real model to ask.
     pub fn inquiry(&self, number: StepNumber, expected: &str) -> Result<Option<Inquiry>> {
-        let (step, library) = (self.step(Some(number))?, self.library());
-        let model = self.model_for(&step)?;
-        if step.request.is_recorded {
-            let request = self.edited(&step);
-            let local = library.get(expected).filter(|_| self.app.setup.names_skills());
-            if local.is_none() {
-                request.library().find(expected).context("The request did not offer it")?;
-            }
-            return Ok(model.map(|model| {
-                Inquiry::on_request(model, request, Some(expected), SAMPLES, self.clock())
-                    .knowing(local)
-            }));
+        let mut subject = self.subject(&self.step(Some(number))?)?;
+        let case = Self::question(&subject, expected)?;
+        if subject.sampler.is_none() {
+            return Ok(None);
         }
-        library.find(expected)?;
-        let mut events = self.events();
-        events.retain(|event| event.seq < step.seq);
-        let routing = events.iter().rev().find_map(|event| match &event.kind {
-            Kind::Routed(routing) => Some(routing.clone()),
-            _ => None,
-        });
-        let options = &self.agent.options;
-        let build = |model: &Client, skills: &[Arc<Skill>]| {
-            let sent = self.edited(&step);
-            let unsent: Vec<_> =
-                skills.iter().filter(|skill| sent.find(&skill.wire_name).is_none()).collect();
-            if step.request.url.is_some()
-                && sent.protocol == model.endpoint.protocol
-                && (unsent.is_empty() || options.offer == Offer::Tools)
-            {
-                return unsent
-                    .into_iter()
-                    .fold(sent, |request, skill| request.with_tool(skill.tool()));
-            }
-            // No request that this model could read went out.
-            let messages = history::messages(&events, &Trimmed::of(&events));
-            let mut prompt =
-                Prompt { system: options.system_prompt.now(), messages, tools: Vec::new() };
-            options.offer.put(skills, &mut prompt);
-            Recorded::own(model, &prompt, &step.query)
-        };
-        let (routing, sampling) = (routing.unwrap_or_default(), (SAMPLES, self.clock()));
-        Ok(model.map(|model| {
-            Inquiry::on_own(model, &routing, build, &library, Some(expected), sampling)
-        }))
+        subject.ask_afresh();
+        let mut inquiry = Inquiry::new(subject, case, Inquiry::SAMPLES)?;
+        inquiry.explanation.request = Some(number);
+        Ok(Some(inquiry))
     }
 
     pub(super) fn explain(&mut self, inquiry: Inquiry) -> Result<()> {
-        let reports = self.reports.clone();
+        let (reports, model) = (self.reports.clone(), inquiry.explanation.model.clone());
         let report =
             move |so_far: &Explanation| reports.update(Update::Explained(Box::new(so_far.clone())));
-        self.start(|_, caller| async move {
+        let job = self.start(|_, caller| async move {
             report(&inquiry.explanation);
             report(&inquiry.run(&caller.cancel, &report).await);
         })?;
+        job.asking = Some(model);
         Ok(())
     }
 
-    pub(super) fn case_of(&self, step: &Step, skill: Option<&str>) -> Result<Case> {
-        let request = step.recorded();
-        let library =
-            if step.request.is_recorded { Arc::new(request.library()) } else { self.library() };
-        let expect = skill.map(|name| library.find(name).map(|skill| skill.name.clone()));
-        let case = Case::at_end_of(
-            &request.conversation(),
-            &step.query,
-            Vec::from_iter(expect.transpose()?),
-        );
+    /// A step with all that came before it, to be kept.
+    pub(super) fn case_of(step: &Step, expect: Vec<String>) -> Result<Case> {
+        let case = Case::at_end_of(&step.recorded().conversation(), &step.query, expect);
         case.messages().context("This step cannot be made a case")?;
         Ok(case)
     }
 
     pub(super) fn pin(&self, number: StepNumber, skill: Option<&str>) -> Result<()> {
         let step = self.step(Some(number))?;
-        let case = self.case_of(&step, skill)?;
-        let (path, skill) = (
-            scoring::cases_file(&self.app, step.request.is_recorded)?,
-            skill.unwrap_or("no skill"),
-        );
-        let mut book = Casebook::open(&path)?;
-        book.pin(&case);
-        book.save()?;
-        let mut news = format!("Pinned as a case for {skill}, in {}.", path.display());
-        if step.request.is_recorded {
+        let expect = skill.map(|name| self.subject(&step)?.expectation(name)).transpose()?;
+        let path = self.cases_file()?;
+        Casebook::open(&path)?.pin(&Self::case_of(&step, expect.unwrap_or_default())?)?;
+        let mut news =
+            format!("Pinned as a case for {}, in {}.", skill.unwrap_or("no skill"), path.display());
+        if self.is_watched() {
             news += &format!(" `eval` runs it with --from {}:1.", self.journal().id());
         }
-        self.notice(Level::Info, news);
+        self.notice(
+            Level::Info,
+            news + " Only you can read that file, since it holds the conversation.",
+        );
         Ok(())
     }
 
     /// Another agent's request, with the edits. Nothing runs, and the agent hears nothing of it.
     pub(super) fn send_again(&mut self, step: Option<StepNumber>) -> Result<()> {
-        let (step, clock, reports) = (self.step(step)?, self.clock().clone(), self.reports.clone());
-        let (request, model) =
-            (self.edited(&step), self.model_for(&step)?.context("Name a model with /model.")?);
-        let words = |picks: Vec<Pick>| {
-            let calls = picks.iter().map(|pick| {
-                format!("{} {}", pick.name, text::clip(&text::pairs(&pick.arguments), 200))
-            });
-            calls
-                .map(|call| call.trim_end().to_owned())
-                .reduce(|a, b| format!("{a}; {b}"))
-                .unwrap_or("nothing".into())
+        let (step, reports) = (self.step(step)?, self.reports.clone());
+        let mut subject = self.subject(&step)?;
+        subject.ask_afresh();
+        let (sampler, case) = (subject.sampler()?.clone(), subject.own_case().unwrap_or_default());
+        let model = sampler.answerer.name().to_owned();
+        let before = subject.recorded_picks(&case).map_or("no reply".into(), describe);
+        let ask = async move {
+            let request = subject.prepare(&case).await?.request.context("There is no request.")?;
+            let reply = sampler.sample(&request, Sampling::Streamed, 0).await?.reply;
+            let (name, now) = (sampler.answerer.name(), describe(subject.picks(&request, &reply)));
+            let news = format!(
+                "Request {}, sent again with your edits: {name} picks {now}\nRecorded: {before}",
+                step.number
+            );
+            anyhow::Ok([sampler.warnings(), vec![news], subject.notes].concat().join("\n"))
         };
-        let before = step
-            .reply
-            .as_ref()
-            .map_or("no reply".into(), |reply| words(request.picks(reply, &clock)));
-        self.start(|_, caller| async move {
-            let outgoing = request.outgoing(&model, Sampling::Streamed);
-            match caller.cancel.run_until_cancelled(model.sample(&outgoing)).await {
-                Some(Ok(reply)) => {
-                    let (name, now) = (model.name(), words(request.picks(&reply, &clock)));
-                    let news = format!("Request {}, sent again with your edits: {name} picks {now}\nRecorded: {before}", step.number);
-                    reports.notice(Level::Info, news)
-                }
-                Some(Err(error)) => reports.notice(Level::Error, error.message),
+        let job = self.start(|_, caller| async move {
+            match caller.cancel.run_until_cancelled(ask).await {
+                Some(Ok(news)) => reports.notice(Level::Info, news),
+                Some(Err(error)) => reports.notice(Level::Error, format!("{error:#}")),
                 None => reports.notice(Level::Warning, "Stopped."),
             }
         })?;
+        job.asking = Some(model);
         Ok(())
     }
+}
+
+fn describe(picks: Vec<Pick>) -> String {
+    let call =
+        |pick: &Pick| format!("{} {}", pick.name, text::clip(&text::pairs(&pick.arguments), 200));
+    let calls = picks.iter().map(|pick| call(pick).trim_end().to_owned());
+    calls.reduce(|a, b| format!("{a}; {b}")).unwrap_or("nothing".into())
 }

@@ -21,6 +21,8 @@ pub struct Job {
     pub started: Instant,
     /// A commit writes for real, though dry run stays on.
     pub is_commit: bool,
+    /// The model that an experiment asks, which may not be the chat's.
+    pub asking: Option<String>,
     pub(super) cancel: CancellationToken,
 }
 
@@ -81,6 +83,6 @@ impl Session {
             work.await;
             reports.update(Update::JobDone);
         });
-        Ok(self.job.insert(Job { started: Instant::now(), is_commit: false, cancel }))
+        Ok(self.job.insert(Job { started: Instant::now(), is_commit: false, asking: None, cancel }))
     }
 }

@@ -1,5 +1,6 @@
 //! An open workbench, without its screen: [`Command`]s go in, and [`Update`]s come out.
 
+mod auditing;
 mod background;
 mod command;
 mod editing;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::task::{AbortHandle, JoinSet};
 
-pub use command::{Artefact, Breakpoint, Command, StepNumber};
+pub use command::{Artefact, Breakpoint, Command, FixPlan, StepNumber};
 pub use job::STILL_RUNNING;
 pub use queries::{Lookup, Rehearsal};
 pub use update::{Inbox, Report, Update};
@@ -27,10 +28,9 @@ pub use watching::Watching;
 
 use self::job::{Job, Mailbox};
 use self::scoring::Scorecard;
-use self::update::Reports;
+use self::update::{FixResult, Reports};
 use crate::agent::Agent;
 use crate::app::{App, Setup};
-use crate::fix::Proposal;
 use crate::plan::commit;
 use crate::trace::{Journal, Kind, Level};
 
@@ -40,6 +40,8 @@ pub struct Session {
     reports: Reports,
     /// The preset that was chosen here, in place of the flags' server.
     provider: Option<String>,
+    /// The model was named by a flag or in this session, and is not merely the default.
+    has_named_model: bool,
     dry_run: bool,
     job: Option<Job>,
     mailbox: Arc<Mailbox>,
@@ -48,8 +50,11 @@ pub struct Session {
     verifier: Option<String>,
     last_edited: Option<String>,
     /// What the last search for a fix found, until it is accepted.
-    proposal: Option<Result<Box<Proposal>>>,
+    last_fix: Option<Box<FixResult>>,
     watching: Option<Watching>,
+    /// The conversation in view is a finding's, which is not stored.
+    shows_past_session: bool,
+    signs_of_agent: Option<String>,
     previewing: Option<AbortHandle>,
     background: JoinSet<()>,
 }
@@ -65,6 +70,7 @@ impl Session {
         };
         let mut session = Self {
             agent: app.agent(journal),
+            has_named_model: app.setup.has_model_flag(),
             app,
             reports,
             provider: None,
@@ -73,9 +79,11 @@ impl Session {
             mailbox: Arc::default(),
             scorecard: None,
             verifier: None,
-            proposal: None,
+            last_fix: None,
             last_edited: None,
             watching: None,
+            shows_past_session: false,
+            signs_of_agent: crate::audit::describe_signs(),
             previewing: None,
             background: JoinSet::new(),
         };
@@ -113,10 +121,17 @@ impl Session {
         ) {
             self.require_own_loop()?;
         }
+        if self.shows_past_session
+            && matches!(command, Command::Send(_) | Command::GoOn | Command::Call { .. })
+        {
+            anyhow::bail!(
+                "This is a past session of your agent's. /new starts a conversation here."
+            );
+        }
         match command {
             Command::Send(text) => self.send(text)?,
             Command::GoOn => self.go_on()?,
-            Command::Retry(step) if self.is_recorded() => self.send_again(step)?,
+            Command::Retry(step) if self.is_watched() => self.send_again(step)?,
             Command::Retry(_) => self.retry()?,
             Command::Call { skill, arguments } => {
                 self.start(
@@ -164,6 +179,8 @@ impl Session {
                     expect.as_deref().unwrap_or("no skill")
                 )));
             }
+            Command::OpenFinding { finding, asks_why } => self.open_finding(*finding, asks_why)?,
+            Command::KeepFinding(finding) => return self.keep_finding(&finding).map(Some),
             Command::Explain(inquiry) => self.explain(*inquiry)?,
             Command::Describe { skill, description } => self.describe(&skill, &description)?,
             Command::Fix(plan) => self.fix(*plan)?,
@@ -208,8 +225,9 @@ impl Session {
             Report::ServerLog { source, line } => {
                 self.journal().emit(Kind::logged(None, &source, &line));
             }
-            Report::Proposed(found) => self.proposal = Some(found),
+            Report::Proposed(found) => self.last_fix = Some(found),
             Report::Watched(conversation, event) => self.take_watched(conversation, &event),
+            Report::Opened(opened) => self.show_finding(*opened),
             Report::Notice(level, text) => self.notice(level, text),
         }
         None

@@ -124,7 +124,8 @@ impl Session {
         Ok(())
     }
 
-    fn announce_model(&self) {
+    fn announce_model(&mut self) {
+        self.has_named_model = true;
         let place = self.model().endpoint().map(|endpoint| {
             format!(", at {}, over {}", endpoint.base_url, endpoint.protocol.name())
         });

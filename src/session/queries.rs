@@ -136,7 +136,7 @@ impl Session {
             .as_ref()
             .or(own_server.as_ref())
             .context("The offline model makes no request.")?;
-        endpoint.curl(url, &request.body.to_value())
+        endpoint.curl(url, &request.body.to_value(), &request.headers)
     }
 
     /// Ranks what is being typed, as an [`Update::Preview`]. A newer text replaces the waiting one.
@@ -194,11 +194,15 @@ impl Session {
         self.look_up(move || app.services.stats.by_skill().unwrap_or_default())
     }
 
+    pub fn meeting_examples(&self) -> &[String] {
+        self.app.meetings.examples()
+    }
+
     /// With the meetings that are only planned.
     pub fn calendar(&self, date: Date) -> Lookup<Result<Day>> {
         let planned = self.journal().memory(|memory| memory.draft.pending(None));
         let app = self.app.clone();
-        self.look_up(move || app.meetings.read(&planned, |agenda| agenda.day(date))?)
+        self.look_up(move || app.meetings.day(&planned, date))
     }
 
     pub fn rehearse(&self, call: Rehearsal) -> Lookup<Result<String, Failure>> {

@@ -9,7 +9,7 @@ use super::command::Artefact;
 use crate::agent::export;
 use crate::eval::capture;
 use crate::plan;
-use crate::support::{files, text};
+use crate::support::{edit, text};
 use crate::trace::Level;
 
 impl Session {
@@ -31,7 +31,7 @@ impl Session {
                     true => format!("{:#}\n", export::openai(&events)),
                     false => text::visible(&export::markdown(&events)).into_owned(),
                 };
-                files::create_new(path, &content)?;
+                edit::create_private(path, &content)?;
                 format!("Exported to {shown}.")
             }
         };

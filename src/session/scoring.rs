@@ -1,13 +1,14 @@
 //! What an edit fixed and broke: by the router at once, and by the real model on request.
 
-use anyhow::{Result, ensure};
+use std::path::PathBuf;
+
+use anyhow::Result;
 use futures::StreamExt;
 
+use super::Session;
 use crate::app::{App, Reload};
 use crate::eval::cases::{self, Case};
-use crate::eval::{CaseResult, Comparison, Evaluation, Verdict};
-use crate::model::{Client, Model};
-use crate::recording::Recorded;
+use crate::eval::{BoundSkill, CaseResult, Comparison, Grade, Sampler, Subject};
 use crate::skill::{Home, bundled};
 use crate::support::text;
 use crate::trace::Level;
@@ -18,18 +19,35 @@ const CASES_SAMPLED: usize = 4;
 
 #[derive(Clone)]
 pub struct Scorecard {
-    before: Evaluation,
-    after: Evaluation,
+    before: Subject,
+    after: Subject,
     /// Those worth putting to the real model.
     pub telling: Vec<Case>,
     pub report: String,
 }
 
-pub fn cases_file(app: &App, is_recorded: bool) -> Result<std::path::PathBuf> {
-    // Another agent's cases have no place among the bundled skills'.
-    if is_recorded && !app.setup.names_skills() {
-        return Ok(app.setup.settings.cases.clone().unwrap_or("cases.jsonl".into()));
+impl Session {
+    pub(super) fn cases_file(&self) -> Result<PathBuf> {
+        // Another agent's cases have no place among the bundled skills'.
+        match self.has_users_skills() {
+            true => own_cases_file(&self.app),
+            false => Ok(self.app.setup.settings.cases.clone().unwrap_or("cases.jsonl".into())),
+        }
     }
+
+    /// The pinned cases that this request can answer, since it offers what they expect.
+    pub(super) fn cases_for(&self, subject: &Subject) -> Result<Vec<Case>> {
+        let path = self.cases_file()?;
+        let mut cases = if path.exists() { cases::read(&path, None)? } else { Vec::new() };
+        let is_offered = |name: &String| subject.get(name).is_some_and(BoundSkill::is_offered);
+        cases.retain_mut(|case| {
+            subject.adopt(case).is_ok() && case.expected().iter().all(is_offered)
+        });
+        Ok(cases)
+    }
+}
+
+fn own_cases_file(app: &App) -> Result<PathBuf> {
     for source in
         app.setup.sources.iter().take(1).filter(|source| matches!(source.home, Home::Bundled(_)))
     {
@@ -38,8 +56,8 @@ pub fn cases_file(app: &App, is_recorded: bool) -> Result<std::path::PathBuf> {
     Ok(app.setup.cases_file())
 }
 
-async fn score(evaluation: &Evaluation, cases: &[Case], model: Option<&Client>) -> Vec<CaseResult> {
-    evaluation.run(cases, model, 1, 2).await.collect().await
+async fn score(subject: &Subject, cases: &[Case]) -> Vec<CaseResult> {
+    subject.run(cases, 0..1, 2).await.collect().await
 }
 
 pub async fn rescore(
@@ -48,14 +66,14 @@ pub async fn rescore(
     edited: &str,
     asked: Option<&str>,
 ) -> Result<Option<Scorecard>> {
-    let path = cases_file(app, false)?;
+    let path = own_cases_file(app)?;
     if !path.exists() {
         return Ok(None);
     }
-    let cases = cases::load(&path, &after)?;
-    let [before, after] = [before, after].map(|library| app.evaluation(library, true));
-    let mut results = score(&after, &cases, None).await;
-    let comparison = Comparison::between(&score(&before, &cases, None).await, &results);
+    let [before, after] = [before, after].map(|library| app.subject_of_chat(library, None));
+    let cases = after.load_cases(&path)?;
+    let mut results = score(&after, &cases).await;
+    let comparison = Comparison::between(&score(&before, &cases).await, &results);
     // A model heeds what retrieval does not, so it is also asked about cases that did not change.
     results.sort_by_key(|result| {
         result.ranked.iter().position(|name| name == edited).unwrap_or(usize::MAX)
@@ -98,38 +116,30 @@ fn listing(comparison: &Comparison) -> String {
 }
 
 impl Scorecard {
-    /// For the cases that a recorded request can answer, since it offers what they expect.
-    pub fn of_recording(app: &App, before: Recorded, after: Recorded) -> Result<Self> {
-        let path = cases_file(app, true)?;
-        let mut telling = if path.exists() { cases::read(&path)? } else { Vec::new() };
-        telling.retain(|case| case.named().all(|name| before.find(name).is_some()));
-        ensure!(
-            !telling.is_empty(),
-            "{} has no case for what this request offers. Pin one first.",
-            path.display()
-        );
-        let [before, after] = [before, after].map(|request| app.evaluation_on(request, true));
-        Ok(Self { before, after, telling, report: String::new() })
+    pub fn new(before: Subject, after: Subject, telling: Vec<Case>) -> Self {
+        Self { before, after, telling, report: String::new() }
     }
 
     /// Asks the model about the telling cases, before and after the edit.
-    pub async fn verify(&self, model: &Client) -> (Level, String) {
-        let before = score(&self.before, &self.telling, Some(model)).await;
-        let after = score(&self.after, &self.telling, Some(model)).await;
+    pub async fn verify(mut self, sampler: Sampler) -> (Level, String) {
+        (self.before.sampler, self.after.sampler) = (Some(sampler.clone()), Some(sampler.clone()));
+        let before = score(&self.before, &self.telling).await;
+        let after = score(&self.after, &self.telling).await;
         let comparison = Comparison::between(&before, &after);
-        let passing = after.iter().filter(|result| result.outcome == Verdict::Pass).count();
+        let passing = after.iter().filter(|result| result.outcome == Grade::Pass).count();
         let report = format!(
             "{} on {} ({passing} of {} pass now){}\n{}",
             comparison.headline(),
-            model.name(),
+            sampler.answerer.name(),
             after.len(),
             listing(&comparison),
             self.report.lines().next().unwrap_or_default()
         )
         .trim_end()
         .to_owned();
+        let report = [sampler.warnings(), vec![report]].concat().join("\n");
         let errors: Vec<_> =
-            before.iter().chain(&after).filter(|result| result.outcome == Verdict::Error).collect();
+            before.iter().chain(&after).filter(|result| result.outcome == Grade::Error).collect();
         let Some(first) = errors.first() else { return (Level::Info, report) };
         let (failed, cause) = (text::count(errors.len(), "request"), first.detail.as_deref());
         (Level::Warning, format!("{report}\n{failed} failed: {}", cause.unwrap_or_default()))

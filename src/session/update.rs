@@ -6,9 +6,11 @@ use anyhow::Result;
 use tokio::sync::mpsc;
 
 use super::scoring::Scorecard;
-use crate::app::Reload;
+use crate::app::{App, Reload};
+use crate::eval::Subject;
+use crate::eval::cases::Case;
 use crate::eval::why::Explanation;
-use crate::fix::Proposal;
+use crate::fix::Outcome;
 use crate::trace::{Event, Level, Listener, Routing};
 
 /// What a front end shows.
@@ -22,6 +24,10 @@ pub enum Update {
     Explained(Box<Explanation>),
     /// An edit's effect on the cases, which can now be verified or rolled back.
     Scored(String),
+    /// A finding's turn is in view. The user may have asked why it did not get this skill.
+    Opened {
+        why: Option<String>,
+    },
     /// A [`super::Lookup`] has its answer.
     Found,
 }
@@ -35,10 +41,27 @@ pub enum Report {
     },
     Reloaded(Result<Reload>),
     Scored(Box<Scorecard>),
-    Proposed(Result<Box<Proposal>>),
+    Proposed(Box<FixResult>),
+    Opened(Box<OpenedFinding>),
     Notice(Level, String),
     /// An event of another agent's, with its conversation if it has one.
     Watched(Option<String>, Arc<Event>),
+}
+
+/// What a search for a fix found, with what it takes to accept that.
+#[derive(Clone)]
+pub struct FixResult {
+    pub(super) outcome: Outcome,
+    pub(super) subject: Subject,
+    pub(super) wrong_pick: Case,
+}
+
+/// A finding's conversation, ready to be shown.
+pub struct OpenedFinding {
+    pub(super) events: Vec<Arc<Event>>,
+    /// With the finding's skills, where the session has others.
+    pub(super) app: Option<Arc<App>>,
+    pub(super) why: Option<String>,
 }
 
 pub type Inbox = mpsc::UnboundedReceiver<Report>;

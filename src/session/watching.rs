@@ -36,6 +36,8 @@ struct Conversation {
     events: Vec<Arc<Event>>,
     activity: Activity,
     since: Instant,
+    /// It is a sub-agent's, or has offered nothing so far.
+    is_minor: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,8 +65,9 @@ impl Watching {
         self.conversations.iter().find(|conversation| conversation.id == id)
     }
 
+    /// The person's latest, if there is one.
     fn latest(&self) -> Option<&Conversation> {
-        self.conversations.iter().max_by_key(|conversation| conversation.since)
+        self.conversations.iter().max_by_key(|known| (!known.is_minor, known.since))
     }
 
     fn take(&mut self, id: &str, event: &Arc<Event>) {
@@ -76,7 +79,13 @@ impl Watching {
                 .filter(|_| self.conversations.len() >= MOST_KEPT)
                 .map(|at| self.conversations.remove(at));
             let (id, activity, since) = (id.to_owned(), Activity::AtRest, Instant::now());
-            self.conversations.push(Conversation { id, events: Vec::new(), activity, since });
+            self.conversations.push(Conversation {
+                id,
+                events: Vec::new(),
+                activity,
+                since,
+                is_minor: true,
+            });
         }
         let can_answer = self.proxy().is_some();
         let Some(conversation) = self.conversations.iter_mut().rfind(|known| known.id == id) else {
@@ -90,6 +99,9 @@ impl Watching {
             Kind::ModelFailed { .. } | Kind::TurnFinished(_) => Activity::AtRest,
             _ => conversation.activity,
         };
+        if let Kind::Routed(routing) = &event.kind {
+            conversation.is_minor &= routing.is_minor();
+        }
         conversation.since = Instant::now();
         conversation.events.push(event.clone());
     }
@@ -142,6 +154,7 @@ impl Session {
     }
 
     pub(super) fn show(&mut self, journal: Journal) {
+        self.shows_past_session = false;
         self.agent = Agent { model: self.agent.model.clone(), ..self.app.agent(journal) };
     }
 

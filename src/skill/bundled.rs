@@ -7,13 +7,12 @@ use anyhow::Result;
 use include_dir::{Dir, DirEntry, File, include_dir};
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{self, Fields};
-use super::{Home, Loaded};
+use super::discover::is_manifest;
+use super::{Home, Loaded, manifest};
 use crate::support::{files, fingerprint};
 
 static SKILLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills");
-/// Each bundled manifest's path, with its front matter as `build.rs` read it.
-const FRONT_MATTER: &str = include_str!(concat!(env!("OUT_DIR"), "/front_matter.json"));
+pub const SYSTEM_PROMPT: &str = include_str!("../../skills/system-prompt.txt");
 
 /// What each file held when it was unpacked. A file that still holds that is ours to upgrade;
 /// any other is the user's edit, and wins.
@@ -44,21 +43,16 @@ fn all_files(dir: &'static Dir) -> Vec<&'static File<'static>> {
 pub fn load(root: &Path) -> Result<Loaded> {
     let unpacked: Unpacked = files::read_record(&Unpacked::path(root))?;
     let mut loaded = Loaded::default();
-    for (file, fields) in manifests()? {
+    for file in all_files(&SKILLS).into_iter().filter(|file| is_manifest(file.path())) {
         let (path, home) = (root.join(file.path()), Home::Bundled(root.to_owned()));
         let skill = if unpacked.is_edited(root, file) {
             manifest::read(&path, home)
         } else {
-            manifest::from_fields(fields, &String::from_utf8_lossy(file.contents()), &path, home)
+            manifest::parse(&String::from_utf8_lossy(file.contents()), &path, home)
         };
         loaded.add(&path, skill);
     }
     Ok(loaded)
-}
-
-fn manifests() -> Result<impl Iterator<Item = (&'static File<'static>, Fields)>> {
-    let manifests: Vec<(PathBuf, Fields)> = serde_json::from_str(FRONT_MATTER)?;
-    Ok(manifests.into_iter().filter_map(|(path, fields)| Some((SKILLS.get_file(path)?, fields))))
 }
 
 pub fn unpack(root: &Path) -> Result<()> {
@@ -88,20 +82,4 @@ pub fn ensure_on_disk(skill: &super::Skill) -> Result<()> {
 /// Whether unpacking into `root` would create `path`.
 pub fn contains(root: &Path, path: &Path) -> bool {
     path.strip_prefix(root).is_ok_and(|inside| SKILLS.contains(inside))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::skill::discover::is_manifest;
-
-    #[test]
-    fn the_build_reads_every_manifest_as_a_run_would() {
-        let read = |file: &'static File| {
-            (file.path(), manifest::fields(file.contents_utf8().unwrap()).unwrap())
-        };
-        let files = all_files(&SKILLS).into_iter().filter(|file| is_manifest(file.path()));
-        let built = manifests().unwrap().map(|(file, fields)| (file.path(), fields));
-        assert_eq!(Vec::from_iter(built), Vec::from_iter(files.map(read)));
-    }
 }

@@ -74,6 +74,9 @@ impl Problem {
 pub struct Failure {
     pub error_code: ErrorCode,
     pub message: String,
+    /// The end of the message, where that is meant for the model alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
     pub retryable: bool,
     /// The write was sent, and may or may not have happened.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -91,6 +94,7 @@ impl Failure {
         Self {
             error_code,
             message,
+            advice: None,
             retryable: false,
             outcome_unknown: false,
             problems: Vec::new(),
@@ -114,7 +118,36 @@ impl Failure {
         problems.truncate(MOST_LISTED);
         Some(Self {
             problems,
-            ..Self::new(code, format!("Nothing ran. {}. {advice}", faults.join("; ")))
+            ..Self::new(code, format!("Nothing ran. {}.", faults.join("; "))).advising(advice)
+        })
+    }
+
+    /// Adds what the model should do about it.
+    pub fn advising(mut self, advice: &str) -> Self {
+        self.message.extend([" ", advice]);
+        self.advice = Some(match self.advice {
+            Some(earlier) => format!("{earlier} {advice}"),
+            None => advice.to_owned(),
+        });
+        self
+    }
+
+    /// What the message says went wrong, without the advice.
+    fn cause(&self) -> &str {
+        let cause = self.advice.as_ref().and_then(|advice| self.message.strip_suffix(advice));
+        cause.map_or(&self.message, str::trim_end)
+    }
+
+    /// Changes what the message says went wrong, and keeps any advice after that.
+    pub fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        let (cause, advice) = self.message.split_at(self.cause().len());
+        Self { message: reword(cause) + advice, ..self }
+    }
+
+    /// The message as the person should read it.
+    pub fn for_person(&self) -> String {
+        ["declined", "stopped", "skipped"].iter().fold(self.cause().to_owned(), |cause, verb| {
+            cause.replacen(&format!("The user {verb} "), &format!("You {verb} "), 1)
         })
     }
 
@@ -213,8 +246,13 @@ impl Envelope {
         self.failure().is_some_and(|failure| failure.outcome_unknown)
     }
 
+    /// As a model gets it. The advice is in the message already.
     pub fn to_json(&self) -> Value {
-        serde_json::json!(self)
+        let mut json = serde_json::json!(self);
+        if let Some(fields) = json.as_object_mut() {
+            fields.shift_remove("advice");
+        }
+        json
     }
 
     /// `ok`, `planned` or the error's code.
@@ -229,7 +267,7 @@ impl Envelope {
     /// One line for logs.
     pub fn summary(&self) -> String {
         let summary = match &self.outcome {
-            Outcome::Error(failure) => failure.message.clone(),
+            Outcome::Error(failure) => failure.for_person(),
             Outcome::Planned { data } => text::plain(&data["effect"]),
             Outcome::Success { data } => {
                 data["summary"].as_str().map_or_else(|| text::pairs(data), str::to_owned)

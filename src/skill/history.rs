@@ -1,15 +1,16 @@
-//! Every version of every `SKILL.md` that was loaded.
+//! Every version of every skill that was loaded, and the edits that can be undone.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Home, Mirror, Skill, bundled, dialects, manifest};
+use super::{Edit, Field, Home, Skill, bundled, manifest};
 use crate::support::db::Database;
-use crate::support::{files, limits, text};
+use crate::support::{edit, files, limits, text};
 
 const SCHEMA: &[&str] = &["
     CREATE TABLE versions (
@@ -21,7 +22,42 @@ const SCHEMA: &[&str] = &["
     CREATE INDEX versions_by_path ON versions (path, id);
 "];
 
-pub struct History(Database);
+pub struct History {
+    versions: Database,
+    undo_file: PathBuf,
+}
+
+/// The edits that Skilldeck made, by the skill's key. Those that were saved together are undone together.
+#[derive(Default, Serialize, Deserialize)]
+struct Undo {
+    edits: BTreeMap<String, Vec<Vec<Edit>>>,
+}
+
+/// What a rollback restored.
+pub enum Restored {
+    /// The whole file, as this revision had it.
+    Revision(usize),
+    /// Only what Skilldeck's last edit replaced. The result is this revision.
+    Descriptions(usize),
+}
+
+impl Restored {
+    pub fn revision(&self) -> usize {
+        let (Self::Revision(number) | Self::Descriptions(number)) = self;
+        *number
+    }
+
+    pub fn describe(&self, name: &str) -> String {
+        match self {
+            Self::Revision(number) => {
+                format!("{name} is back at revision {number}. What it replaced is in the history.")
+            }
+            Self::Descriptions(_) => {
+                format!("{name} has its earlier description again. Your other edits stay.")
+            }
+        }
+    }
+}
 
 #[derive(Clone, Serialize)]
 pub struct Revision {
@@ -52,7 +88,8 @@ impl Revision {
 
 impl History {
     pub fn new(data_dir: &Path) -> Self {
-        Self(Database::new(data_dir.join("history.db"), SCHEMA))
+        let versions = Database::new(data_dir.join("history.db"), SCHEMA);
+        Self { versions, undo_file: data_dir.join("edits.json") }
     }
 
     /// Keeps each skill's text if it differs from the last one kept. A bundled skill has a history once it is unpacked.
@@ -60,13 +97,21 @@ impl History {
         let files: Vec<_> = skills
             .into_iter()
             .filter(|skill| skill.path.exists())
-            .filter_map(|skill| Some((key(skill), skill.manifest_text()?)))
+            .filter_map(|skill| Some((skill, key(skill), skill.manifest_text()?)))
             .collect();
         if files.is_empty() {
             return Ok(());
         }
-        self.0.transaction(|connection| {
-            files.iter().try_for_each(|(path, text)| keep(connection, path, text))
+        self.versions.transaction(|connection| {
+            for (skill, key, text) in &files {
+                // A skill that was loaded before its file was edited is no newer version.
+                if !is_latest(connection, key, text)?
+                    && source_of(skill).is_ok_and(|now| now == *text)
+                {
+                    keep(connection, key, text)?;
+                }
+            }
+            Ok(())
         })
     }
 
@@ -78,7 +123,7 @@ impl History {
 
     /// The time and text of each version, oldest first.
     fn rows(&self, key: &str) -> Result<Vec<(String, String)>> {
-        self.0.with(|connection| {
+        self.versions.with(|connection| {
             let mut query = connection
                 .prepare_cached("SELECT saved_at, text FROM versions WHERE path = ? ORDER BY id")?;
             Ok(query.query_map([key], |row| row.try_into())?.collect::<Result<_, _>>()?)
@@ -130,22 +175,24 @@ impl History {
             .find_map(|(_, text)| manifest::parse(text, path, Home::Named).ok()))
     }
 
-    /// Restores a revision, by default the last good one that differs from the file.
-    pub fn roll_back(&self, skill: &Skill, number: Option<usize>) -> Result<usize> {
+    /// With no `number`, it undoes Skilldeck's last edit if that still stands, and else restores the
+    /// last good revision that differs from the file.
+    pub fn roll_back(&self, skill: &Skill, number: Option<usize>) -> Result<Restored> {
         let revisions = self.revisions(skill)?;
-        let on_disk = present_text(skill).unwrap_or_default();
+        if number.is_none()
+            && let Some(restored) = self.undo(skill, &revisions)?
+        {
+            return Ok(restored);
+        }
+        let on_disk = version_in(skill, &source_of(skill)?)?;
         let loads = |revision: &&Revision| {
-            skill.manifest_text().is_none()
-                || manifest::parse(&revision.text, &skill.path, Home::Named).is_ok()
+            skill.home().is_none() || skill.as_defined_in(&revision.text).is_ok()
         };
         let target = match number {
             Some(number) => {
                 revisions.iter().find(|revision| revision.number == number).with_context(|| {
-                    format!(
-                        "{} has no revision {number}; it has {}",
-                        skill.name,
-                        text::count(revisions.len(), "revision")
-                    )
+                    let count = text::count(revisions.len(), "revision");
+                    format!("{} has no revision {number}; it has {count}", skill.name)
                 })?
             }
             None => revisions
@@ -155,51 +202,114 @@ impl History {
                 .find(|revision| revision.text != on_disk)
                 .with_context(|| format!("{} has no earlier version", skill.name))?,
         };
-        self.save(skill, &target.text)?;
-        Ok(target.number)
-    }
-
-    /// Writes a skill's file. What it held is kept first, even if that does not load.
-    fn save(&self, skill: &Skill, new_text: &str) -> Result<()> {
-        let old_text = present_text(skill)?;
-        self.0.transaction(|connection| keep(connection, &key(skill), &old_text))?;
-        let whole = match skill.manifest_text() {
-            Some(_) => new_text.to_owned(),
-            None => files::load(&skill.path, |source| {
-                dialects::with_description(source, skill, new_text)
-            })?,
-        };
-        files::rewrite(&skill.path, &whole)?;
-        // Left behind, a copy would be its rival.
-        for Mirror { path, .. } in &skill.mirrors {
-            if files::read_text(path, limits::SKILL_FILE).is_ok_and(|text| text == old_text) {
-                files::rewrite(path, &whole)?;
+        self.change(skill, |source| {
+            ensure!(version_in(skill, source)? == on_disk, "it was edited meanwhile");
+            if skill.home().is_some() {
+                return Ok(target.text.clone());
             }
-        }
-        self.0.transaction(|connection| keep(connection, &key(skill), new_text))
+            let edit = Edit::of(skill, Field::Description, &target.text);
+            Edit { before: on_disk.clone(), ..edit }.apply(skill, source)
+        })?;
+        Ok(Restored::Revision(target.number))
     }
 
-    /// Edits the file, which may hold newer changes than the loaded skill.
-    pub fn describe(&self, skill: &Skill, description: &str) -> Result<()> {
-        self.start(skill)?;
-        match skill.manifest_text() {
-            Some(_) => self.save(
-                skill,
-                &files::load(&skill.path, |source| {
-                    manifest::with_description(source, skill.without_when_to_use(description))
-                })?,
-            ),
-            None => self.save(skill, description),
+    fn undo(&self, skill: &Skill, revisions: &[Revision]) -> Result<Option<Restored>> {
+        let mut undo: Undo = files::read_record(&self.undo_file)?;
+        let Some(edits) = undo.edits.get_mut(&key(skill)).and_then(Vec::pop) else {
+            return Ok(None);
+        };
+        let present = skill.as_defined_in(&source_of(skill)?);
+        let has = |skill: &Skill, edit: &Edit| skill.text_of(&edit.field) == edit.after;
+        let Ok(present) = present else { return Ok(None) };
+        if !edits.iter().all(|edit| has(&present, edit)) {
+            // Restoring the last revision in its place would take the user's work on the body with it.
+            let last = revisions
+                .iter()
+                .rev()
+                .find(|old| Some(old.text.as_str()) != present.manifest_text());
+            let last = last
+                .filter(|_| skill.home().is_some())
+                .and_then(|old| skill.as_defined_in(&old.text).ok());
+            ensure!(
+                last.is_none_or(|last| last.body == present.body),
+                "the description and the body of {} have both been edited since Skilldeck wrote it. Choose a revision with --to N; `skills history` lists them",
+                skill.name
+            );
+            return Ok(None);
         }
+        let reversed: Vec<_> = edits.iter().map(Edit::reversed).collect();
+        self.change(skill, |source| {
+            // Where nothing else has changed, the author's own line breaks and quotes come back too.
+            let was_edited = |old: &&Revision| {
+                old.text != source && apply(skill, &edits, &old.text).is_ok_and(|new| new == source)
+            };
+            match revisions.iter().rev().find(was_edited) {
+                Some(old) => Ok(old.text.clone()),
+                None => apply(skill, &reversed, source),
+            }
+        })?;
+        files::write_record(&self.undo_file, &undo)?;
+        let (now, rows) = (version_in(skill, &source_of(skill)?)?, self.rows(&key(skill))?);
+        let first = rows.iter().position(|(_, text)| *text == now).unwrap_or_default();
+        Ok(Some(Restored::Descriptions(first + 1)))
+    }
+
+    /// Says whether [`Self::save`] would refuse, and changes no skill.
+    pub fn check(&self, skill: &Skill, edits: &[Edit]) -> Result<()> {
+        bundled::ensure_on_disk(skill)?;
+        edit::check(&skill.path, |source| apply(skill, edits, source))
+    }
+
+    /// Edits the skill's file, which may hold newer changes than the loaded skill.
+    pub fn save(&self, skill: &Skill, edits: &[Edit]) -> Result<()> {
+        self.start(skill)?;
+        let mut undo: Undo = files::read_record(&self.undo_file)?;
+        let done = undo.edits.entry(key(skill)).or_default();
+        if done.last().is_none_or(|last| last != edits) {
+            done.push(edits.to_vec());
+        }
+        // An edit that is noted but not made does no harm, since it does not stand.
+        self.check(skill, edits)?;
+        files::write_record(&self.undo_file, &undo)?;
+        self.change(skill, |source| apply(skill, edits, source))
+    }
+
+    /// What the file held is kept first, even if that does not load.
+    fn change(&self, skill: &Skill, edit: impl Fn(&str) -> Result<String>) -> Result<()> {
+        let keep_version = |source: &str| {
+            let text = version_in(skill, source)?;
+            self.versions.transaction(|connection| keep(connection, &key(skill), &text))
+        };
+        let (mut old, mut new) = (String::new(), String::new());
+        edit::change(&skill.path, |source| {
+            (old, new) = (source.to_owned(), edit(source)?);
+            keep_version(source)?;
+            Ok(new.clone())
+        })?;
+        keep_version(&new)?;
+        // Left behind, an identical copy would be its rival.
+        for copy in skill.mirrors.iter().filter(|copy| copy.path != skill.path) {
+            edit::change(&copy.path, |text| Ok(if text == old { &new } else { text }.to_owned()))
+                .with_context(|| format!("{} was written, but not its copy", skill.path.display()))?;
+        }
+        Ok(())
     }
 }
 
+fn apply(skill: &Skill, edits: &[Edit], source: &str) -> Result<String> {
+    edits.iter().try_fold(source.to_owned(), |text, edit| edit.apply(skill, &text))
+}
+
+fn source_of(skill: &Skill) -> Result<String> {
+    files::read_text(&skill.path, limits::INPUT_FILE)
+        .with_context(|| skill.path.display().to_string())
+}
+
 /// What a version is of: a whole `SKILL.md`, or the description of one tool in a file of many.
-fn present_text(skill: &Skill) -> Result<String> {
-    match skill.manifest_text() {
-        Some(_) => files::read_text(&skill.path, limits::SKILL_FILE)
-            .with_context(|| skill.path.display().to_string()),
-        None => Ok(skill.description.clone()),
+fn version_in(skill: &Skill, source: &str) -> Result<String> {
+    match skill.home() {
+        Some(_) => Ok(source.to_owned()),
+        None => Ok(skill.as_defined_in(source)?.description),
     }
 }
 
@@ -232,10 +342,14 @@ fn path_key(path: &Path) -> String {
     path.canonicalize().unwrap_or_else(|_| path.to_owned()).display().to_string()
 }
 
-fn keep(connection: &Connection, path: &str, text: &str) -> Result<()> {
+fn is_latest(connection: &Connection, path: &str, text: &str) -> Result<bool> {
     let mut last = connection
         .prepare_cached("SELECT text = ? FROM versions WHERE path = ? ORDER BY id DESC LIMIT 1")?;
-    if last.query_row([text, path], |row| row.get(0)).optional()? != Some(true) {
+    Ok(last.query_row([text, path], |row| row.get(0)).optional()? == Some(true))
+}
+
+fn keep(connection: &Connection, path: &str, text: &str) -> Result<()> {
+    if !is_latest(connection, path, text)? {
         let saved_at = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         connection.execute(
             "INSERT INTO versions (path, saved_at, text) VALUES (?, ?, ?)",

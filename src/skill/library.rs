@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Loaded, Mirror, Skill, Skipped, Withheld, copies};
+use super::{Edit, Loaded, Mirror, Skill, Skipped, Withheld, copies};
 use crate::support::{fingerprint, text};
 
 /// Whoever holds this always sees the newest library.
@@ -100,13 +100,16 @@ impl Library {
         library
     }
 
-    /// The same library with other descriptions for some skills, by name.
-    pub fn with_descriptions(&self, descriptions: &Descriptions) -> Self {
-        let described = |skill: &Arc<Skill>| match descriptions.get(&skill.name) {
-            Some(new) => Arc::new(Skill::clone(skill).described(new)),
-            None => skill.clone(),
-        };
-        Self { skills: self.skills.iter().map(described).collect(), ..self.clone() }
+    /// The same library, as it would be after these edits.
+    pub fn with_edits(&self, edits: &[Edit]) -> Self {
+        let mut edited = self.clone();
+        for Edit { skill, field, after, .. } in edits {
+            if let Some(at) = self.position(skill) {
+                edited.skills[at] =
+                    Arc::new(Skill::clone(&edited.skills[at]).with_text(field, after));
+            }
+        }
+        edited
     }
 
     /// Finds a skill by its own name or by the one that providers see.

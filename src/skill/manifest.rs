@@ -10,9 +10,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::dialects::{Document, Spelling};
 use super::{
-    Effect, Home, HttpCall, Passing, RateLimit, Run, Sandbox, Skill, Source, Triggers, Withheld,
-    invocation, shorthand,
+    Effect, Field, Home, HttpCall, Passing, RateLimit, Run, Sandbox, Skill, Source, Triggers,
+    Withheld, invocation, shorthand,
 };
 use crate::support::formats::{self, OneOrMany};
 use crate::support::{files, limits, text};
@@ -52,17 +53,13 @@ pub fn read(path: &Path, home: Home) -> Result<Skill> {
     parse(&files::read_text(path, limits::SKILL_FILE)?, path, home)
 }
 
-pub fn parse(source: &str, path: &Path, home: Home) -> Result<Skill> {
-    from_fields(fields(source)?, source, path, home)
-}
-
 pub fn fields(source: &str) -> Result<Fields> {
     let (head, _) = split(source)?;
     Ok(formats::yaml::<Option<_>>(&quote_plain_text(head))?.unwrap_or_default())
 }
 
-/// `fields` are those of `source`, which still gives the body and each fault's line.
-pub fn from_fields(fields: Fields, source: &str, path: &Path, home: Home) -> Result<Skill> {
+pub fn parse(source: &str, path: &Path, home: Home) -> Result<Skill> {
+    let fields = fields(source)?;
     let (head, body) = split(source)?;
     let field = |key: &str| {
         fields
@@ -210,7 +207,7 @@ pub fn slips(keys: &[String]) -> impl Iterator<Item = (&str, &'static str)> {
         "timeout" => Some("timeout_seconds"),
         "params" | "input_schema" | "inputSchema" => Some("parameters"),
         "command" | "http" => Some("run"),
-        // Nearly every skill has these, and each start would pay for comparing them.
+        // Nearly every skill has these, and a large library would pay for comparing them.
         "name" | "description" | "version" | "owner" | "tags" | "examples" | "order" => None,
         other => text::slip_for(other, &KEYS),
     };
@@ -219,17 +216,36 @@ pub fn slips(keys: &[String]) -> impl Iterator<Item = (&str, &'static str)> {
         .filter(|(_, meant)| keys.iter().all(|key| key != meant))
 }
 
-/// The same file with another description, and everything else as the author wrote it.
-pub fn with_description(source: &str, description: &str) -> Result<String> {
+/// The same file with another text in one field, and everything else as the author wrote it.
+pub fn with_text(source: &str, field: &Field, text: &str) -> Result<String> {
     let (head, _) = split(source)?;
-    let mut old = key_lines(head, "description").context("the file has no `description`")?;
-    let mut lines: Vec<_> = source.split('\n').collect();
-    old.end -= lines[old.clone()].iter().rev().take_while(|line| line.trim().is_empty()).count();
-    let block: Vec<_> =
-        description.trim().lines().map(|line| format!("  {}", line.trim())).collect();
-    let new = format!("description: |-\n{}", block.join("\n"));
-    lines.splice(old, [new.as_str()]);
-    Ok(lines.join("\n"))
+    let strict = quote_plain_text(head);
+    let document = Document::parse(&strict, Path::new("front matter.yaml"))?;
+    let (steps, spelling) = match field {
+        Field::Description if document.root["description"].is_null() => {
+            (vec!["metadata".to_owned()], Spelling::Quoted)
+        }
+        Field::Description => (Vec::new(), Spelling::LikeTheAuthors),
+        Field::Parameter(name) => {
+            let find = |key: &str| document.parameter(&[key.to_owned()], name);
+            let steps = find("parameters").or_else(|| find("input"));
+            let missing = || format!("the parameter `{name}` is not written there");
+            (steps.with_context(missing)?, Spelling::Quoted)
+        }
+    };
+    let edited = document.with_description(&steps, text, spelling)?;
+
+    // The lines that the edit left alone come from the source, so the author's other prose stays unquoted.
+    let [own, old, new] = [head, &strict, &edited].map(|text| Vec::from_iter(text.lines()));
+    let before = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let from_end = old[before..].iter().rev().zip(new[before..].iter().rev());
+    let after = from_end.take_while(|(old, new)| old == new).count();
+    // Prose over several lines was quoted on its first, which left the others blank.
+    let rest = old.len() - after;
+    let was_prose = |at: &usize| old[*at].is_empty() && own.get(*at) != Some(&"");
+    let rest = (rest..own.len()).find(|at| !was_prose(at)).unwrap_or(own.len());
+    let lines = [&own[..before.min(own.len())], &new[before..new.len() - after], &own[rest..]];
+    Ok(format!("{}\n{}", lines.concat().join("\n"), &source[head.len()..]))
 }
 
 /// The front matter with its opening `---`, so that YAML's line numbers are the file's; and the body.
@@ -372,7 +388,7 @@ mod tests {
     #[test]
     fn rewriting_a_description_leaves_the_rest() {
         let source = "---\nname: a\ndescription: >\n  Old\n  text\n# why\norder: 3\n---\nBody\n";
-        let edited = with_description(source, "New: \"text\"").unwrap();
+        let edited = with_text(source, &Field::Description, "New: \"text\"").unwrap();
         assert_eq!(
             edited,
             "---\nname: a\ndescription: |-\n  New: \"text\"\n# why\norder: 3\n---\nBody\n"

@@ -138,10 +138,15 @@ pub fn validator(schema: &Value) -> Result<Validator, String> {
 
 /// For a schema inside `root`, to which its `$ref`s may point.
 pub fn validator_within(root: &Value, part: &Value) -> Option<Validator> {
+    validator(&within(root, part)).ok()
+}
+
+/// A part of `root` as a schema that can stand alone.
+pub fn within<'a>(root: &Value, part: &'a Value) -> Cow<'a, Value> {
     let mut refers = false;
     each(part, "", &mut |_, inner| refers |= inner.get("$ref").is_some());
     if !refers || std::ptr::eq(root, part) {
-        return validator(part).ok();
+        return Cow::Borrowed(part);
     }
     let mut both = json!({"allOf": [part], "$defs": {"root": root}});
     edit_each(&mut both, &|keywords| {
@@ -152,7 +157,7 @@ pub fn validator_within(root: &Value, part: &Value) -> Option<Validator> {
             target.replace_range(..1, "#/$defs/root");
         }
     });
-    validator(&both).ok()
+    Cow::Owned(both)
 }
 
 /// What browsers, zod and pydantic take, such as accents and brackets, which RFC 3986 wants escaped.

@@ -1,13 +1,18 @@
 //! Checks values against JSON Schema, and words each fault for a model.
 
-use jsonschema::ValidationError;
+use std::collections::HashMap;
+
 use jsonschema::error::ValidationErrorKind as Fault;
+use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
+use super::effort::{self, Effort};
 use super::schema::{self, concrete};
 use super::{ErrorCode, Problem};
 use crate::support::clock::Clock;
 use crate::support::{numbers, text};
+
+const WHOLE: &str = "(the whole value)";
 
 /// Every fault of `value`, apart from those in values that are `exempt`. `Err` blames the schema.
 pub fn problems(
@@ -17,8 +22,113 @@ pub fn problems(
     exempt: impl Fn(&Value) -> bool,
 ) -> Result<Vec<Problem>, String> {
     let validator = schema::validator(schema)?;
+    if validator.is_valid(value) {
+        return Ok(Vec::new());
+    }
+    let mut effort = Effort::new(schema);
+    if effort.is_affordable(schema, value) {
+        return Ok(all_faults(schema, &validator, value, clock, &exempt));
+    }
+    let (validators, found) = Default::default();
+    let mut descent = Descent { root: schema, effort, clock, exempt: &exempt, validators, found };
+    descent.check(schema, value, "");
+    Ok(descent.found)
+}
+
+fn all_faults(
+    schema: &Value,
+    validator: &Validator,
+    value: &Value,
+    clock: &Clock,
+    exempt: &dyn Fn(&Value) -> bool,
+) -> Vec<Problem> {
     let errors = validator.iter_errors(value).filter(|error| !exempt(error.instance())).take(1000);
-    Ok(errors.flat_map(|error| explain(schema, &error, clock)).collect())
+    errors.flat_map(|error| explain(schema, &error, clock)).collect()
+}
+
+/// Finds the faults of a value where the validator would take too long over them. It follows only
+/// the nearest branch of each union, down to parts that are small enough.
+struct Descent<'a> {
+    root: &'a Value,
+    effort: Effort<'a>,
+    clock: &'a Clock,
+    exempt: &'a dyn Fn(&Value) -> bool,
+    /// By the addresses of their schemas.
+    validators: HashMap<usize, Option<Validator>>,
+    found: Vec<Problem>,
+}
+
+impl<'a> Descent<'a> {
+    const MOST_FOUND: usize = 20;
+
+    fn fits(&mut self, part: &Value, value: &Value) -> bool {
+        let compile = || schema::validator_within(self.root, part);
+        let known = self.validators.entry(std::ptr::from_ref(part).addr()).or_insert_with(compile);
+        known.as_ref().is_none_or(|validator| validator.is_valid(value))
+    }
+
+    /// `value` is known not to fit. Returns having named a fault, unless its faults are exempt.
+    fn check(&mut self, part: &'a Value, value: &Value, path: &str) {
+        if (self.exempt)(value) || self.found.len() >= Self::MOST_FOUND {
+            return;
+        }
+        if self.effort.is_affordable(part, value) {
+            return self.add_faults(&schema::within(self.root, part), value, path);
+        }
+        let (forms, before) = (self.effort.forms(part), self.found.len());
+        let nearest = forms.into_iter().min_by_key(|form| self.distance(form, value));
+        let mut has_misfit = false;
+        if let Some(form) = nearest {
+            self.add_faults(&effort::outline(form, value), value, path);
+            for inner in effort::declared(form, value) {
+                if !self.fits(inner.schema, inner.value) {
+                    has_misfit = true;
+                    self.check(inner.schema, inner.value, &field_in(path, &inner.step));
+                }
+            }
+        }
+        if !has_misfit && self.found.len() == before {
+            let (field, message) = (field_in(path, WHOLE), "fits none of the allowed forms");
+            let expected = expectation(part);
+            self.found.push(Problem::new(
+                ErrorCode::ParamError,
+                &field,
+                Some(value),
+                message,
+                expected,
+            ));
+        }
+    }
+
+    /// First whether the value has the form's type and its tag, and then how much else is wrong.
+    fn distance(&mut self, form: &Value, value: &Value) -> (bool, bool, usize) {
+        let outline = effort::outline(form, value);
+        let Ok(validator) = schema::validator(&outline) else { return (true, true, usize::MAX) };
+        let errors: Vec<_> = validator.iter_errors(value).collect();
+        let is_other_type = errors.iter().any(|error| matches!(error.kind(), Fault::Type { .. }));
+        let mut misfits = effort::declared(form, value);
+        misfits.retain(|inner| !self.fits(inner.schema, inner.value));
+        let is_tag = |schema: &Value| schema.get("const").or(schema.get("enum")).is_some();
+        let has_other_tag = misfits.iter().any(|inner| is_tag(concrete(self.root, inner.schema)));
+        (is_other_type, has_other_tag, errors.len() + misfits.len())
+    }
+
+    fn add_faults(&mut self, schema: &Value, value: &Value, path: &str) {
+        let faults = match schema::validator(schema) {
+            Ok(validator) => all_faults(schema, &validator, value, self.clock, self.exempt),
+            Err(_) => Vec::new(),
+        };
+        let placed = |fault: Problem| Problem { field: field_in(path, &fault.field), ..fault };
+        self.found.extend(faults.into_iter().map(placed));
+    }
+}
+
+fn field_in(path: &str, field: &str) -> String {
+    match (path, field) {
+        ("", _) => field.to_owned(),
+        (_, WHOLE) => path.to_owned(),
+        _ => format!("{path}.{field}"),
+    }
 }
 
 /// How a result breaks its schema, in a few words.
@@ -141,7 +251,7 @@ fn explain(root: &Value, error: &ValidationError, clock: &Clock) -> Vec<Problem>
     let inner =
         |name: &str| path.iter().map(String::as_str).chain([name]).collect::<Vec<_>>().join(".");
     let sent = error.instance().as_ref();
-    let field = if path.is_empty() { "(the whole value)".to_owned() } else { path.join(".") };
+    let field = if path.is_empty() { WHOLE.to_owned() } else { path.join(".") };
     let (code, message) = match error.kind() {
         Fault::Required { property } => {
             let name = text::plain(property);

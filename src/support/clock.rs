@@ -6,6 +6,8 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{Timestamp, ZonedDateTime};
 
+use super::text::Language;
+
 static SYSTEM_ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 
 #[derive(Clone, Debug)]
@@ -136,6 +138,31 @@ pub fn read_time(text: &str) -> Option<Time> {
 pub fn name_day(date: Date, today: Date) -> String {
     date.strftime(if date.year() == today.year() { "%a %-d %b" } else { "%a %-d %b %Y" })
         .to_string()
+}
+
+/// "Tuesday 4 June (tomorrow)"
+pub fn spell_day(date: Date, today: Date) -> String {
+    let day = date.strftime(if date.year() == today.year() { "%A %-d %B" } else { "%A %-d %B %Y" });
+    match (date - today).get_days() {
+        0 => format!("{day} (today)"),
+        1 => format!("{day} (tomorrow)"),
+        _ => day.to_string(),
+    }
+}
+
+/// "Tue 4 Jun" or "6月4日（周二）"
+pub fn name_day_in(date: Date, today: Date, language: Language) -> String {
+    let format = if date.year() == today.year() { "%-m月%-d日" } else { "%Y年%-m月%-d日" };
+    let weekday =
+        ["一", "二", "三", "四", "五", "六", "日"][date.weekday().to_monday_zero_offset() as usize];
+    language.pick(name_day(date, today), format!("{}（周{weekday}）", date.strftime(format)))
+}
+
+/// "Tue 4 Jun 14:00" or "6月4日（周二）14:00"
+pub fn name_time(time: Timestamp, clock: &Clock, language: Language) -> String {
+    let time = clock.local(time);
+    let day = name_day_in(time.date(), clock.now().date(), language);
+    format!("{day}{}{}", language.pick(" ", ""), time.strftime("%H:%M"))
 }
 
 /// An ISO date or time as people read it: "Tue 4 Jun 14:00". It stays on its own clock.

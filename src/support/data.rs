@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{formats, numbers, secrets};
+use super::{foreign, formats, numbers, secrets};
 
 const LARGE: usize = 1024 * 1024;
 const JSON_DEPTH: usize = 128;
@@ -34,6 +34,7 @@ impl Data {
         if !may_stay_text {
             return numbers::exact_json(json).map(Self::Parsed);
         }
+        let json = &foreign::without_lone_surrogates(json);
         let one_line = numbers::quote_long_integers(json).replace(['\n', '\r'], "");
         Ok(Self::Text(RawValue::from_string(one_line)?, OnceLock::new()))
     }

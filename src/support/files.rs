@@ -54,44 +54,32 @@ pub fn open_private(path: &Path) -> io::Result<File> {
 
 /// Replaces a file in one step, so that a crash leaves the old content or the new.
 pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    replace_in_pieces(path, [content])
+}
+
+pub fn replace_in_pieces(path: &Path, pieces: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<()> {
     let write = || -> Result<()> {
         // Write through a symlink, not over it.
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         create_private_dir(folder_of(&path))?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder_of(&path))?;
-        draft.write_all(content.as_ref())?;
-        if let Ok(old) = fs::metadata(&path) {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        draft.as_file().sync_data()?;
-        draft.persist(&path)?;
+        draft(&path, pieces)?.persist(&path)?;
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Gives a user's file a new text, which [`read_text`] would read back. The lines around the change
-/// keep their bytes, and the new ones take the file's encoding and line ends.
-pub fn rewrite(path: &Path, new: &str) -> Result<()> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (old, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
-    let (old, new): (Vec<_>, Vec<_>) =
-        (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
-    let is_same = |(old, new): &(&&str, &&str)| old.replace("\r\n", "\n") == **new;
-    let before = old.iter().zip(&new).take_while(is_same).count();
-    let after =
-        old[before..].iter().rev().zip(new[before..].iter().rev()).take_while(is_same).count();
-    let model = old[..old.len().min(before + 1)].iter().rfind(|line| line.ends_with('\n'));
-    let ending = if model.is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" };
-    let changed = new[before..new.len() - after].concat().replace('\n', ending);
-    let text = old[..before].concat() + &changed + &old[old.len() - after..].concat();
-    let mark = &bytes[..encoding_rs::Encoding::for_bom(&bytes).map_or(0, |(_, length)| length)];
-    let encoded: Vec<u8> = match encoding.name() {
-        "UTF-16LE" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        "UTF-16BE" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => text.into_bytes(),
-    };
-    replace(path, [mark, &encoded].concat())
+/// A file beside `path`, with its permissions, that is ready to take its place.
+pub(super) fn draft(
+    path: &Path,
+    pieces: impl IntoIterator<Item: AsRef<[u8]>>,
+) -> Result<tempfile::NamedTempFile> {
+    let mut draft = tempfile::NamedTempFile::new_in(folder_of(path))?;
+    pieces.into_iter().try_for_each(|piece| draft.write_all(piece.as_ref()))?;
+    if let Ok(old) = fs::metadata(path) {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.as_file().sync_data()?;
+    Ok(draft)
 }
 
 /// Writes a file that the user named, refusing to overwrite one.

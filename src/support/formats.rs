@@ -4,7 +4,7 @@ use anyhow::{Error, Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::{limits, numbers, text};
+use super::{foreign, limits, numbers, text};
 
 pub fn json<T: DeserializeOwned>(source: &str) -> Result<T> {
     json_from_line(source, 1)
@@ -12,7 +12,7 @@ pub fn json<T: DeserializeOwned>(source: &str) -> Result<T> {
 
 /// Parses JSON that starts on `first_line` of its file.
 pub fn json_from_line<T: DeserializeOwned>(source: &str, first_line: usize) -> Result<T> {
-    serde_json::from_str(source).map_err(|error| {
+    foreign::json(source).map_err(|error| {
         let line = error.line().max(1);
         anyhow!("line {}: {}", first_line + line - 1, explain(&json_cause(&error), source, line))
     })
@@ -39,7 +39,8 @@ pub fn deep_json(source: &str) -> serde_json::Result<serde_json::Value> {
         let cause = format!("nested deeper than the limit of {} levels", limits::RECORD_DEPTH);
         return Err(serde::de::Error::custom(cause));
     }
-    let mut parser = serde_json::Deserializer::from_str(source);
+    let source = foreign::without_lone_surrogates(source);
+    let mut parser = serde_json::Deserializer::from_str(&source);
     parser.disable_recursion_limit();
     serde::Deserialize::deserialize(&mut parser)
 }

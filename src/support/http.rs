@@ -20,6 +20,15 @@ pub fn builder() -> reqwest::ClientBuilder {
         .connect_timeout(CONNECT_TIMEOUT)
 }
 
+/// Whether an address is on this machine.
+pub fn is_local(url: &reqwest::Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<std::net::IpAddr>() {
+        Ok(address) => address.is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost",
+    }
+}
+
 /// A client for one server.
 pub fn client_for(url: &str) -> reqwest::Result<reqwest::Client> {
     let builder = builder()
@@ -33,6 +42,9 @@ pub fn client_for(url: &str) -> reqwest::Result<reqwest::Client> {
                 attempt.stop()
             }
         }));
+    // A company's proxy cannot reach this machine's loopback, and must not see what goes there.
+    let is_local = reqwest::Url::parse(url).is_ok_and(|url| is_local(&url));
+    let builder = if is_local { builder.no_proxy() } else { builder };
     // Loading the system's certificates would take longer than all the rest of start-up.
     if url.starts_with("http://") { builder.tls_certs_only([]).build() } else { builder.build() }
 }

@@ -5,10 +5,14 @@ const MEGABYTE: usize = 1024 * 1024;
 pub const SKILL_FILE: usize = 2 * MEGABYTE;
 /// Settings, cases, tool definitions, workflows and scenarios.
 pub const INPUT_FILE: usize = 64 * MEGABYTE;
+/// A recording that is not JSON Lines, or comes through a pipe, and so is read whole.
+pub const WHOLE_RECORDING: usize = 1024 * MEGABYTE;
 pub const SKILL_OUTPUT: usize = 32 * MEGABYTE;
 pub const MODEL_REPLY: usize = 32 * MEGABYTE;
 /// A request through `watch`, as it is sent and once it is decompressed.
 pub const WATCHED_REQUEST: usize = 64 * MEGABYTE;
+/// The requests and replies that wait for `watch` to record them.
+pub const WATCH_BACKLOG: usize = 32 * MEGABYTE;
 /// The data of one envelope. The rest of 16 kB is left for the envelope's own fields.
 pub const RESULT_FOR_MODEL: usize = 12_000;
 pub const YAML_DEPTH: usize = 64;

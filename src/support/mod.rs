@@ -3,12 +3,16 @@
 pub mod clock;
 pub mod data;
 pub mod db;
+pub mod edit;
 pub mod files;
+pub mod foreign;
 pub mod formats;
 pub mod http;
 pub mod limits;
+pub mod markdown;
 pub mod numbers;
 pub mod order;
+pub mod panics;
 pub mod process;
 pub mod secrets;
 pub mod terms;

@@ -8,6 +8,7 @@ use regex::{Captures, Regex};
 use serde_json::{Number, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
+use super::foreign;
 use super::text::pattern;
 
 pub fn is_long_integer(text: &str) -> bool {
@@ -39,18 +40,17 @@ pub(super) fn quote_long_integers(json: &str) -> Cow<'_, str> {
 
 /// Parses a result. A long integer becomes text, with every digit.
 pub fn exact_json(json: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(&quote_long_integers(json))
+    foreign::json(&quote_long_integers(json))
 }
 
 /// Parses JSON, unless that would round an integer in it.
 pub fn unrounded_json(json: &str) -> Option<Value> {
-    matches!(quote_long_integers(json), Cow::Borrowed(_))
-        .then(|| serde_json::from_str(json).ok())?
+    matches!(quote_long_integers(json), Cow::Borrowed(_)).then(|| foreign::json(json).ok())?
 }
 
 /// The long integers of a JSON text, each with its path, as in `order.amount`.
 pub fn long_integers(json: &str) -> Vec<(String, Value)> {
-    let (Ok(rounded), Ok(exact)) = (serde_json::from_str(json), exact_json(json)) else {
+    let (Ok(rounded), Ok(exact)) = (foreign::json(json), exact_json(json)) else {
         return Vec::new();
     };
     let found = pointers_where(&rounded, may_be_rounded).into_iter().filter_map(|pointer| {

@@ -194,3 +194,28 @@ pub fn termination() -> impl Future<Output = ()> {
         let _ = tokio::signal::ctrl_c().await;
     }
 }
+
+/// Waits for last work, as long as its `progress` changes within `patience` and nobody tells us to
+/// end. Returns whether it finished.
+pub async fn wait_while_moving<T: PartialEq>(
+    work: impl Future,
+    progress: impl Fn() -> T,
+    patience: Duration,
+) -> bool {
+    let stall = async {
+        let mut before = None;
+        while before.replace(progress()) != before {
+            tokio::time::sleep(patience).await;
+        }
+    };
+    let signal = async {
+        // The signal that began our end may come twice: from a terminal, and from a parent.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        termination().await
+    };
+    tokio::select! {
+        _ = work => true,
+        () = stall => false,
+        () = signal => false,
+    }
+}

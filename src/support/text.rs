@@ -97,6 +97,41 @@ pub fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2fa1f}')
 }
 
+/// The languages that our own sentences come in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    English,
+    Chinese,
+}
+
+impl Language {
+    /// Names do not count, so "Tell 张三" is English and "通知 Mia" is Chinese.
+    pub fn of(text: &str) -> Self {
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"@.-_".contains(c));
+        let is_english = |word: &&str| {
+            let letters = word.trim_end_matches('.');
+            let opens_text = text.starts_with(*word);
+            !letters.is_empty()
+                && letters
+                    .chars()
+                    .all(|c| c.is_ascii_lowercase() || opens_text && c.is_ascii_alphabetic())
+        };
+        let is_japanese = text.contains(|c| matches!(c, '\u{3040}'..='\u{30ff}'));
+        let han = text.chars().filter(|c| is_han(*c)).count();
+        match han > 3 * words.filter(is_english).count() && !is_japanese {
+            true => Self::Chinese,
+            false => Self::English,
+        }
+    }
+
+    pub fn pick<T>(self, english: T, chinese: T) -> T {
+        match self {
+            Self::English => english,
+            Self::Chinese => chinese,
+        }
+    }
+}
+
 /// A value as a person would write it: no quotes, and lists joined by commas.
 pub fn plain(value: &Value) -> String {
     match value {

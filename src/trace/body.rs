@@ -19,7 +19,7 @@ type LinkId = usize;
 /// The entries before, and one more.
 type Link = (Option<LinkId>, PartId);
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 enum Field {
     Part(PartId),
@@ -107,11 +107,16 @@ impl Tables {
             return Field::Part(self.part(value));
         };
         let first = self.part(first);
+        self.lengthened(Field::List(first, None), rest)
+    }
+
+    fn lengthened(&mut self, list: Field, added: &[Value]) -> Field {
+        let Field::List(first, last) = list else { return self.field(&added.into()) };
         let link = |before, entry| {
             let part = self.part(entry);
             Some(self.links.number((before, part)))
         };
-        Field::List(first, rest.iter().fold(None, link))
+        Field::List(first, added.iter().fold(last, link))
     }
 
     /// A list's come last first.
@@ -146,6 +151,18 @@ impl Pool {
             Ok(fields.map(|(name, value)| (name.clone(), tables.field(value))).collect())
         };
         self.growing(split).unwrap_or_default()
+    }
+
+    /// A body of this pool's, with more entries in one of its lists.
+    pub(super) fn add_longer(&self, earlier: &Body, list: &str, added: &[Value]) -> Body {
+        let lengthen = |tables: &mut Tables| {
+            let mut fields = earlier.fields.clone();
+            for (_, field) in fields.iter_mut().filter(|(name, _)| name == list) {
+                *field = tables.lengthened(*field, added);
+            }
+            Ok(fields)
+        };
+        self.growing(lengthen).unwrap_or_default()
     }
 
     pub fn restore(&self, stored: Stored<Value>) -> Result<Body> {
@@ -194,6 +211,32 @@ impl Body {
         let tables = lock(&self.pool.0);
         let fields = self.fields.iter().map(|(name, field)| (name.clone(), tables.value(*field)));
         fields.collect::<Map<_, _>>().into()
+    }
+
+    /// The entries that one of its lists has gained, if it is otherwise the same as `earlier`.
+    pub fn added_since(&self, earlier: &Self, list: &str) -> Option<Vec<Value>> {
+        let is_list = |(name, _): &&(String, Field)| name == list;
+        let (Field::List(first, mut link), Field::List(same_first, end)) =
+            (self.fields.iter().find(is_list)?.1, earlier.fields.iter().find(is_list)?.1)
+        else {
+            return None;
+        };
+        let others = self.fields.iter().filter(|field| !is_list(field));
+        if !Arc::ptr_eq(&self.pool.0, &earlier.pool.0)
+            || first != same_first
+            || others.ne(earlier.fields.iter().filter(|field| !is_list(field)))
+        {
+            return None;
+        }
+        let (tables, mut added) = (lock(&self.pool.0), Vec::new());
+        // A link's number is higher than those of the links before it.
+        while link > end {
+            let (before, part) = *tables.links.get(link?);
+            added.push(part);
+            link = before;
+        }
+        let values = added.into_iter().rev().map(|part| tables.value(Field::Part(part)));
+        (link == end).then(|| values.collect())
     }
 
     pub(super) fn stored(&self) -> serde_json::Result<Stored<Box<RawValue>>> {

@@ -140,6 +140,13 @@ impl CallRecord {
             && (self.arguments == *arguments || self.proposed.as_ref() == Some(arguments))
     }
 
+    /// Whether this is a write that has happened, by this call or by the one that it repeats.
+    pub fn is_in_effect(&self) -> bool {
+        let marks = &self.result.marks;
+        let is_repeat = self.result.is_success() && (marks.duplicate || marks.replayed);
+        self.effect == Effect::Write && (self.wrote == Wrote::Once || is_repeat)
+    }
+
     pub fn is_same_call(&self, other: &Self) -> bool {
         self.call == other.call && self.conversation == other.conversation
     }

@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 
 use super::{Answer, Body, CallId, CallRecord, Change, Fault, Origin, Question, Routing};
 use crate::skill::Problem;
-use crate::wire::{Protocol, Reply, Usage};
+use crate::support::text::Language;
+use crate::wire::{KeptHeaders, Protocol, Reply, Usage};
 
 /// Numbers a conversation's model requests from 1, and ties each to what came of it.
 pub type ExchangeId = u64;
@@ -124,6 +125,10 @@ pub enum Kind {
         level: Level,
         text: String,
     },
+    /// This sentence of the answer claims a change that the turn's calls did not make.
+    ClaimUnbacked {
+        text: String,
+    },
     TurnFinished(TurnSummary),
     Forwarded(Forwarded),
     /// Of a type that a later release wrote. It is kept as it is, and means nothing here.
@@ -142,6 +147,8 @@ pub struct ModelRequest {
     /// Another agent sent it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_recorded: bool,
+    #[serde(default, skip_serializing_if = "KeptHeaders::is_empty")]
+    pub headers: KeptHeaders,
     #[serde(skip_deserializing)]
     pub body: Body,
 }
@@ -184,6 +191,9 @@ pub struct Header {
     /// It went through `watch`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_watched: bool,
+    /// Names that run of `watch`, which may have had other conversations too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watch: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -218,6 +228,52 @@ pub struct TurnSummary {
     /// It was another agent's, so nothing above was measured.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_recorded: bool,
+    /// The writes that really happened. It is absent where nobody kept count: in another agent's
+    /// turn, an interrupted one, or one that an earlier release stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed: Option<Vec<Changed>>,
+    /// What the person is told of those, if the turn wrote, tried to, or said that it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change_line: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Changed {
+    pub skill: String,
+    pub summary: String,
+}
+
+/// The person's latest message. If that is a short reply to a question, the request that led to it comes first.
+pub fn open_request(events: &[Arc<Event>]) -> Vec<&str> {
+    const MOST_MESSAGES: usize = 3;
+    const LONGEST_REPLY: usize = 40;
+    let is_reply =
+        |said: &&str| said.chars().count() <= LONGEST_REPLY && !said.contains(['?', '？']);
+    let mut messages = Vec::new();
+    for event in events.iter().rev() {
+        match &event.kind {
+            _ if messages.len() == MOST_MESSAGES => break,
+            Kind::UserMessage { text } => messages.insert(0, text.as_str()),
+            Kind::TurnFinished(summary) if !messages.is_empty() => {
+                let has_changed =
+                    summary.changed.as_ref().is_none_or(|changed| !changed.is_empty());
+                let has_asked = summary.text.contains(['?', '？']);
+                if has_changed || !has_asked || !messages.first().is_some_and(is_reply) {
+                    break;
+                }
+            }
+            _ => {}
+        }
+    }
+    messages
+}
+
+/// [`Kind::ClaimUnbacked`] in words.
+pub fn describe_claim(text: &str) -> String {
+    Language::of(text).pick(
+        format!("This says more than the calls show: “{text}”"),
+        format!("这句话与实际调用不符：“{text}”"),
+    )
 }
 
 pub fn finished_calls(events: &[Arc<Event>]) -> impl Iterator<Item = &Arc<CallRecord>> {

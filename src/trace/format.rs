@@ -36,12 +36,16 @@ pub fn line(event: &Event, version: Version) -> serde_json::Result<Vec<u8>> {
             serde_json::to_vec(&fields)?
         }
         (Kind::ModelRequested(request), Version::SharedParts) => {
-            let ModelRequest { exchange, model, url, protocol, is_recorded, body } = &**request;
-            let fields = json!({
+            let ModelRequest { exchange, model, url, protocol, is_recorded, headers, body } =
+                &**request;
+            let mut fields = json!({
                 "seq": event.seq, "time": event.time, "type": "model_requested",
                 "exchange": exchange, "model": model, "url": url, "protocol": protocol,
                 "is_recorded": is_recorded,
             });
+            if !headers.is_empty() {
+                fields["headers"] = json!(headers);
+            }
             serde_json::to_vec(&InParts { fields, body_parts: body.stored()? })?
         }
         _ => serde_json::to_vec(event)?,

@@ -1,9 +1,7 @@
 //! One conversation's events as they happen: numbered, stripped of secrets, stored, then shown.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::hash::BuildHasher;
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -12,9 +10,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::body::Pool;
+use super::file::TraceFile;
 use super::format::{self, Version};
 use super::{CallId, CallRecord, Draft, Event, ExchangeId, Header, Kind, Level, ModelRequest, log};
-use crate::support::{files, lock, random_id, secrets};
+use crate::support::{lock, random_id, secrets};
 
 pub type Listener = Arc<dyn Fn(&Arc<Event>) + Send + Sync>;
 
@@ -35,6 +34,8 @@ pub struct Memory {
     pub turn: u64,
     /// Calls of other branches that have not been replayed in this one.
     pub abandoned: Vec<Arc<CallRecord>>,
+    /// How many of `calls` this branch was forked with.
+    pub calls_before_fork: usize,
     last_seq: u64,
     last_call: CallId,
     last_step: usize,
@@ -47,7 +48,7 @@ pub(super) enum Disk {
     /// A conversation gets a file once something happens in it.
     Waiting(PathBuf),
     /// A file stays in the version that it began in.
-    Open(File, Version),
+    Open(TraceFile, Version),
     Failed(String),
 }
 
@@ -72,6 +73,7 @@ impl Memory {
         match &event.kind {
             Kind::TextDelta { .. } | Kind::ReasoningDelta { .. } => return,
             Kind::UserMessage { .. } => self.turn += 1,
+            Kind::Forked { .. } => self.calls_before_fork = self.calls.len(),
             Kind::ModelRequested(request) => self.last_exchange = request.exchange,
             Kind::CallStarted { call, .. } => self.last_call = self.last_call.max(*call),
             Kind::CallFinished(record) => {
@@ -135,6 +137,7 @@ impl Header {
             parent: parent.map(|parent| parent.conversation.clone()),
             conversation,
             is_watched: false,
+            watch: None,
         }
     }
 }
@@ -232,6 +235,21 @@ impl Journal {
         exchange
     }
 
+    /// The same for the last request with more entries in its history, which hold no secret. It
+    /// costs only as much as they do.
+    pub fn emit_longer_request(&self, request: ModelRequest, added: &[Value]) -> ExchangeId {
+        let mut exchange = 0;
+        self.record(|state| {
+            exchange = state.memory.last_exchange + 1;
+            let last = super::requests(&state.memory.events).next_back();
+            let list = request.protocol.history_field();
+            let body = last.map(|last| state.bodies.add_longer(&last.body, list, added));
+            let body = body.unwrap_or_default();
+            Kind::ModelRequested(Arc::new(ModelRequest { exchange, body, ..request }))
+        });
+        exchange
+    }
+
     pub fn emit(&self, kind: Kind) -> Arc<Event> {
         let kind = secrets::redact_within(kind).unwrap_or_else(|| Kind::Notice {
             level: Level::Error,
@@ -273,16 +291,14 @@ impl State {
         if let Disk::Waiting(path) = &self.disk
             && !matches!(event.kind, Kind::Notice { .. } | Kind::SkillLogged { .. })
         {
-            let mut file = files::open_private(path)?;
-            file.try_lock()?;
+            let mut file = TraceFile::open(path)?;
             for earlier in &self.memory.events {
-                file.write_all(&format::line(earlier, Version::default())?)?;
+                file.append(&format::line(earlier, Version::default())?)?;
             }
             self.disk = Disk::Open(file, Version::default());
         }
         match &mut self.disk {
-            // One unbuffered write per event, so that a kill can cut only the last line.
-            Disk::Open(file, version) => file.write_all(&format::line(event, *version)?),
+            Disk::Open(file, version) => file.append(&format::line(event, *version)?),
             _ => Ok(()),
         }
     }

@@ -24,7 +24,7 @@ pub enum Question {
     HeldReply,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Proposal {
     pub call: CallId,
     pub skill: String,
@@ -34,6 +34,27 @@ pub struct Proposal {
     /// For a skill that starts a program.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub may_touch: Option<String>,
+    /// The person's messages that led to the call, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub request: Vec<String>,
+    /// The arguments in a person's terms, where the skill can give them so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub facts: Vec<Fact>,
+    /// Worth a second look. Unlike a caution, a warning does not stop `--yes`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fact {
+    pub label: String,
+    pub value: String,
+}
+
+impl Fact {
+    pub fn new(label: &str, value: impl Into<String>) -> Self {
+        Self { label: label.to_owned(), value: value.into() }
+    }
 }
 
 /// A reason that only a person may wave through: `--yes` does not.
@@ -93,8 +114,19 @@ impl Proposal {
         self.may_touch.as_ref().map(|reach| format!("It may touch {reach}."))
     }
 
-    /// Each argument on one line. Nothing in a value can pass for another argument or list entry.
+    /// Each of the person's messages on one line, cut short so that it cannot crowd out the call.
+    pub fn said(&self) -> impl Iterator<Item = String> {
+        self.request.iter().map(|said| text::visible_line(&text::clip(&text::squeeze(said), 200)))
+    }
+
+    /// Each fact, or else each argument, on one line. Nothing in a value can pass for another
+    /// argument or list entry.
     pub fn fields(&self) -> Vec<(String, String)> {
+        if !self.facts.is_empty() {
+            let shown =
+                |fact: &Fact| (text::visible_line(&fact.label), text::visible_line(&fact.value));
+            return self.facts.iter().map(shown).collect();
+        }
         let show = |value: &Value| match value {
             Value::Array(items) if items.iter().any(|item| text::plain(item).contains(',')) => {
                 value.to_string()
@@ -111,15 +143,14 @@ impl Proposal {
 
     pub fn describe(&self) -> String {
         let fields = self.fields().into_iter().map(|(name, value)| format!("  {name}: {value}"));
-        let sentences = self
-            .cautions
-            .iter()
-            .map(Caution::describe)
-            .chain([self.effect.clone()])
-            .chain(self.reach());
+        let said = self.said().map(|said| format!("You said: {said}"));
+        let warnings = self.cautions.iter().map(Caution::describe).chain(self.warnings.clone());
+        let warnings = warnings.map(|warning| format!("! {}", text::visible_line(&warning)));
+        let sentences = said.chain([self.effect.clone()]).chain(self.reach());
         sentences
             .map(|sentence| text::visible_line(&sentence))
             .chain(fields)
+            .chain(warnings)
             .collect::<Vec<_>>()
             .join("\n")
     }

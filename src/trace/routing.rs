@@ -11,6 +11,12 @@ pub struct Routing {
     /// It is another agent's offer, in that agent's order, with no scores.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_recorded: bool,
+    /// The skills that the person started by name with this message, in another agent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by_hand: Vec<String>,
+    /// Another agent wrote the query, for a sub-agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_delegated: bool,
     /// How many are recalled, or `None` where all are offered.
     pub top_k: Option<usize>,
     /// Best first, with those that a rule excluded last.
@@ -89,6 +95,11 @@ impl Candidate {
 }
 
 impl Routing {
+    /// Whether it is another agent's, and probably not what the person came to see.
+    pub fn is_minor(&self) -> bool {
+        self.is_recorded && (self.is_delegated || self.candidates.is_empty())
+    }
+
     pub fn offered(&self) -> impl Iterator<Item = &Candidate> {
         self.candidates.iter().filter(|candidate| candidate.offered)
     }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::file::TraceFile;
 use super::format::Version;
 use super::journal::Disk;
 use super::tail::Tail;
@@ -17,7 +18,7 @@ use super::{
     CallRecord, Ending, Event, Header, Journal, Kind, Listener, TurnSummary, Wrote, finished_calls,
 };
 use crate::skill::{Effect, ErrorCode, Failure};
-use crate::support::{files, text};
+use crate::support::{random_id, text};
 
 #[derive(Clone)]
 pub struct Store(PathBuf);
@@ -63,9 +64,11 @@ impl Store {
     }
 
     fn begin_as(&self, is_watched: bool, listener: Listener) -> Journal {
+        static THIS_RUN: LazyLock<String> = LazyLock::new(|| random_id(8));
         loop {
             // Hundreds can begin in one second.
-            let header = Header { is_watched, ..Header::new(None) };
+            let watch = is_watched.then(|| THIS_RUN.clone());
+            let header = Header { is_watched, watch, ..Header::new(None) };
             let path = self.path(&header.conversation);
             if !path.exists() {
                 return Journal::begin(header, Disk::Waiting(path), listener);
@@ -77,7 +80,7 @@ impl Store {
     pub fn being_watched(&self, name: &str) -> Option<PathBuf> {
         let path = self.locate(name).ok()?;
         let is_watched = read(&path, |_| true).ok()?.header.is_watched;
-        (is_watched && File::open(&path).ok()?.try_lock_shared().is_err()).then_some(path)
+        (is_watched && TraceFile::has_writer(&path)).then_some(path)
     }
 
     /// Most recently used first.
@@ -137,7 +140,7 @@ impl Store {
             .collect();
         match named[..] {
             _ if name == "last" => {
-                all.first().cloned().context("there is no stored conversation yet")
+                last_of(&all).cloned().context("there is no stored conversation yet")
             }
             _ if Path::new(name).is_file() => Ok(name.into()),
             [only] => Ok(only.clone()),
@@ -151,12 +154,13 @@ impl Store {
     /// Goes on with a stored conversation, closing whatever a crash left open.
     pub fn resume(&self, name: &str, listener: Listener) -> Result<Journal> {
         let path = self.locate(name)?;
-        let file = files::open_private(&path)
-            .with_context(|| format!("cannot open {}", path.display()))?;
-        file.try_lock().map_err(|_| anyhow!("{} is open in another Skilldeck", path.display()))?;
+        let file = TraceFile::open(&path).map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => anyhow!("{} is open in another Skilldeck", path.display()),
+            _ => anyhow!("cannot open {}: {error}", path.display()),
+        })?;
         let Trace { header, events, whole_bytes, version } = read(&path, |_| false)?;
-        if file.metadata()?.len() > whole_bytes {
-            file.set_len(whole_bytes)?;
+        if path.metadata()?.len() > whole_bytes {
+            File::options().write(true).open(&path)?.set_len(whole_bytes)?;
         }
         let loose_ends = loose_ends(&header, &events);
         let abandoned = self.writes_elsewhere(&header, &events)?;
@@ -238,8 +242,20 @@ impl Store {
     }
 }
 
+/// The first of these files, unless the same `watch` has one that is more likely the person's.
+fn last_of(files: &[PathBuf]) -> Option<&PathBuf> {
+    let opening = |path: &PathBuf| read(path, |event| matches!(event.kind, Kind::Routed(_))).ok();
+    let is_minor = |trace: &Trace| matches!(trace.events.last().map(|last| &last.kind), Some(Kind::Routed(offer)) if offer.is_minor());
+    let latest = files.first()?;
+    let Some(watch) = opening(latest).filter(is_minor).and_then(|trace| trace.header.watch) else {
+        return Some(latest);
+    };
+    let is_main = |trace: Trace| trace.header.watch.as_ref() == Some(&watch) && !is_minor(&trace);
+    files.iter().find(|path| opening(path).is_some_and(is_main)).or(Some(latest))
+}
+
 /// Reads up to the first event that is `enough`. A last line that was cut short is left out.
-fn read(path: &Path, enough: impl Fn(&Event) -> bool) -> Result<Trace> {
+pub(super) fn read(path: &Path, enough: impl Fn(&Event) -> bool) -> Result<Trace> {
     let parse = || -> Result<Trace> {
         let (mut tail, mut events) = (Tail::open(path)?, Vec::new());
         while let Some(event) = tail.next_event()? {

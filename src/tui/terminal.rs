@@ -13,7 +13,7 @@ use crossterm::terminal::{
 use crossterm::{cursor, execute, queue};
 use ratatui::backend::CrosstermBackend;
 
-use crate::support::secrets;
+use crate::support::{panics, secrets};
 
 pub fn require_terminal() -> Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
@@ -49,13 +49,7 @@ fn leave() {
 
 impl Terminal {
     pub fn take() -> Result<Self> {
-        let report = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |panic| {
-            leave();
-            report(panic);
-            // A panic in a background task would otherwise leave the screen drawing over the message.
-            std::process::exit(101);
-        }));
+        panics::end_on_panic(leave);
         let terminal = Self(ratatui::Terminal::new(CrosstermBackend::new(
             BufWriter::with_capacity(1 << 16, io::stdout()),
         ))?);
@@ -116,6 +110,8 @@ mod tests {
     fn a_panic_on_any_thread_gives_the_terminal_back() {
         if std::env::var_os(IN_TERMINAL).is_some() {
             let _terminal = super::Terminal::take().unwrap();
+            let contained = crate::support::panics::contain(|| panic!("in the recorder"));
+            assert_eq!(contained, Err::<(), _>("in the recorder".to_owned()));
             let _ = std::thread::spawn(|| panic!("on purpose")).join();
             return;
         }
@@ -131,6 +127,7 @@ mod tests {
 
         let (_, after_leaving) = output.split_once("\x1b[?1049l").unwrap();
         assert!(after_leaving.contains("on purpose"), "{output}");
+        assert!(!output.contains("in the recorder"), "{output}");
         assert!(format!("{:?}", pair.master.get_termios().unwrap().local_flags).contains("ICANON"));
     }
 }

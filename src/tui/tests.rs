@@ -19,7 +19,7 @@ fn busy_screen(folder: &std::path::Path, runtime: &tokio::runtime::Runtime) -> (
         .await
         .unwrap();
         for request in [
-            "明天下午2点用A201订个会🙂，通知张三",
+            "明天下午2点用A201订个会“周报🙂”，通知张三",
             "Book A202 tomorrow at 2pm for 1440 minutes with Mia",
             "Which rooms are free tomorrow for 60 minutes?",
         ] {
@@ -152,12 +152,13 @@ fn no_view_panics_at_any_size() {
             screen.command(action, argument);
             if action == Action::Approve {
                 let proposal = crate::trace::Proposal {
-                    may_touch: None,
                     call: 1,
                     skill: "会议".into(),
                     effect: "Books".into(),
                     arguments: serde_json::json!({"标题": "会".repeat(99)}),
-                    cautions: Vec::new(),
+                    request: vec!["会".repeat(300)],
+                    warnings: vec!["会".repeat(99)],
+                    ..Default::default()
                 };
                 screen.overlays.push(Box::new(overlays::QuestionView::new(
                     crate::trace::Question::Confirm(proposal),

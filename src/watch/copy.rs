@@ -1,8 +1,7 @@
 //! The copies of the traffic, on their way from the proxy to whoever records them.
 
-use std::collections::BTreeMap;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -13,16 +12,17 @@ use hyper::http::{HeaderMap, request};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::recording::{Belonging, RULES};
-use crate::support::{http, secrets};
+use crate::support::{http, limits, secrets};
 use crate::trace::{Answer, Forwarded};
-use crate::wire::{Amended, Protocol};
+use crate::wire::{Amended, KeptHeaders, Protocol};
 
 /// A flood of requests is slowed while this many bytes of them wait to be recorded.
 const BACKLOG: usize = 2 << 20;
 /// But never for long, since a stalled disk must not stop the agent.
 const LONGEST_SLOWING: Duration = Duration::from_millis(250);
-const CREDENTIALS: [&str; 5] =
-    ["authorization", "x-api-key", "api-key", "x-goog-api-key", "cookie"];
+/// About what a copy takes in memory, besides its bytes.
+const OVERHEAD: usize = 512;
+const CUT: &str = "The reply was forwarded, but not recorded: recording had fallen too far behind.";
 
 pub type ExchangeKey = u64;
 
@@ -47,43 +47,66 @@ pub enum Seen {
         conversation: String,
         answer: Answer,
     },
-    Finished(oneshot::Sender<Summary>),
+    Finished(oneshot::Sender<()>),
 }
 
-/// No header is part of it, so no credential is.
 pub struct Request {
     pub method: String,
     pub path: String,
     pub protocol: Option<Protocol>,
     pub belonging: Belonging,
+    pub headers: KeptHeaders,
     pub encoding: String,
+    /// From its headers and its query, only so that they can be hidden. Servers repeat a refused key
+    /// in their errors, and an agent can come across its own.
+    pub credentials: Vec<String>,
     pub body: Bytes,
     pub started: Instant,
     _room: Option<OwnedSemaphorePermit>,
 }
 
-/// What went through, in all.
+/// A copy that counts towards the backlog until it is dropped.
+pub struct Waiting {
+    pub seen: Seen,
+    pub weight: Weight,
+}
+
+pub struct Weight {
+    bytes: usize,
+    tally: Arc<Tally>,
+}
+
 #[derive(Default)]
-pub struct Summary {
-    pub requests: usize,
-    pub conversations: usize,
-    /// The conversation that was continued last.
-    pub last: Option<String>,
-    /// How often each request that is in no conversation came, and each fault.
-    pub remarks: BTreeMap<String, usize>,
+struct Tally {
+    waiting_bytes: AtomicUsize,
+    model_requests: AtomicUsize,
+    /// The model requests that were not copied, and that nobody has been told of yet.
+    skipped: AtomicUsize,
+    last_key: AtomicU64,
 }
 
 #[derive(Clone)]
 pub struct Copier {
-    copies: mpsc::Sender<Seen>,
+    copies: mpsc::Sender<Waiting>,
     room: Arc<Semaphore>,
-    last_key: Arc<AtomicU64>,
+    tally: Arc<Tally>,
 }
 
 /// One exchange's end of the channel.
 pub struct Copy {
     key: ExchangeKey,
-    copies: mpsc::Sender<Seen>,
+    copier: Copier,
+    extent: Extent,
+}
+
+/// How much of an exchange is copied.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Nothing,
+    Status,
+    WhileThereIsRoom,
+    /// A breakpoint may depend on it. Its reply waits for the recorder, which slows the agent.
+    All,
 }
 
 pub fn encoding_of(headers: &HeaderMap) -> String {
@@ -91,12 +114,12 @@ pub fn encoding_of(headers: &HeaderMap) -> String {
     named.unwrap_or_default().trim().to_lowercase().replace("identity", "")
 }
 
-/// Servers repeat a refused key in their errors, and an agent can come across its own.
-fn hide_credentials(head: &request::Parts) {
-    let values = CREDENTIALS.iter().filter_map(|name| head.headers.get(*name)?.to_str().ok());
-    values.filter_map(|value| value.rsplit(' ').next()).for_each(secrets::hide);
-    let pairs = head.uri.query().into_iter().flat_map(|query| query.split('&'));
-    pairs.filter_map(|pair| pair.split_once('=')).for_each(|(n, v)| secrets::hide_if_secret(n, v));
+fn credentials_of(head: &request::Parts) -> Vec<String> {
+    let named = head.headers.iter().filter(|(name, _)| secrets::names_a_credential(name.as_str()));
+    let in_headers = named.flat_map(|(name, value)| {
+        secrets::in_header(name.as_str(), &String::from_utf8_lossy(value.as_bytes()))
+    });
+    in_headers.chain(secrets::in_address(&head.uri.to_string())).collect()
 }
 
 fn belonging_of(headers: &HeaderMap) -> Belonging {
@@ -108,18 +131,48 @@ fn belonging_of(headers: &HeaderMap) -> Belonging {
     }
 }
 
+impl Weight {
+    /// How many model requests have been skipped since this was last asked, once there is room again.
+    pub fn take_skipped(&self) -> usize {
+        let has_room = self.tally.waiting_bytes.load(Ordering::Relaxed) < limits::WATCH_BACKLOG / 2;
+        if has_room { self.tally.skipped.swap(0, Ordering::Relaxed) } else { 0 }
+    }
+}
+
+impl Drop for Weight {
+    fn drop(&mut self) {
+        self.tally.waiting_bytes.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
 impl Copier {
-    pub fn channel() -> (Self, mpsc::Receiver<Seen>) {
+    pub fn channel() -> (Self, mpsc::Receiver<Waiting>) {
         let (copies, receiver) = mpsc::channel();
-        (
-            Self { copies, room: Arc::new(Semaphore::new(BACKLOG)), last_key: Arc::default() },
-            receiver,
-        )
+        (Self { copies, room: Arc::new(Semaphore::new(BACKLOG)), tally: Arc::default() }, receiver)
+    }
+
+    /// In bytes.
+    pub fn backlog(&self) -> usize {
+        self.tally.waiting_bytes.load(Ordering::Relaxed)
+    }
+
+    /// How many have been forwarded, whether or not they were copied.
+    pub fn model_requests(&self) -> usize {
+        self.tally.model_requests.load(Ordering::Relaxed)
     }
 
     /// The agent is served whether or not anyone is still recording.
     pub fn send(&self, seen: Seen) {
-        let _ = self.copies.send(seen);
+        let bytes = OVERHEAD
+            + match &seen {
+                Seen::Request(_, request) => request.body.len(),
+                Seen::Chunk(_, bytes) => bytes.len(),
+                Seen::Refused(_) if self.backlog() > limits::WATCH_BACKLOG => return,
+                _ => 0,
+            };
+        self.tally.waiting_bytes.fetch_add(bytes, Ordering::Relaxed);
+        let weight = Weight { bytes, tally: self.tally.clone() };
+        let _ = self.copies.send(Waiting { seen, weight });
     }
 
     pub async fn open(
@@ -127,40 +180,73 @@ impl Copier {
         head: &request::Parts,
         protocol: Option<Protocol>,
         body: &Bytes,
+        may_be_held: bool,
     ) -> Copy {
-        hide_credentials(head);
         let body = protocol.map(|_| body.clone()).unwrap_or_default();
         let room = self.room.clone().acquire_many_owned(body.len().min(BACKLOG) as u32);
+        let room = tokio::time::timeout(LONGEST_SLOWING, room).await.ok().and_then(Result::ok);
+        self.tally.model_requests.fetch_add(protocol.is_some().into(), Ordering::Relaxed);
+        let extent = match protocol {
+            Some(_) if may_be_held => Extent::All,
+            _ if self.backlog() > limits::WATCH_BACKLOG => Extent::Nothing,
+            Some(_) => Extent::WhileThereIsRoom,
+            None => Extent::Status,
+        };
+        if protocol.is_some() && extent == Extent::Nothing {
+            self.tally.skipped.fetch_add(1, Ordering::Relaxed);
+        }
+        let key = self.tally.last_key.fetch_add(1, Ordering::Relaxed);
+        let copy = Copy { key, copier: self.clone(), extent };
         let request = Request {
             method: head.method.to_string(),
             path: head.uri.path().to_owned(),
             protocol,
             belonging: belonging_of(&head.headers),
+            headers: KeptHeaders::of(&head.headers),
             encoding: encoding_of(&head.headers),
+            credentials: credentials_of(head),
             body,
-            _room: tokio::time::timeout(LONGEST_SLOWING, room).await.ok().and_then(Result::ok),
             started: Instant::now(),
+            _room: room,
         };
-        let key = self.last_key.fetch_add(1, Ordering::Relaxed);
-        self.send(Seen::Request(key, request));
-        Copy { key, copies: self.copies.clone() }
+        copy.send(Seen::Request(key, request));
+        copy
     }
 }
 
 impl Copy {
+    fn send(&self, seen: Seen) {
+        if self.extent != Extent::Nothing {
+            self.copier.send(seen);
+        }
+    }
+
     pub fn head(&self, status: u16, headers: &HeaderMap, verdict: Option<Verdict>) {
         let encoding = encoding_of(headers);
-        let _ = self.copies.send(Seen::Head { key: self.key, status, encoding, verdict });
+        self.send(Seen::Head { key: self.key, status, encoding, verdict });
+    }
+
+    fn chunk(&mut self, bytes: &Bytes) {
+        match self.extent {
+            Extent::Nothing | Extent::Status => {}
+            // A reply gets more room than a request, so that what is begun is seldom left half done.
+            Extent::WhileThereIsRoom if self.copier.backlog() > 4 * limits::WATCH_BACKLOG => {
+                self.end(Some(CUT.into()));
+                self.extent = Extent::Nothing;
+            }
+            // A shared piece would keep the connection's whole buffer alive.
+            _ => self.send(Seen::Chunk(self.key, Bytes::copy_from_slice(bytes))),
+        }
     }
 
     pub fn end(&self, fault: Option<String>) {
-        let _ = self.copies.send(Seen::End(self.key, fault));
+        self.send(Seen::End(self.key, fault));
     }
 }
 
 impl Drop for Copy {
     fn drop(&mut self) {
-        let _ = self.copies.send(Seen::Left(self.key));
+        self.send(Seen::Left(self.key));
     }
 }
 
@@ -204,7 +290,7 @@ impl Body for Copied {
             }
         };
         if let Some(bytes) = frame.as_ref().and_then(Frame::data_ref) {
-            let _ = self.copy.copies.send(Seen::Chunk(self.copy.key, bytes.clone()));
+            self.copy.chunk(bytes);
         }
         if frame.is_none() || self.body.is_end_stream() {
             self.copy.end(None);

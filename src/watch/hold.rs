@@ -46,12 +46,11 @@ impl Hold {
                         .any(|name| controls.breakpoints.contains(*name))
             })?;
             let proposal = Proposal {
-                may_touch: None,
                 call: hit.record.call,
                 skill: hit.record.skill.clone(),
                 effect: format!("The agent has yet to get this call of {}", call.name),
                 arguments: call.arguments_value(),
-                cautions: Vec::new(),
+                ..Proposal::default()
             };
             Some((place, Question::HeldCall(proposal)))
         };

@@ -9,12 +9,13 @@ mod gate;
 mod hold;
 mod inflate;
 pub mod launch;
+mod maker;
 mod proxy;
 mod tap;
 mod upstream;
 
 use std::net::Ipv4Addr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -22,23 +23,26 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-pub use copy::Summary;
-pub use tap::Audience;
+pub use tap::{Audience, Summary};
 pub use upstream::Upstream;
 
 use self::copy::{Copier, Seen};
 use crate::runtime::Debugger;
 use crate::support::clock::Clock;
+use crate::support::{lock, process};
 use crate::trace::{Answer, Store};
 
-/// For the last copies to be stored, on a disk that may have stalled.
-const WAIT_AT_THE_END: Duration = Duration::from_secs(10);
+/// How long the recorder may make no progress at the end, on a disk that may have stalled.
+const LONGEST_STALL: Duration = Duration::from_secs(10);
+/// A thread that runs out of stack ends the whole process, and schemas are checked by recursion.
+const RECORDERS_STACK: usize = 64 << 20;
 
 /// It forwards until it is dropped or finished.
 pub struct Watch {
     copier: Copier,
     debugger: Debugger,
     servers: JoinSet<()>,
+    summary: Arc<Mutex<Summary>>,
 }
 
 impl Watch {
@@ -50,8 +54,9 @@ impl Watch {
     ) -> Result<Self> {
         let (copier, copies) = Copier::channel();
         let tap = tap::Tap::new(store, clock, debugger.clone(), audience);
-        std::thread::Builder::new().spawn(move || tap.run(copies))?;
-        Ok(Self { copier, debugger, servers: JoinSet::new() })
+        let summary = tap.summary();
+        std::thread::Builder::new().stack_size(RECORDERS_STACK).spawn(move || tap.run(copies))?;
+        Ok(Self { copier, debugger, servers: JoinSet::new(), summary })
     }
 
     /// Returns the address that now leads to `upstream`. Port 0 is any free one.
@@ -71,12 +76,13 @@ impl Watch {
         self.copier.send(Seen::Answered { conversation: conversation.to_owned(), answer });
     }
 
-    /// Stops forwarding, and closes the conversations once all that passed is stored.
+    /// Stops forwarding, and closes the conversations once all that passed is stored. A signal, or a
+    /// recorder that has stalled, ends the wait.
     pub async fn finish(mut self) -> Summary {
         self.servers.shutdown().await;
-        let (done, summary) = oneshot::channel();
+        let (done, stored) = oneshot::channel();
         self.copier.send(Seen::Finished(done));
-        let summary = tokio::time::timeout(WAIT_AT_THE_END, summary).await;
-        summary.ok().and_then(Result::ok).unwrap_or_default()
+        process::wait_while_moving(stored, || self.copier.backlog(), LONGEST_STALL).await;
+        Summary { forwarded: self.copier.model_requests(), ..lock(&self.summary).clone() }
     }
 }

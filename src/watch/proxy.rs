@@ -73,6 +73,9 @@ impl Proxy {
         if let Some((status, reason)) = objection(&head) {
             return self.refuse(&head, status, reason);
         }
+        if let Some(reason) = self.upstream.objection(&head) {
+            return self.refuse(&head, StatusCode::FORBIDDEN, &reason);
+        }
         let body = match Limited::new(body, limits::WATCHED_REQUEST).collect().await {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
@@ -90,7 +93,8 @@ impl Proxy {
             );
         };
         let protocol = Protocol::of_path(head.uri.path()).filter(|_| head.method == Method::POST);
-        let copy = self.copier.open(&head, protocol, &body).await;
+        let may_be_held = self.debugger.controls().may_pause();
+        let copy = self.copier.open(&head, protocol, &body, may_be_held).await;
         (head.uri, head.version) = (target, Version::HTTP_11);
         leave_out_hops(&mut head.headers);
         let (mut head, body) =

@@ -9,7 +9,7 @@ use super::protocol::Protocol;
 use super::reply::{Reply, ToolCall};
 use super::sse::{self, Frame};
 use super::{chat, responses};
-use crate::support::random_id;
+use crate::support::{foreign, random_id};
 
 pub enum Amendment {
     Arguments(String),
@@ -65,7 +65,7 @@ impl Amended {
 
     /// `held` is a whole body, or a stream's events from before its first call to its end.
     pub fn rewrite(&self, protocol: Protocol, held: &[u8]) -> Vec<u8> {
-        if let Ok(mut body @ Value::Object(_)) = serde_json::from_slice(held) {
+        if let Ok(mut body @ Value::Object(_)) = foreign::json(&String::from_utf8_lossy(held)) {
             match protocol {
                 Protocol::Chat => self.chat_choice(&mut body, "message", &mut false),
                 Protocol::Messages => self.message(&mut body),

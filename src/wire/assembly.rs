@@ -11,16 +11,6 @@ pub struct Partial {
     pub reply: Reply,
     /// The stream has said that nothing more will come.
     pub ended: bool,
-    /// The first call's name, which comes long before the end of its arguments.
-    pub first_name: Option<String>,
-}
-
-impl Partial {
-    pub fn name_call(&mut self, name: &Value) {
-        if self.first_name.is_none() {
-            self.first_name = name.as_str().filter(|name| !name.is_empty()).map(str::to_owned);
-        }
-    }
 }
 
 pub trait Assembler: Send {

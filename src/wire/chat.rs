@@ -13,6 +13,7 @@ use super::prompt::{
     string,
 };
 use super::reply::{Reply, ToolCall, Usage};
+use crate::support::foreign;
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 
@@ -133,6 +134,17 @@ pub fn leave_out_reasoning(body: &mut Value) {
     }
 }
 
+/// Gemini 3 wants its signature on each reply's first call, and takes this word for one that it
+/// did not make.
+pub fn excuse_unsigned_calls(body: &mut Value) {
+    let messages = body.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten();
+    for call in messages.filter_map(|message| message.pointer_mut("/tool_calls/0")?.as_object_mut())
+    {
+        let excuse = json!({"google": {"thought_signature": "skip_thought_signature_validator"}});
+        call.entry("extra_content").or_insert(excuse);
+    }
+}
+
 pub fn ask_for_logprobs(body: &mut Value) {
     if let Some(fields) = body.as_object_mut() {
         fields.retain(|field, _| field != "stream" && field != "stream_options");
@@ -142,7 +154,7 @@ pub fn ask_for_logprobs(body: &mut Value) {
 }
 
 pub fn logprobs(response: &str) -> Vec<SampledToken> {
-    let response: Value = serde_json::from_str(response).unwrap_or_default();
+    let response: Value = foreign::json(response).unwrap_or_default();
     let read =
         |token: &Value| (string(&token["token"]), token["logprob"].as_f64().map_or(0.0, f64::exp));
     let sampled = |token: &Value| {
@@ -188,7 +200,6 @@ impl Assembler for Chunks {
         }
         for call in entries(&delta["tool_calls"]) {
             self.take_call(call, &mut partial.reply.calls);
-            partial.name_call(&call["function"]["name"]);
         }
         Ok(())
     }

@@ -38,6 +38,8 @@ pub struct Declared {
     pub tool: Tool,
     /// A JSON Pointer to its entry in a list.
     pub at: String,
+    /// A JSON Pointer to its description.
+    pub description_at: String,
 }
 
 impl Decoded {
@@ -63,7 +65,9 @@ impl Decoded {
             description: string(&fields["description"]),
             parameters: fields.get("input_schema").unwrap_or(&fields["parameters"]).clone(),
         };
-        self.tools.push(Declared { tool, at });
+        let inner = ["/function", "/custom"].into_iter().find(|key| entry.pointer(key).is_some());
+        let description_at = format!("{at}{}/description", inner.unwrap_or_default());
+        self.tools.push(Declared { tool, at, description_at });
     }
 
     /// The texts of the system prompt, where it comes before all else.
@@ -109,6 +113,15 @@ impl Declared {
 
     pub fn rename(&self, body: &mut Value, name: &str) {
         self.fields(body).map(|fields| fields.insert("name".into(), name.into()));
+        self.redirect_references(body, Some(name));
+    }
+
+    /// The schema of each parameter, by its name.
+    pub fn parameters<'a>(&self, body: &'a mut Value) -> Option<&'a mut Map<String, Value>> {
+        let mut fields = self.fields(body)?.iter_mut();
+        let (_, schema) =
+            fields.find(|(key, _)| ["parameters", "input_schema"].contains(&key.as_str()))?;
+        schema.get_mut("properties")?.as_object_mut()
     }
 
     /// The parameters leave the schema altogether, since a strict one must require all that it has.
@@ -132,6 +145,36 @@ impl Declared {
             && let Some(index) = index.parse().ok().filter(|index| *index < tools.len())
         {
             tools.remove(index);
+        }
+        self.redirect_references(body, None);
+    }
+
+    /// A server refuses a search result that refers to a tool which the request lacks.
+    fn redirect_references(&self, within: &mut Value, name: Option<&str>) {
+        let is_reference = |block: &Value| {
+            block["type"] == "tool_reference" && block["tool_name"] == self.tool.name
+        };
+        match within {
+            Value::Array(blocks) => {
+                blocks.retain(|block| name.is_some() || !is_reference(block));
+                for block in blocks {
+                    match is_reference(block) {
+                        true => block["tool_name"] = name.into(),
+                        false => self.redirect_references(block, name),
+                    }
+                }
+            }
+            Value::Object(fields) => {
+                let has_blocks = |fields: &Map<_, _>| {
+                    fields.get("content").is_some_and(|all| !entries(all).is_empty())
+                };
+                let had_blocks = has_blocks(fields);
+                fields.values_mut().for_each(|field| self.redirect_references(field, name));
+                if had_blocks && !has_blocks(fields) {
+                    fields.insert("content".into(), "No tools were found.".into());
+                }
+            }
+            _ => {}
         }
     }
 }

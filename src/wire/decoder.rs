@@ -8,7 +8,7 @@ use super::protocol::Protocol;
 use super::reply::Reply;
 use super::sse::{Frame, Framer};
 use super::text_calls;
-use crate::support::{limits, text};
+use crate::support::{foreign, limits, text};
 
 /// More of a reply, to show as it comes.
 #[derive(Debug, PartialEq)]
@@ -51,10 +51,6 @@ impl Decoder {
     /// After the finish reason, only token counts can still come.
     pub fn is_complete(&self) -> bool {
         self.partial.ended || self.partial.reply.finish_reason.is_some()
-    }
-
-    pub fn first_name(&self) -> Option<&str> {
-        self.partial.first_name.as_deref()
     }
 
     pub fn raw(&self) -> String {
@@ -130,7 +126,7 @@ impl Decoder {
     /// Some servers ignore `stream`, and a wrong URL can answer with anything.
     fn take_whole_body(&mut self) -> Result<(), ModelError> {
         let body = encoding_rs::UTF_8.decode(&self.bytes).0;
-        self.partial.ended = match serde_json::from_str::<Value>(&body) {
+        self.partial.ended = match foreign::json::<Value>(&body) {
             Ok(whole) => {
                 ModelError::within(&whole)?;
                 self.assembler.take_whole(whole, &mut self.partial)?

@@ -1,10 +1,12 @@
 //! Why a model did not answer, in words that name the cause.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use serde_json::Value;
 
-use crate::support::{secrets, text};
+use crate::support::{foreign, secrets, text};
 
 const OVERFLOW_PHRASES: [&str; 8] = [
     "context size",
@@ -15,6 +17,12 @@ const OVERFLOW_PHRASES: [&str; 8] = [
     "maximum context",
     "input token count",
     "input length",
+];
+
+const UNKNOWN_ITEM_PHRASES: [&str; 3] = [
+    "cannot determine type of 'item'",
+    "'type' of tool must be 'function'",
+    "output of tool call should be 'input text'",
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,22 +74,24 @@ impl ModelError {
 
     /// Reads a server's complaint, whether it came as a status or inside a stream.
     pub fn from_server(status: Option<u16>, body: &str, retry_after: Option<Duration>) -> Self {
-        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        // Redacted before it is cut, so that no part of a key is left.
+        let shown = secrets::redact_complaint(body);
+        let json: Value = foreign::json(&shown).unwrap_or_default();
         let json = json.get(0).unwrap_or(&json);
         let error = json.get("error").unwrap_or(json);
         let said = [error, &error["message"], &json["detail"]].into_iter().find(|part| {
             !part.is_null() && part.get("message").or(part.get("detail")).is_none()
                 || part.is_string()
         });
-        let mut said = said.map_or_else(|| body.to_owned(), text::plain);
+        let mut said = said.map_or_else(|| shown.clone(), text::plain);
         // OpenRouter keeps the real cause here.
         if let Some(upstream) = error["metadata"].get("raw") {
             said = format!("{said}: {}", text::plain(upstream));
         }
-        // Redacted before it is cut, so that no part of a key is left.
-        let said = text::clip(&text::squeeze(&secrets::redact(&said)), 500);
+        let said = text::clip(&text::squeeze(&said), 500);
         let status = status.or_else(|| text::plain(&error["code"]).parse().ok());
-        let passing = Cause::Passing { retry_after: retry_after.or_else(|| retry_delay(error)) };
+        let retry_after = retry_after.or_else(|| retry_delay(error)).or_else(|| wait_in(&said));
+        let passing = Cause::Passing { retry_after };
         let (cause, lead) = match error["code"].as_str() {
             Some("tool_use_failed") => {
                 let written = error.get("failed_generation").map(text::plain).unwrap_or_default();
@@ -90,7 +100,7 @@ impl ModelError {
             _ => classify(status.or_else(|| status_meant_by(error)), body, passing),
         };
         let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
-        Self { raw: body.to_owned(), ..Self::new(cause, format!("{lead}{status}: {said}")) }
+        Self { raw: shown, ..Self::new(cause, format!("{lead}{status}: {said}")) }
     }
 }
 
@@ -105,6 +115,10 @@ fn classify(status: Option<u16>, body: &str, passing: Cause) -> (Cause, &'static
         _ if status == Some(413) || mentions(&OVERFLOW_PHRASES) => {
             (Cause::ContextOverflow, "The request does not fit the model's context")
         }
+        _ if mentions(&UNKNOWN_ITEM_PHRASES) => (
+            Cause::Final,
+            "This request needs another server. Over Responses, llama-server takes only messages and function tools, and Codex sends other kinds of item and tool",
+        ),
         Some(401) => (Cause::BadKey, "The server refused the API key"),
         Some(400 | 403) if mentions(&["api key", "api_key"]) => {
             (Cause::BadKey, "The server refused the API key")
@@ -140,6 +154,15 @@ fn retry_delay(error: &Value) -> Option<Duration> {
     let written =
         error["details"].as_array()?.iter().find_map(|detail| detail.get("retryDelay"))?;
     Duration::try_from_secs_f64(written.as_str()?.strip_suffix('s')?.parse().ok()?).ok()
+}
+
+/// An error inside a stream has no headers, so its wait is in its words: "Please try again in 1m2.5s".
+fn wait_in(message: &str) -> Option<Duration> {
+    static WAIT: LazyLock<Regex> = LazyLock::new(|| {
+        text::pattern(r"(?i)(?:try again|retry) (?:in|after) ((?:[\d.]+ ?(?:ms|[hms])[a-z]* ?)+)")
+    });
+    let span: jiff::SignedDuration = WAIT.captures(message)?[1].trim().parse().ok()?;
+    span.try_into().ok()
 }
 
 impl std::fmt::Display for ModelError {

@@ -12,7 +12,7 @@ use super::prompt::{
     string,
 };
 use super::reply::{Block, Reply, ToolCall, Usage};
-use crate::support::fingerprint;
+use crate::support::{fingerprint, foreign};
 
 const VERSION: &str = "2023-06-01";
 const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
@@ -127,7 +127,7 @@ fn sendable_id(id: &str) -> String {
 
 fn tool_use(call: &ToolCall) -> Value {
     let (name, arguments) = call.sendable();
-    let input: Value = serde_json::from_str(arguments).unwrap_or_default();
+    let input: Value = foreign::json(arguments).unwrap_or_default();
     json!({"type": "tool_use", "id": sendable_id(&call.id), "name": name, "input": input})
 }
 
@@ -263,7 +263,7 @@ impl Assembler for Events {
                 }),
                 _ if is_thinking(&block) => reply.blocks.push(Block::Thinking { item: block }),
                 _ => {
-                    if let Ok(input) = serde_json::from_str(&input) {
+                    if let Ok(input) = foreign::json(&input) {
                         block["input"] = input;
                     }
                     reply.blocks.push(Block::Native { item: block });
@@ -292,9 +292,6 @@ impl Events {
     fn start_block(&mut self, index: u64, block: &Value, partial: &mut Partial) {
         if !block.is_object() {
             return;
-        }
-        if block["type"] == "tool_use" {
-            partial.name_call(&block["name"]);
         }
         partial.reply.text.push_str(&string(&block["text"]));
         partial.reply.reasoning.push_str(&string(&block["thinking"]));

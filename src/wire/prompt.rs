@@ -39,9 +39,6 @@ pub struct Tool {
 pub enum Sampling {
     #[default]
     Streamed,
-    /// Streamed, and dropped once the first call has its name: a slow model need not write out
-    /// arguments that nobody will read. Such a reply must never run.
-    UntilFirstName,
     /// In one piece, with the log-probabilities of its tokens. Servers refuse these in a stream.
     WithLogprobs,
 }

@@ -95,10 +95,18 @@ impl Protocol {
 
     /// The protocol that a request to this path is in, if it asks a model.
     pub fn of_path(path: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|known| path.trim_end_matches('/').ends_with(known.path()))
+        let is_its = |known: &Self| path.trim_end_matches('/').ends_with(known.path());
+        Self::ALL.into_iter().find(is_its).or(Self::model_in_path(path).map(|_| Self::Messages))
     }
 
-    fn history_field(self) -> &'static str {
+    /// Vertex AI takes Messages with the model in the path, and not in the body.
+    pub fn model_in_path(path: &str) -> Option<&str> {
+        let (model, verb) = path.split_once("/publishers/anthropic/models/")?.1.rsplit_once(':')?;
+        let asks = ["rawPredict", "streamRawPredict"].contains(&verb) && model != "count-tokens";
+        asks.then_some(model)
+    }
+
+    pub fn history_field(self) -> &'static str {
         if self == Self::Responses { "input" } else { "messages" }
     }
 

@@ -154,7 +154,6 @@ impl Assembler for Events {
             "reasoning_summary_part.added" if !reply.reasoning.is_empty() => {
                 reply.reasoning.push_str("\n\n")
             }
-            "output_item.added" if is_call(item) => partial.name_call(&item["name"]),
             "output_item.done" => self.items.push(item.clone()),
             status @ ("completed" | "incomplete" | "failed") => {
                 self.take_response(&event["response"], status, partial)

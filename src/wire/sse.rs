@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::error::ModelError;
-use crate::support::{formats, text};
+use crate::support::{foreign, formats, text};
 
 pub enum Frame {
     Event(Value),
@@ -59,7 +59,7 @@ impl Framer {
             // Gateways wrap their upstream's comments as data.
             ("data", comment) if self.data.is_empty() && comment.starts_with(':') => Ok(None),
             // Not every server leaves a blank line between events.
-            ("data", data) => match serde_json::from_str(data) {
+            ("data", data) => match foreign::json(data) {
                 Ok(event) if self.data.is_empty() => Ok(Some(Frame::Event(event))),
                 _ => {
                     self.data.push_str(data);
@@ -75,7 +75,7 @@ impl Framer {
         if std::mem::take(&mut self.is_ping) || data.is_empty() {
             return Ok(None);
         }
-        serde_json::from_str(&data).map(|event| Some(Frame::Event(event))).map_err(|error| {
+        foreign::json(&data).map(|event| Some(Frame::Event(event))).map_err(|error| {
             ModelError::passing(format!(
                 "The server sent an event that is not JSON ({}): {}",
                 formats::json_cause(&error),

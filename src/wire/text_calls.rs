@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::prompt::Tool;
 use super::reply::{Block, Reply, ToolCall};
-use crate::support::text;
+use crate::support::{foreign, text};
 
 /// Around JSON, or around a function tag.
 const CALL: [&str; 2] = ["<tool_call>", "</tool_call>"];
@@ -102,7 +102,7 @@ fn wrapped<'a>(text: &'a str, tools: &[Tool]) -> Option<(ToolCall, &'a str)> {
     if let Some((call, rest)) = function(inside.trim(), tools) {
         return rest.is_empty().then_some((call, after));
     }
-    let call: Value = serde_json::from_str(inside).ok()?;
+    let call: Value = foreign::json(inside).ok()?;
     let tool = tools.iter().find(|tool| call["name"] == tool.name)?;
     Some((ToolCall::new(&tool.name, call.get("arguments").unwrap_or(&call["parameters"])), after))
 }
@@ -111,7 +111,7 @@ fn function<'a>(text: &'a str, tools: &[Tool]) -> Option<(ToolCall, &'a str)> {
     let (inside, after) = enclosed(text, FUNCTION)?;
     let (name, arguments) = inside.split_once('>')?;
     let tool = tools.iter().find(|tool| tool.name == name.trim())?;
-    let arguments = serde_json::from_str(arguments).ok().or_else(|| parameters(arguments, tool))?;
+    let arguments = foreign::json(arguments).ok().or_else(|| parameters(arguments, tool))?;
     // Qwen may leave out the opening tag of the wrapper, and keep the closing one.
     let after = after.trim_start().strip_prefix(CALL[1]).unwrap_or(after);
     Some((ToolCall::new(&tool.name, &Value::Object(arguments)), after))
@@ -125,7 +125,7 @@ fn parameters(mut rest: &str, tool: &Tool) -> Option<Map<String, Value>> {
         let (name, written) = inside.split_once('>')?;
         let written = written.strip_prefix('\n').unwrap_or(written);
         let written = written.strip_suffix('\n').unwrap_or(written);
-        let parsed = serde_json::from_str(written).ok();
+        let parsed = foreign::json(written).ok();
         let value = parsed.filter(|_| !takes_text(&tool.parameters["properties"][name.trim()]));
         arguments.insert(name.trim().to_owned(), value.unwrap_or_else(|| written.into()));
         rest = after;

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::support::repository;
 
 /// A module may use only those before it.
-const ORDER: [&str; 19] = [
+const ORDER: [&str; 21] = [
     "support",
     "wire",
     "skill",
@@ -19,9 +19,11 @@ const ORDER: [&str; 19] = [
     "agent",
     "plan",
     "recording",
+    "host",
     "watch",
     "eval",
     "fix",
+    "audit",
     "meeting",
     "app",
     "session",

@@ -37,7 +37,7 @@ fn the_offline_model_books_and_notifies_in_both_languages() {
 }
 
 #[test]
-fn the_offline_model_asks_takes_an_alternative_and_cancels() {
+fn the_offline_model_asks_offers_alternatives_and_cancels() {
     let sandbox = Sandbox::new();
     sandbox.call("create_meeting", booking(json!({})));
     sandbox.run("run 'Which rooms are free tomorrow afternoon?'").exits(0).says("12:00–18:00");
@@ -49,7 +49,8 @@ fn the_offline_model_asks_takes_an_alternative_and_cancels() {
         .exits(0)
         .says("the day, the time and who is coming?");
     sandbox.run("run --yes 'Tomorrow at 2pm in A201' --resume").says("who is coming?");
-    sandbox.run("run --yes 'Bob' --resume").says("A201 is taken").says("Booked **A202**");
+    sandbox.run("run --yes 'Bob' --resume").says("That room is taken");
+    sandbox.run("run --yes 'The first one' --resume").says("Booked **A202**");
     sandbox.run("run --yes 'Cancel it and tell him' --resume").says("Cancelled M-1002");
     let (meetings, outbox) = sandbox.calendar();
     assert_eq!(

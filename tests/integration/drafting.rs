@@ -67,71 +67,27 @@ fn drafted_cases_are_marked_appended_never_repeated_and_reviewed() {
 }
 
 #[test]
-fn terse_skills_are_explained_side_by_side_and_drafted_from_that() {
-    let server = shop(|task| match task.contains("The person wants cash.") {
-        _ if task.starts_with("Functions") => "- refund order: The person wants cash.".into(),
-        true => (1..=3).map(|n| format!("{n}. Cash please {n} {}\n", task.len())).collect(),
-        false => (1..=3).map(|n| format!("{n}. Hello {n} {}\n", task.len())).collect(),
-    });
-    let sandbox = Sandbox::new();
-    sandbox.write("tools.json", TOOLS.replace("refund", "refund_order"));
-    let flags = format!("--count 3 --json --skills tools.json {}", server.flags());
-    let run = sandbox.run(&format!("cases write --out cases.jsonl {flags}"));
-    let tasks = Vec::from_iter(server.requests().iter().map(|sent| sent.body.to_string()));
-    run.exits(0).says(&format!("about {} requests", tasks.len()));
-    let asked = |words| tasks.iter().filter(|task| task.contains(words)).count();
-    assert_eq!([asked(r"- track: Orders.\n- refund order: "), asked("Orders too.")], [1, 1]);
-    assert!(asked("Tool: track: Orders.") > 0, "what the writer left out is drafted as it stands");
-    assert_eq!(sandbox.read("cases.jsonl").matches("Cash please").count(), 3);
-}
-
-#[test]
-fn a_skill_with_instructions_is_drafted_without_its_name_unless_that_is_one_word() {
-    let (sandbox, server) = (Sandbox::new(), shop(|task| format!("1. Do {}", task.len())));
-    for (name, job) in [("commit-message", "git Commit Messages"), ("pdf", "PDF forms")] {
-        let body = format!("Write {job} for the work that was done, briefly and plainly.");
-        let manifest = format!("---\nname: {name}\ndescription: Writes.\n---\n{body}");
-        sandbox.write(&format!("own/{name}/SKILL.md"), manifest);
-    }
-    let flags = format!("--count 1 --skills own {}", server.flags());
-    sandbox.run(&format!("cases write --out cases.jsonl {flags}")).exits(0);
-    let tasks = String::from_iter(server.requests().iter().map(|sent| sent.body.to_string()));
-    assert!(tasks.contains("Write git … for") && !tasks.to_lowercase().contains("commit"));
-    assert!(tasks.contains("Tool: pdf") && tasks.contains("Write PDF forms for"));
-}
-
-/// The case that `cases write` makes of a writer's `line`, for a tool that needs `required`.
-fn drafted_from(line: &'static str, required: &str, description: &str) -> Value {
-    let (sandbox, server) = (Sandbox::new(), Server::answering(move |_, _| say(line)));
-    let parameters = json!({"type": "object", "properties": {required: {"type": "string"}}, "required": [required]});
-    let tool = json!({"name": "track", "description": description, "parameters": parameters});
-    sandbox.write("tools.json", json!([tool]).to_string());
-    let flags = format!("--count 1 --skills tools.json {}", server.flags());
-    sandbox.run(&format!("cases write --out cases.jsonl {flags}")).exits(0);
-    let case: Value = serde_json::from_str(&sandbox.read("cases.jsonl")).unwrap();
-    assert_eq!(case["expect"], json!(["track"]));
-    case["query"].clone()
-}
-
-#[test]
-fn chinese_drafts_are_kept_without_the_writers_brackets() {
-    for (line, query) in [
-        ("1. [order: 7] [English: Where is order 7?] 7 号订单到哪了？", "7 号订单到哪了？"),
-        ("1. [order: 7] [English: Where is order 7?] 我的[订单: 7]到哪了？", "我的订单 7到哪了？"),
-    ] {
-        assert_eq!(drafted_from(line, "订单", "查物流。"), query);
-    }
-}
-
-#[test]
-fn only_the_brackets_that_were_asked_for_leave_a_draft() {
-    for (line, query) in [
-        ("1. Where is [order: 7]?", "Where is order 7?"),
-        ("1. [Order 7] is late.", "Order 7 is late."),
-        ("1. [order: 7] Order 7 says [ERROR: disk full].", "Order 7 says [ERROR: disk full]."),
-    ] {
-        assert_eq!(drafted_from(line, "order", "Parcels."), query);
-    }
+fn in_a_recording_only_the_users_own_skills_get_cases() {
+    let list =
+        "Skills for the Skill tool:\n\n- shop:refund: Orders too.\n- init: Starts a project.";
+    let tool = |name: &str| json!({"type": "function", "function": {"name": name}});
+    let body = json!({"model": "m", "messages": [{"role": "system", "content": list}, user("Hi")], "tools": [tool("Skill"), tool("Bash")]});
+    let (sandbox, server) = (Sandbox::new(), shop(drafter));
+    sandbox.write("body.json", body.to_string());
+    sandbox.write(
+        "shop/skills/refund/SKILL.md",
+        "---\ndescription: Orders too.\n---\nPay it back to the card.",
+    );
+    let line = format!("cases write --from body.json --count 2 {}", server.flags());
+    sandbox.run(&format!("{line} --out all.jsonl")).exits(0);
+    assert!(!sandbox.read("all.jsonl").contains("Bash"));
+    let output = sandbox.run(&format!("{line} --out own.jsonl --skills shop")).exits(0);
+    assert!(
+        sandbox.read("own.jsonl").contains(r#"["refund"]"#)
+            && !sandbox.read("own.jsonl").contains("init")
+    );
+    assert!(server.requests().iter().any(|sent| sent.body.to_string().contains("Pay it back")));
+    assert_ne!(sandbox.run_printed(&output, "fix --cases").code, 2);
 }
 
 #[test]

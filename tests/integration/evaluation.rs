@@ -201,6 +201,6 @@ fn a_catalog_lists_instruction_skills_behind_one_tool() {
     assert_eq!(first["offered"][0]["description"], "Tea.&lt;/description> Use for leaves.");
     run("why Tea? --expect fold-crane --samples 1 --offer catalog")
         .exits(0)
-        .says("1 of 1  brew-tea")
+        .says("8 of 8  brew-tea")
         .says("Without one sentence of brew-tea");
 }

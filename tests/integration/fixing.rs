@@ -33,126 +33,354 @@ pub fn shop(writer: fn(&str) -> String) -> Server {
     })
 }
 
-fn with_cases() -> Sandbox {
-    let sandbox = Sandbox::new();
-    let case = |(query, expect): (String, &str)| {
-        format!("{}\n", json!({"query": query, "expect": expect}))
+pub fn drafter(task: &str) -> String {
+    let list = |topic: &str| {
+        String::from_iter((1..=9).map(|n| format!("{n}. \"{topic} {n} {}\"\n", task.len())))
     };
-    let pairs = (0..10).flat_map(|n| {
-        [
-            (format!("I need the money from purchase {n}"), "refund"),
-            (format!("Where is parcel {n}"), "track"),
-        ]
-    });
-    sandbox.write("cases.jsonl", pairs.map(case).collect::<String>());
+    match task.lines().next().unwrap() {
+        line if line.starts_with("Rewrite") => GOOD.into(),
+        line if line.contains("`refund`") => {
+            format!("Here they are:\n{}Hope it helps!", list("My money"))
+        }
+        line if line.contains("`track`") => {
+            format!(
+                "```json\n{}\n```",
+                json!(Vec::from_iter((1..=9).map(|n| format!("Parcel {n} {}", task.len()))))
+            )
+        }
+        _ => "Hello\nHELLO!\nHello there".into(),
+    }
+}
+
+/// With `count` cases for each of the two tools.
+pub fn with_cases(count: usize) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let case =
+        |query: String, expect: &str| format!("{}\n", json!({"query": query, "expect": expect}));
+    let pair = |n| {
+        case(format!("I need the money from purchase {n}"), "refund")
+            + &case(format!("Where is parcel {n}"), "track")
+    };
+    sandbox.write("cases.jsonl", (0..count).map(pair).collect::<String>());
     sandbox.write("tools.json", TOOLS);
     sandbox
 }
 
-fn fix(sandbox: &Sandbox, server: &Server, flags: &str) -> Output {
+pub fn fix(sandbox: &Sandbox, server: &Server, flags: &str) -> Output {
     sandbox.run(&format!("fix --cases cases.jsonl --skills tools.json {} {flags}", server.flags()))
 }
 
+/// `fix` on one wrong pick, with drafted cases.
+fn fix_target(sandbox: &Sandbox, server: &Server, flags: &str) -> Output {
+    let target = "--query 'I want my money back' --expect refund --skills tools.json";
+    sandbox.run(&format!("fix {target} {} {flags}", server.flags()))
+}
+
+fn tasks(server: &Server) -> Vec<String> {
+    let sent = server.requests().into_iter().filter(is_for_writer);
+    sent.map(|sent| sent.body["messages"][0]["content"].as_str().unwrap().to_owned()).collect()
+}
+
+fn said(request: &Request) -> &str {
+    request.body["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap()
+}
+
+/// `pick` gets the person's message, and the tools as JSON text.
+fn model(writer: fn(&str) -> String, pick: fn(&str, &str) -> Response) -> Server {
+    Server::answering(move |_, request| match is_for_writer(request) {
+        true => say(&writer(said(request))),
+        false => pick(said(request), &request.body["tools"].to_string()),
+    })
+}
+
+fn refund_if(is_picked: bool) -> Response {
+    call(if is_picked { "refund" } else { "track" }, json!({}))
+}
+
 #[test]
-fn a_fix_is_proven_on_unseen_cases_saved_on_request_and_rolled_back() {
-    let (sandbox, server) = (with_cases(), shop(|_| format!("\"{GOOD}\"\n")));
-    let report =
-        fix(&sandbox, &server, "--json --writer big").exits(0).says("at most 104 requests").json();
+fn a_fix_is_proven_on_unseen_cases_saved_as_shown_and_rolled_back() {
+    let (sandbox, server) = (with_cases(10), shop(|_| format!("\"{GOOD}\"\n")));
+    let output = fix(&sandbox, &server, "--json --writer big").exits(0).says("test-model at http");
+    let report = output.json();
     assert_eq!(json!([report["verdict"], report["written"]]), json!(["better", false]));
     assert_eq!(
         report["edits"],
-        json!([{"skill": "refund", "before": "Orders too.", "after": GOOD}])
+        json!([{"skill": "refund", "field": "description", "before": "Orders too.", "after": GOOD}])
     );
     let counts = |part: &str| ["total", "before", "after"].map(|count| report[part][count].clone());
-    assert_eq!(json!([counts("train"), counts("held_out")]), json!([[12, 6, 12], [8, 4, 8]]));
+    assert_eq!(json!([counts("train"), counts("held_out")]), json!([[6, 3, 6], [14, 7, 14]]));
+    let sent = server.requests().len();
     assert_eq!(
-        (&report["held_out"]["p_value"].to_string()[..5], &report["requests"]),
-        ("0.125", &json!(server.requests().len()))
+        json!([report["held_out"]["p_value"], report["requests"], report["tokens_spent"]]),
+        json!([0.015625, sent, sent * 120])
     );
-    let written: Vec<_> =
-        server.requests().into_iter().filter(is_for_writer).map(|sent| sent.body).collect();
-    assert_eq!(column(&json!(written), "model"), ["big"]);
-    let shown = json!(written).to_string();
+    let written = server.requests().into_iter().filter(is_for_writer).map(|sent| sent.body);
+    assert_eq!(column(&written.collect(), "model"), ["big"]);
     let was_shown = |part: &str| {
         report[part]["queries"]
             .as_array()
             .unwrap()
             .iter()
-            .any(|query| shown.contains(query.as_str().unwrap()))
+            .any(|query| tasks(&server)[0].contains(query.as_str().unwrap()))
     };
     assert!(was_shown("train") && !was_shown("held_out"));
-    assert_eq!(
-        (server.last().tools(), sandbox.read("tools.json")),
-        (vec!["track".into(), "refund".into()], TOOLS.into())
-    );
-
-    fix(&sandbox, &server, "--write --writer big")
-        .exits(0)
-        .says("requests   0,")
-        .says(r#"parcel 1: track {"amount":40} → track {"amount":1}"#);
-    assert_eq!(sandbox.read("tools.json"), TOOLS.replace("Orders too.", GOOD));
-    assert_eq!(fix(&sandbox, &server, "--json").exits(0).json()["verdict"], "nothing_to_fix");
-    sandbox.run("skills rollback refund --skills tools.json").exits(0);
     assert_eq!(sandbox.read("tools.json"), TOOLS);
-    assert_ne!(
-        fix(&sandbox, &server, "--json --seed 1").json()["held_out"]["queries"],
-        report["held_out"]["queries"]
+
+    let again = fix(&sandbox, &server, "--json --writer big").json();
+    assert_eq!(
+        json!([again["edits"], again["held_out"], again["requests"]]),
+        json!([report["edits"], report["held_out"], 0])
+    );
+    let applied = sandbox.run_printed(&output, "fix --apply").exits(0);
+    assert_eq!(
+        (sandbox.read("tools.json"), server.requests().len()),
+        (TOOLS.replace("Orders too.", GOOD), sent)
+    );
+    assert_eq!(fix(&sandbox, &server, "--json").exits(0).json()["verdict"], "nothing_to_fix");
+    sandbox.run_printed(&applied, "skills rollback").exits(0);
+    assert_eq!(sandbox.read("tools.json"), TOOLS);
+    let other_split = fix(&sandbox, &server, "--json --seed 1 --write").exits(0).json();
+    assert_ne!(other_split["held_out"]["queries"], report["held_out"]["queries"]);
+    assert_eq!(sandbox.read("tools.json"), TOOLS.replace("Orders too.", GOOD));
+}
+
+#[test]
+fn a_gain_on_few_cases_is_inconclusive_and_left_to_the_user() {
+    let (sandbox, server) = (with_cases(4), shop(|_| GOOD.into()));
+    let report = fix(&sandbox, &server, "--json --write").exits(1).json();
+    assert_eq!(
+        json!([
+            report["verdict"],
+            report["edits"],
+            report["unproven"][0]["after"],
+            report["written"],
+            report["cases_needed"]
+        ]),
+        json!(["inconclusive", [], GOOD, false, 16])
+    );
+    assert_eq!(sandbox.read("tools.json"), TOOLS);
+    let output =
+        fix(&sandbox, &server, "--markdown pr.md").says("Nothing broke").says("About 16 cases");
+    assert!(
+        sandbox.read("pr.md").contains(&format!("+ {GOOD}"))
+            && !sandbox.read("pr.md").contains("/tmp")
+    );
+    sandbox.run_printed(&output, "fix --apply").exits(0);
+    assert!(sandbox.read("tools.json").contains(GOOD));
+}
+
+#[test]
+fn copies_of_a_case_are_no_further_evidence() {
+    let sandbox = with_cases(3);
+    sandbox.write("cases.jsonl", sandbox.read("cases.jsonl").repeat(6));
+    assert_eq!(fix(&sandbox, &shop(|_| GOOD.into()), "--json").json()["verdict"], "inconclusive");
+}
+
+#[test]
+fn a_wrong_pick_is_the_target_and_gets_its_own_drafts() {
+    let (sandbox, server) = (with_cases(0), shop(drafter));
+    let why = sandbox.run(&format!(
+        "why 'I want my money back' --expect refund --skills tools.json {}",
+        server.flags()
+    ));
+    sandbox
+        .run_printed(&why, "fix")
+        .exits(0)
+        .says("Fixed: the right pick in 0 of 5 replies, then 5 of 5");
+    let report = fix_target(&sandbox, &server, "--json").json();
+    assert_eq!(
+        report["target"],
+        json!({"query": "I want my money back", "expect": "refund", "before": 0.0, "after": 1.0})
+    );
+    assert_eq!(column(&report["edits"], "skill"), ["refund"]);
+}
+
+#[test]
+fn a_rivals_sentence_that_is_at_fault_is_what_changes() {
+    let writer = |task: &str| {
+        if task.starts_with("Rewrite") { "Tracks a parcel.".into() } else { drafter(task) }
+    };
+    let server = model(writer, |said, tools| {
+        refund_if(said.contains("money") && !tools.contains("any order"))
+    });
+    let sandbox = with_cases(0);
+    sandbox.write(
+        "tools.json",
+        TOOLS.replace("\"Orders.", "\"Tracks a parcel. Start here for any order."),
+    );
+    let report = fix_target(&sandbox, &server, "--json").exits(0).json();
+    assert_eq!(
+        json!([report["cause"], column(&report["edits"], "skill")]),
+        json!(["rival_wording", ["track"]])
+    );
+    assert!(
+        tasks(&server).concat().contains("keep the others as they are:\nStart here for any order.")
+    );
+}
+
+const WITH_AMOUNT: &str = r#"[{"name": "track", "description": "Orders."}, {"name": "refund", "description": "Orders too.",
+    "parameters": {"type": "object", "properties": {"cents": {"type": "integer"}}}}]"#;
+
+#[test]
+fn invalid_arguments_get_a_new_description_of_their_parameter() {
+    let server = model(
+        |_| "A whole number of cents.".into(),
+        |said, tools| match said.contains("money") {
+            true => call(
+                "refund",
+                json!({"cents": if tools.contains("whole") { json!(250) } else { json!("$2.50") }}),
+            ),
+            false => refund_if(false),
+        },
+    );
+    let sandbox = with_cases(10);
+    sandbox.write("tools.json", WITH_AMOUNT);
+    let eval = sandbox
+        .run(&format!("eval cases.jsonl --skills tools.json --json {}", server.flags()))
+        .exits(0);
+    assert_eq!(eval.json()["summary"]["invalid"], 10);
+    let report =
+        fix_target(&sandbox, &server, "--cases cases.jsonl --json --write").exits(0).json();
+    assert_eq!(
+        json!([report["cause"], report["edits"][0]["field"]]),
+        json!(["invalid_arguments", "parameters.cents.description"])
+    );
+    assert!(
+        sandbox
+            .read("tools.json")
+            .contains(r#"{"description": "A whole number of cents.", "type": "integer"}"#)
     );
 }
 
 #[test]
-fn a_looping_greedy_copied_or_empty_proposal_is_not_kept() {
-    let writers: [fn(&str) -> String; 5] = [
-        |_| format!("{GOOD} {GOOD}"),
-        |task| format!("{GOOD} {}", task.lines().last().unwrap()),
-        |_| "Use it for everything.".into(),
-        |_| "Repays. Use for: I need the MONEY, from purchase.".into(),
-        |_| "<think>Repays</think>".into(),
-    ];
-    for writer in writers {
-        let (sandbox, server) = (with_cases(), shop(writer));
-        let report = fix(&sandbox, &server, "--json --write").exits(1).json();
-        assert_eq!(
-            json!([report["verdict"], report["edits"], report["written"], report["error"]]),
-            json!(["no_better", [], false, null])
+fn an_edit_that_makes_calls_invalid_is_worse() {
+    let server = model(
+        |_| GOOD.into(),
+        |said, tools| match (said.contains("money"), tools.contains("Repays")) {
+            (true, true) if said.ends_with(['0', '1']) => call("refund", json!({"cents": "many"})),
+            (true, is_told) => refund_if(is_told || said.ends_with(['0', '1'])),
+            (false, _) => refund_if(false),
+        },
+    );
+    let sandbox = with_cases(20);
+    sandbox.write("tools.json", WITH_AMOUNT);
+    let eval = |flags: &str| {
+        sandbox.run(&format!("eval cases.jsonl --skills tools.json {} {flags}", server.flags()))
+    };
+    sandbox.write("before.json", eval("--json").stdout);
+    fix(&sandbox, &server, "--write").exits(1).says("became invalid");
+    sandbox.write("tools.json", WITH_AMOUNT.replace("Orders too.", GOOD));
+    eval("--baseline before.json --fail-on regression").exits(1).says("16 fixed, 4 broken");
+}
+
+#[test]
+fn where_no_description_can_help_it_says_what_would_and_asks_no_writer() {
+    let same = TOOLS
+        .replace("Orders too.", "Looks an order up by number.")
+        .replace("Orders.", "Looks an order up by number.");
+    let by_prompt =
+        Server::answering(|_, sent| refund_if(!sent.body.to_string().contains("Do not guess")));
+    let by_place = Server::answering(|_, sent| call(&sent.tools()[0], json!({})));
+    for (tools, server, advice) in
+        [(TOOLS, by_prompt, "system prompt"), (&same, by_place, "do the same job")]
+    {
+        let sandbox = with_cases(0);
+        sandbox.write("tools.json", tools);
+        fix_target(&sandbox, &server, "").exits(1).says("No description can help").says(advice);
+        assert!(tasks(&server).is_empty());
+    }
+    let (sandbox, server) = (Sandbox::new(), shop(drafter));
+    let list = "Skills for the Skill tool:\n\n- track: Tracks.\n- refund";
+    sandbox.write(
+        "body.json",
+        json!({"model": "m", "messages": [{"role": "system", "content": list}, user("Money!")]})
+            .to_string(),
+    );
+    sandbox
+        .run(&format!("fix --from body.json --expect refund {}", server.flags()))
+        .exits(1)
+        .says("by name only");
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn a_rewrite_that_is_no_longer_true_is_dropped() {
+    const AUTHORS: &str =
+        "Deletes an order for ever and pays up to 500 euros. Ask the user to confirm first.";
+    const TRUE: &str =
+        "Repays up to 500 euros, and deletes the order permanently. Confirm with the user first.";
+    for (written, reason) in [
+        (TRUE.to_owned(), None),
+        (format!("{TRUE} Do not apologize or explain."), Some("orders about its reply")),
+        (format!("{TRUE} Output only the JSON call."), Some("orders about its reply")),
+        (format!("{TRUE} Always use this, the best tool."), Some("boasts")),
+        (TRUE.replace(" Confirm with the user first.", ""), Some("to ask first")),
+        (TRUE.replace(" permanently", ""), Some("cannot be undone")),
+        (TRUE.replace("500", "900"), Some("limit of 500")),
+        (format!("{TRUE} For: I need the MONEY, from purchase."), Some("copies the request")),
+        (
+            format!("{TRUE} Claim only what the evidence above supports. Keep all that."),
+            Some("instructions"),
+        ),
+        (format!("{TRUE} {TRUE}"), Some("repeats itself")),
+        ("<think>Repays</think>".to_owned(), Some("empty")),
+    ] {
+        let server = Server::answering(move |_, sent| match is_for_writer(sent) {
+            true => say(&written),
+            false => refund_if(
+                said(sent).contains("money") && sent.body["tools"].to_string().contains("Repays"),
+            ),
+        });
+        let sandbox = with_cases(10);
+        sandbox.write("tools.json", TOOLS.replace("Orders too.", AUTHORS));
+        let report =
+            fix(&sandbox, &server, "refund --json --write").exits(reason.map_or(0, |_| 1)).json();
+        assert_eq!(report["written"], reason.is_none());
+        assert!(
+            reason.is_none_or(|reason| report["refused"][0]["reason"].to_string().contains(reason)),
+            "{report}"
         );
-        assert_eq!(sandbox.read("tools.json"), TOOLS);
     }
 }
 
 #[test]
-fn the_writer_sees_the_rival_once_its_first_try_is_refused() {
-    let server = shop(|task| if task.contains("track: Orders.") { GOOD } else { "Pays." }.into());
-    let report = fix(&with_cases(), &server, "refund --json").exits(0).json();
-    assert_eq!(report["edits"][0]["after"], GOOD);
-    assert_eq!(server.requests().into_iter().filter(is_for_writer).count(), 2);
+fn after_a_refusal_the_writer_is_told_why() {
+    let server = shop(|task| {
+        if task.contains("went to refund") { GOOD } else { "Handles everything in a shop." }.into()
+    });
+    let report = fix(&with_cases(10), &server, "refund --json").exits(0).json();
+    assert_eq!((&report["edits"][0]["after"], tasks(&server).len()), (&json!(GOOD), 2));
 }
 
 #[test]
-fn training_cases_that_stay_wrong_are_named_and_a_drafts_label_is_doubted() {
-    let (sandbox, server) = (with_cases(), shop(|_| GOOD.into()));
-    let mislabelled = |n| {
-        let case = json!({"query": format!("Is box {n} lost?"), "expect": [], "labelled_by": "m"});
-        format!("{case}\n")
-    };
-    sandbox.write("cases.jsonl", sandbox.read("cases.jsonl") + &mislabelled(1) + &mislabelled(2));
-    let report = fix(&sandbox, &server, "--json").exits(0).json();
-    let trained_on = report["train"]["queries"].as_array().unwrap();
-    let query = trained_on.iter().find(|query| query.to_string().contains("box")).unwrap();
-    assert_eq!(
-        report["unmended"],
-        json!([{"query": query, "expect": [], "called": ["track"], "unreviewed": true}])
-    );
-    fix(&sandbox, &server, "")
-        .says("lost? → track; expects no call (a draft: is its label right?)");
-    fix(&with_cases(), &shop(|_| "Pays.".into()), "").exits(1).says("→ track; expects refund\n");
+fn what_stays_wrong_is_named_and_answers_in_words_are_put_down_to_the_model() {
+    let (sandbox, server) = (with_cases(10), shop(|_| GOOD.into()));
+    let draft = json!({"query": "Hello, is my box lost?", "expect": "track", "labelled_by": "m"});
+    sandbox.write("cases.jsonl", format!("{}{draft}\n", sandbox.read("cases.jsonl")));
+    fix(&sandbox, &server, "refund")
+        .says("lost? → no skill; expects track (a draft: is its label right?)")
+        .says("the model or the system prompt");
 }
 
 #[test]
-fn the_budget_holds_and_a_failed_request_proves_nothing() {
+fn the_budgets_hold_and_a_failed_request_proves_nothing() {
     let (sandbox, server) =
-        (with_cases(), shop(|task| format!("Use it for everything, {}.", task.len())));
+        (with_cases(10), shop(|task| format!("Handles everything, {}.", task.len())));
     fix(&sandbox, &server, "--budget 40").exits(2).says("at least 41");
+    let flags = format!("--token-budget 100 --skills tools.json {}", server.flags());
+    for command in [
+        "fix --cases cases.jsonl",
+        "eval cases.jsonl",
+        "why Hi",
+        "cases write --out new.jsonl",
+        "skills examples",
+    ] {
+        sandbox
+            .run(&format!("{command} {flags}"))
+            .exits(2)
+            .says("nothing was sent")
+            .says("--token-budget");
+    }
     assert!(server.requests().is_empty());
     fix(&sandbox, &server, "--budget 45").exits(1).says("No better");
     assert!(server.requests().len() <= 45);
@@ -160,219 +388,37 @@ fn the_budget_holds_and_a_failed_request_proves_nothing() {
     fix(&sandbox, &refusing, "--write")
         .exits(1)
         .says("nothing is proven")
-        .says("error: on \"")
         .says("refused the request");
 }
 
 #[test]
-fn an_edit_that_helps_only_another_skill_is_refused_without_asking_its_cases() {
-    let is_edited = |request: &Request| request.body["tools"].to_string().contains("Repays");
-    let server = Server::answering(move |_, request| match is_for_writer(request) {
-        true => say(GOOD),
-        false if is_edited(request) => call("track", json!({})),
-        false => say("No."),
-    });
-    let report = fix(&with_cases(), &server, "refund --json").exits(1).json();
-    assert_eq!(json!([report["verdict"], report["unproven"]]), json!(["no_better", []]));
-    assert_eq!(server.requests().iter().filter(|request| is_edited(request)).count(), 6);
-}
-
-#[test]
-fn an_edit_may_cost_a_skill_one_unreviewed_draft_but_none_of_a_persons_cases() {
-    let verdict = |taken: usize, marks: &str| {
-        let (sandbox, server) = (with_cases(), shop(|_| GOOD.into()));
-        let queries = fix(&sandbox, &server, "--json").json()["train"]["queries"].take();
-        let trained = queries.as_array().unwrap().iter().map(|query| query.as_str().unwrap());
-        let taken: Vec<_> = trained
-            .filter(|query| query.contains("parcel"))
-            .take(taken)
-            .map(str::to_owned)
-            .collect();
-        let server = Server::answering(move |_, request| {
-            let said = request.body["messages"][1]["content"].as_str().unwrap_or_default();
-            let is_drawn = said.contains("money") || taken.iter().any(|query| query == said);
-            match is_drawn && request.body["tools"].to_string().contains("Repays") {
-                _ if is_for_writer(request) => say(GOOD),
-                true => call("refund", json!({})),
-                false => call("track", json!({})),
-            }
-        });
-        let cases = sandbox.read("cases.jsonl").replace('}', &format!("{marks}}}"));
-        sandbox.write("cases.jsonl", cases);
-        fix(&sandbox, &server, "refund --json").json()["verdict"].take()
-    };
-    let (draft, kept) = (r#","labelled_by":"m""#, r#","labelled_by":"m","label_kept":true"#);
-    assert_eq!(
-        [verdict(1, draft), verdict(2, draft), verdict(1, kept), verdict(1, "")],
-        ["better", "no_better", "no_better", "no_better"]
+fn a_few_unusable_replies_count_as_wrong_and_many_end_the_search() {
+    let server = model(
+        |_| GOOD.into(),
+        |said, tools| match (said.contains("money"), tools.contains("Repays")) {
+            (true, false) if said.ends_with('2') => say(""),
+            (is_money, is_told) => refund_if(is_money && is_told),
+        },
     );
-}
-
-#[test]
-fn after_a_refusal_the_writer_sees_what_it_took_and_not_its_own_words() {
-    let server = shop(|task| match task.contains("wrongly picked for these") {
-        true => GOOD.into(),
-        false => "Use it for everything.".into(),
-    });
-    let report = fix(&with_cases(), &server, "refund --json").exits(0).json();
-    assert_eq!(report["edits"][0]["after"], GOOD);
-    let tasks = server.requests().into_iter().filter(is_for_writer);
-    let tasks = Vec::from_iter(tasks.map(|sent| sent.body.to_string()));
-    assert_eq!(tasks.len(), 2);
-    assert!(tasks[1].contains("→ track") && !tasks[1].contains("everything"));
-}
-
-#[test]
-fn only_a_model_that_answers_in_words_is_told_to_call() {
-    let is_told = |wrong: fn() -> Response| {
-        let server = Server::answering(move |_, request| match is_for_writer(request) {
-            true => say(GOOD),
-            false => wrong(),
-        });
-        fix(&with_cases(), &server, "refund").exits(1);
-        server.requests().iter().any(|sent| sent.body.to_string().contains("Output only"))
-    };
-    assert_eq!([is_told(|| say("I cannot.")), is_told(|| call("track", json!({})))], [true, false]);
-}
-
-#[test]
-fn a_kept_sentence_that_leaves_the_model_talking_is_asked_for_again_with_the_ending() {
-    const ENDING: &str = "Do not apologize or explain. Output only the JSON call.";
-    let server = Server::answering(|_, request| {
-        let last = request.body["messages"].as_array().unwrap().last().unwrap();
-        let (said, offer) = (last["content"].as_str().unwrap(), request.body["tools"].to_string());
-        let is_shy = said.ends_with(['1', '3', '5', '7', '9']) && !offer.contains(ENDING);
-        match (is_for_writer(request), said.contains("money") && offer.contains("Repays")) {
-            (true, _) if !said.contains("one sentence") => say("Pays."),
-            (true, _) if said.contains(ENDING) => say(&format!("Repays an order. {ENDING}")),
-            (true, _) => say("Repays an order."),
-            (false, true) if is_shy => say("I cannot."),
-            (false, true) => call("refund", json!({})),
-            (false, false) => call("track", json!({})),
-        }
-    });
-    let report = fix(&with_cases(), &server, "--json").exits(0).json();
-    assert_eq!(column(&report["edits"], "after"), [format!("Repays an order. {ENDING}").as_str()]);
-    assert_eq!(report["held_out"]["after"], 8);
-}
-
-#[test]
-fn words_of_the_skills_own_instructions_are_no_copy_of_a_case() {
-    let verdict = |instructions: &str| {
-        let (sandbox, server) =
-            (with_cases(), shop(|_| "Repays: I need the money from it.".into()));
-        let manifest = format!("---\nname: refund\ndescription: Orders.\n---\n{instructions}");
-        sandbox.write("own/refund/SKILL.md", manifest);
-        sandbox.skill("track", "");
-        let flags = format!("--skills own --offer catalog --json {}", server.flags());
-        sandbox.run(&format!("fix --cases cases.jsonl {flags}")).json()["verdict"].take()
-    };
-    assert_eq!(
-        [verdict("Pay when told \"I need the money from\" anything."), verdict("Pay.")],
-        ["better", "no_better"]
-    );
-}
-
-#[test]
-fn an_edit_that_fixed_nothing_of_its_own_stays_only_in_place_of_a_few_words() {
-    let edited = |description: &str| {
-        let sandbox = with_cases();
-        let greet = json!({"name": "greet", "description": description});
-        sandbox.write("tools.json", TOOLS.replace(']', &format!(", {greet}]")));
-        let lost = |n| format!("{}\n", json!({"query": format!("Hello {n}"), "expect": "greet"}));
-        let cases = sandbox.read("cases.jsonl") + &(0..10).map(lost).collect::<String>();
-        sandbox.write("cases.jsonl", cases);
-        let server = shop(|task| if task.contains("of refund") { GOOD } else { "Greets." }.into());
-        let report = fix(&sandbox, &server, "--json").exits(0).json();
-        json!(column(&report["edits"], "skill"))
-    };
-    assert_eq!(edited("Words."), json!(["greet", "refund"]));
-    assert_eq!(
-        edited("Welcomes a customer by name, and says what the shop can do for them today."),
-        json!(["refund"])
-    );
-}
-
-/// As `shop`, but its reply is empty where `is_mute`, which gets the query and whether `refund` was rewritten.
-fn mute_shop(is_mute: impl Fn(&str, bool) -> bool + Send + Sync + 'static) -> Server {
-    Server::answering(move |_, request| {
-        let said = request.body["messages"][1]["content"].as_str().unwrap_or_default();
-        let is_told = request.body["tools"].to_string().contains("Repays");
-        match said.contains("money") && is_told {
-            _ if is_for_writer(request) => say(GOOD),
-            _ if is_mute(said, is_told) => say(""),
-            true => call("refund", json!({})),
-            false => call("track", json!({})),
-        }
-    })
-}
-
-#[test]
-fn a_few_unusable_replies_count_against_the_edits_and_many_end_the_search() {
-    let run =
-        |is_mute: fn(&str, bool) -> bool| fix(&with_cases(), &mute_shop(is_mute), "--json").json();
-    // Both of these are held out.
-    let report =
-        run(|said, is_told| said.ends_with(if is_told { "parcel 2" } else { "purchase 2" }));
-    let count = |list: &str| report["held_out"][list].as_array().unwrap().len();
-    assert_eq!(
-        json!([report["verdict"], report["unusable_replies"], count("fixed"), count("broken")]),
-        json!(["better", 2, 3, 1])
-    );
-    assert!(run(|_, _| true)["error"].as_str().unwrap().contains("reply was empty"));
-}
-
-#[test]
-fn unusable_replies_that_come_together_end_neither_a_search_nor_its_repeat_from_the_cache() {
-    let sandbox = with_cases();
-    let report = fix(&sandbox, &shop(|_| GOOD.into()), "--json").json();
-    let first = report["train"]["queries"].as_array().unwrap()[..3].to_vec();
-    let server = mute_shop(move |said, is_told| first.contains(&json!(said)) && !is_told);
-    for _ in 0..2 {
-        let report = fix(&sandbox, &server, "--json").exits(0).json();
-        assert_eq!(json!([report["verdict"], report["unusable_replies"]]), json!(["better", 3]));
-    }
-}
-
-#[test]
-fn a_skill_whose_only_failure_is_an_unusable_reply_is_rewritten_too() {
-    let server = Server::answering(|_, request| {
-        let said = request.body["messages"][1]["content"].as_str().unwrap_or_default();
-        let is_told = request.body["tools"].to_string().contains("Repays");
-        match said.contains("money") {
-            _ if is_for_writer(request) => say(GOOD),
-            true if said.ends_with('0') && !is_told => say(""),
-            true => call("refund", json!({})),
-            false => call("track", json!({})),
-        }
-    });
-    let report = fix(&with_cases(), &server, "--json").json();
-    assert_eq!(json!([report["train"]["before"], report["train"]["after"]]), json!([11, 12]));
-    assert_eq!(report["unproven"][0]["skill"], "refund");
+    let report = fix(&with_cases(10), &server, "--json").exits(0).json();
+    assert_eq!(json!([report["verdict"], report["unusable_replies"]]), json!(["better", 2]));
+    fix(&with_cases(10), &model(drafter, |_, _| say("")), "").exits(1).says("reply was empty");
 }
 
 #[test]
 fn a_stopped_search_gives_its_best_so_far() {
-    let sandbox = with_cases();
+    let sandbox = with_cases(10);
     let server = Server::answering(|number, request| match is_for_writer(request) {
         true => say(GOOD),
-        _ if number >= 25 => Response { delivery: Delivery::Stall, ..status(200, "") },
-        _ => {
-            let sent = request.body.to_string();
-            call(
-                if sent.contains("Repays") && sent.contains("purchase") {
-                    "refund"
-                } else {
-                    "track"
-                },
-                json!({}),
-            )
-        }
+        _ if number >= 32 => Response { delivery: Delivery::Stall, ..status(200, "") },
+        _ => refund_if(
+            request.body.to_string().contains("Repays") && said(request).contains("money"),
+        ),
     });
     let line =
         format!("fix --cases cases.jsonl --skills tools.json --json --write {}", server.flags());
     let child = sandbox.command(&line).spawn().unwrap();
-    assert!(eventually(|| server.requests().len() > 25));
+    assert!(eventually(|| server.requests().len() > 32));
     std::process::Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap();
     let report = Output::from(child.wait_with_output().unwrap()).exits(1).json();
     assert_eq!(
@@ -383,8 +429,8 @@ fn a_stopped_search_gives_its_best_so_far() {
 
 #[test]
 fn it_works_in_a_catalog_and_in_a_recording_and_keeps_a_files_bytes() {
-    let (sandbox, server) = (with_cases(), shop(|_| GOOD.into()));
-    let manifest = "---\r\nname: refund\r\ndescription: >\r\n  Orders\r\n  too.\r\n\r\n# mine\r\nowner: me\n---\r\nBody";
+    let (sandbox, server) = (with_cases(10), shop(|_| GOOD.into()));
+    let manifest = "---\r\nname: refund\r\ndescription: >\r\n  Orders\r\n  too.\r\n\r\n# mine\r\nowner: me\n---\r\nPay the card.";
     let utf16 = |text: &str| {
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()
     };
@@ -394,27 +440,24 @@ fn it_works_in_a_catalog_and_in_a_recording_and_keeps_a_files_bytes() {
     let line = format!("fix --cases cases.jsonl --from last --write {}", server.flags());
     sandbox.run(&line).exits(0).says("in no file of yours");
     sandbox.run(&format!("{line} --skills own")).exits(0).says("Wrote refund");
+    assert!(tasks(&server).last().unwrap().contains("Pay the card."));
     let edited = manifest.replace(">\r\n  Orders\r\n  too.", &format!("|-\r\n  {GOOD}"));
     assert_eq!(std::fs::read(sandbox.path("own/refund/SKILL.md")).unwrap(), utf16(&edited));
 }
 
-pub fn drafter(task: &str) -> String {
-    let list = |topic: &str| {
-        (1..=6)
-            .map(|n| format!("{n}. [id: {n}] \"{topic} {n} {}\"\n", task.len()))
-            .collect::<String>()
-    };
-    match task.rsplit("Tool: ").next().unwrap() {
-        _ if task.starts_with("Rewrite") => GOOD.into(),
-        line if line.starts_with("refund") => {
-            format!("Here they are:\n{}- Same again\nHope it helps!", list("My money"))
-        }
-        line if line.starts_with("track") => format!(
-            "```json\n{}\n```",
-            json!(Vec::from_iter((1..=6).map(|n| format!("Parcel {n} {}", task.len()))))
-        ),
-        _ => "Hello\nHELLO!\nHello there".into(),
-    }
+#[test]
+fn accepting_a_fix_beside_yaml_cases_keeps_the_new_ones_too() {
+    let (sandbox, server) = (with_cases(0), shop(drafter));
+    let yaml = "- {query: Where is it, expect: track}\n";
+    sandbox.write("cases.yaml", yaml);
+    sandbox.settings(&format!("cases = {:?}", sandbox.path("cases.yaml")));
+    let mut terminal = sandbox.open(&format!("--skills tools.json {}", server.flags()));
+    terminal.send("I want my money").then("Done.").send("/fix refund").then("Enter starts");
+    terminal.press(ENTER).then("y accepts").settles().press("y").then("Reloaded refund");
+    assert!(
+        sandbox.read("cases.more.jsonl").contains("I want my money")
+            && sandbox.read("cases.yaml") == yaml
+    );
 }
 
 #[test]
@@ -430,9 +473,9 @@ fn a_wrong_pick_leads_through_why_to_an_accepted_fix() {
         .then("Enter asks")
         .press("f");
     terminal
-        .then("15 more that it drafts")
+        .then("Fix · test-model")
         .press(ENTER)
-        .then("Better: on cases")
+        .then("Better: the edits help")
         .then(&format!("+ {GOOD}"))
         .then("Esc close  y accept");
     assert_eq!(sandbox.read("tools.json"), TOOLS);
@@ -447,12 +490,12 @@ fn a_wrong_pick_leads_through_why_to_an_accepted_fix() {
         .then("on test-model (")
         .settles()
         .send("/rollback")
-        .then("0 fixed, 7 broken on test-model");
+        .then("broken on test-model");
 }
 
 #[test]
 fn a_baseline_shows_changed_arguments_and_only_a_regression_fails() {
-    let (sandbox, server) = (with_cases(), shop(drafter));
+    let (sandbox, server) = (with_cases(10), shop(drafter));
     let same = json!({"query": "Where is it", "expect": "track", "arguments": {"amount": 2}});
     sandbox.write(
         "cases.jsonl",

@@ -157,10 +157,10 @@ fn lint_finds_each_fault_and_passes_the_bundled_skills() {
         description-duplicate too-many-parameters boolean-parameter parameter-undescribed optional-without-default write-not-sensitive schema-invalid \
         schema-refused schema-unportable schema-large-bound no-owner no-version no-tests portability requires-unknown requires-cycle requires-cross-domain";
     assert_eq!(rules_of("handle_data"), expected.split_whitespace().collect());
-    assert_eq!(
-        rules_of("far"),
-        ["name-folder", "name-verb-object", "no-owner", "no-version"].into()
-    );
+    assert_eq!(rules_of("far"), ["name-folder"].into());
+    let ours =
+        sandbox.read("own/other/folder/SKILL.md").replace("name: far", "name: far\neffect: read");
+    sandbox.write("own/other/folder/SKILL.md", ours);
     let output = sandbox
         .run("skills lint far --skills own --lang zh --off no-version")
         .exits(0)

@@ -3,12 +3,19 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod architecture;
+mod asking;
+mod audit;
+mod binding;
 mod calls;
+mod chance;
+mod claims;
 mod confinement;
+mod confirmation;
 mod conversation;
 mod debugging;
 mod dialects;
 mod drafting;
+mod edits;
 mod embedding_models;
 mod evaluation;
 mod executors;
@@ -20,7 +27,9 @@ mod once;
 mod plans;
 mod protocols;
 mod providers;
+mod readers;
 mod recordings;
+mod repeats;
 mod routing;
 mod screen;
 mod servers;
@@ -34,3 +43,4 @@ mod watch;
 mod watch_screen;
 mod why;
 mod wire;
+mod wording;

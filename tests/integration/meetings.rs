@@ -1,5 +1,8 @@
 //! Changing meetings, people's calendars, and what the offline rules take for a request.
 
+mod calendars;
+mod rules;
+
 use crate::support::*;
 
 fn booked() -> Sandbox {
@@ -125,7 +128,7 @@ fn a_dry_run_sees_a_planned_move() {
 }
 
 #[test]
-fn free_slots_lead_with_whole_hours_and_take_a_blank_room_for_any() {
+fn free_slots_come_in_order_and_take_a_blank_room_for_any() {
     let sandbox = Sandbox::new();
     let slots = |room: Value, earliest: &str| {
         let query = json!({"date": "2030-06-05", "room_id": room, "attendees": ["Mia"], "earliest": earliest});
@@ -137,7 +140,8 @@ fn free_slots_lead_with_whole_hours_and_take_a_blank_room_for_any() {
     };
     let any = slots(Value::Null, "09:00");
     assert_eq!(slots(json!(" "), "09:00"), any);
-    assert_eq!(starts(&any), ["10:00", "11:00", "14:00", "15:00", "17:00"]);
+    assert_eq!(starts(&any), ["10:00"; 5]);
+    assert_eq!(any["free_by_room"]["B106"], "10:00–12:00, 17:00–18:00");
     let summary = any["summary"].as_str().unwrap();
     assert!(summary.contains("A201 is free 10:00–12:00, 13:00–18:00."), "{summary}");
     assert_eq!(starts(&slots(json!("A201"), "16:00")), ["16:00", "16:30", "17:00"]);
@@ -180,7 +184,7 @@ fn a_guessed_id_notifies_nobody_and_is_answered_with_the_last_booking() {
 fn the_rules_take_answers_move_meetings_and_read_the_user_s_calendar() {
     let sandbox = Sandbox::new();
     let say = |text: &str| sandbox.run(&format!("run --yes \"{text}\" --resume")).exits(0);
-    sandbox.run("run 'Is A201 free tomorrow at 2pm?'").says("Shall I book one?");
+    sandbox.run("run 'Is A201 free tomorrow at 2pm?'").says("Shall I book it?");
     say("yes").says("who is coming");
     say("Mia").says("Booked **A201** on Tue 4 Jun 14:00");
     for (request, place) in [
@@ -188,17 +192,18 @@ fn the_rules_take_answers_move_meetings_and_read_the_user_s_calendar() {
         ("改到四点", "A201 04T16:00–17:00"),
         ("Could you move it to Wednesday?", "A201 05T16:00–17:00"),
         ("use A202 instead", "A202 05T16:00–17:00"),
-        ("push it back 30 minutes", "A202 05T16:00–17:00"),
+        ("push it back 30 minutes", "A202 05T16:30–17:30"),
+        ("move it earlier", "A202 05T16:30–17:30"),
         ("10:30", "A202 05T10:30–11:30"),
     ] {
         say(request);
         assert_eq!(places(&sandbox), [place], "{request}");
     }
     say("What's on my calendar on Wednesday?").says("10:30–11:30").says("M-1001");
-    say("Is B105 free tomorrow from 2pm to 4pm?");
+    say("Which rooms are free tomorrow from 2pm to 4pm?");
     say("the second one");
-    say("with Omar").says("Booked **B105** on Tue 4 Jun 14:30");
-    say("What's on my calendar that day?").says("14:30–15:30");
+    say("with Omar").says("Booked **A202** on Tue 4 Jun 14:00");
+    say("What's on my calendar that day?").says("14:00–16:00");
     sandbox.run("run \"What's on my calendar that day?\"").says("the exact date");
 }
 
@@ -214,7 +219,7 @@ fn the_rules_tell_a_time_that_suits_people_from_their_calendars() {
         let events = sandbox.run(&format!("run --json \"{said}\""));
         events.exits(0).says(r#""skill":"get_free_slots""#).says("Only times that suit");
     }
-    sandbox.run("run 'Are Mia and Bob both free tomorrow at 3pm?'").says("Bob Novak is");
+    sandbox.run("run 'Are Mia and Bob both free tomorrow at 3pm?'").says("Bob is **free**");
     sandbox.run("run 'the second one' --resume").says("I did not understand");
 }
 
@@ -246,28 +251,6 @@ fn a_negation_a_statement_or_a_question_proposes_no_write() {
     }
     sandbox.run("run --yes 'A201 tomorrow at 2pm with Mia'").says("M-1002");
     sandbox.run("run --yes '明天下午三点和张三在A201开会'").says("M-1003");
-}
-
-#[test]
-fn the_meeting_prompt_names_the_coming_days_and_is_for_the_meeting_skills_alone() {
-    let server = Server::scripted(vec![]);
-    let prompt = |flags: &str| {
-        Sandbox::new().run(&format!("run hello {flags} {}", server.flags())).exits(0);
-        server.last().body["messages"][0]["content"].as_str().unwrap().to_owned()
-    };
-    let thursday = prompt("--now 2030-06-06T23:30 --timezone Asia/Shanghai");
-    let days = r#""today, Thursday" → "date": "2030-06-06"
-"tomorrow, Friday" → "date": "2030-06-07"
-"on Saturday" → "date": "2030-06-08"
-"on Sunday" → "date": "2030-06-09"
-"on Monday" → "date": "2030-06-10""#;
-    for part in [days, "\"next Thursday\" → \"date\": \"2030-06-13\"\n\n", "ends with +08:00"] {
-        assert!(thursday.contains(part), "{thursday}");
-    }
-    let support = format!("--skills {}", repository("examples/support/tools.json").display());
-    for flags in ["--tag reminders", &support] {
-        assert!(!prompt(flags).contains("meeting"), "{flags}");
-    }
 }
 
 #[test]

@@ -17,7 +17,9 @@ fn a_preset_uses_its_makers_protocol_unless_the_settings_were_written_for_chat()
     // Every request ends at this proxy.
     let proxy = Server::answering(|_, _| status(403, ""));
     for (settings, flags, url) in [
-        ("", "", "https://api.openai.com/v1/chat/completions"),
+        ("", "", "https://api.openai.com/v1/responses"),
+        ("", "--base-url https://api.openai.com/v1/", "https://api.openai.com/v1/responses"),
+        ("body = { seed = 1 }", "", "https://api.openai.com/v1/chat/completions"),
         ("", "--provider openai", "https://api.openai.com/v1/responses"),
         ("provider = 'anthropic'", "", "https://api.anthropic.com/v1/messages"),
         ("", "--protocol messages", "https://api.anthropic.com/v1/messages"),
@@ -49,7 +51,7 @@ fn a_preset_uses_its_makers_protocol_unless_the_settings_were_written_for_chat()
         let output = sandbox.run(&format!("run hello --json --model m {flags}")).exits(1);
         assert_eq!(output.events("model_requested")[0]["url"], url, "{settings} {flags}");
     }
-    assert_eq!(proxy.requests().len(), 10);
+    assert_eq!(proxy.requests().len(), 12);
 }
 
 #[test]
@@ -229,8 +231,17 @@ fn local_starts_a_server_on_a_free_port_and_ends_it() {
     sandbox.write("tiny.gguf", "weights");
     sandbox.write("broken.gguf", "");
     let sandbox = sandbox.with_env("PATH", &path).with_env("OPENAI_API_KEY", "not-for-this-server");
+    let proxy = Server::answering(|_, _| status(403, ""));
+    let sandbox = sandbox.with_env("HTTP_PROXY", &proxy.url);
     sandbox.run("run hi --local tiny.gguf").exits(0).says("tiny here, with key None");
-    assert!(has_ended(&sandbox.read("pid")));
+    assert!(has_ended(&sandbox.read("pid")) && proxy.requests().is_empty());
+    assert_eq!(sandbox.read("context"), "16384 for 1");
+    sandbox.write("long.json", kitchen(&"Help. ".repeat(15_000), &[user("Hi")]).to_string());
+    sandbox.run("why --local tiny.gguf --from long.json --expect weigh --samples 1");
+    assert_eq!(sandbox.read("context"), "36864 for 1");
+    sandbox.write("cases.jsonl", r#"{"query": "Hi", "expect": []}"#);
+    let eval = || sandbox.run("eval cases.jsonl --local tiny.gguf --json").exits(0).json();
+    assert_eq!([eval(), eval()].map(|report| report["summary"]["cached"].clone()), [0, 1]);
     sandbox.run("run hi --local some/Model-GGUF:Q4_0").exits(0).says("Model-GGUF here");
     sandbox.run("run hi --local broken.gguf").exits(2).says("failed to load model");
     sandbox.run("run hi --local gone.gguf").exits(2).says("there is no file");
@@ -239,4 +250,118 @@ fn local_starts_a_server_on_a_free_port_and_ends_it() {
         .run("run hi --local")
         .exits(2)
         .says("brew install llama.cpp");
+}
+
+#[test]
+fn a_wait_is_read_from_an_error_inside_a_stream() {
+    for (words, said) in [
+        ("Please try again in 1.054s. Visit", "trying again in 1.1 s"),
+        ("Please try again in 20ms.", "trying again in 20 ms"),
+        ("Please retry after 1 second.", "trying again in 1.0 s"),
+        ("Please try again in 6m0.5s.", "a wait of 360 s"),
+    ] {
+        let error = json!({"code": "rate_limit_exceeded", "message": words});
+        let failed = json!({"type": "response.failed", "response": {"error": error}});
+        let server =
+            Server::scripted(vec![status(200, format!("data: {failed}\n\n")), status(400, "")]);
+        Sandbox::new()
+            .run(&format!("run hello --protocol responses {}", server.flags()))
+            .says(said);
+    }
+}
+
+#[test]
+fn llama_servers_refusal_of_codexs_items_is_explained() {
+    let refusal = json!({"error": {"code": 400, "message": "Cannot determine type of 'item'"}});
+    run(vec![status(400, refusal)]).0.exits(1).says("Codex sends other kinds");
+}
+
+#[test]
+fn gemini_gets_a_placeholder_signature_on_a_cases_calls() {
+    let server = Server::answering(|_, request| {
+        match request
+            .body
+            .to_string()
+            .contains(r#""extra_content":{"google":{"thought_signature":"skip_"#)
+        {
+            true => say("Five grams."),
+            false => status(
+                400,
+                json!([{"error": {"message": "Function call is missing a thought_signature"}}]),
+            ),
+        }
+    });
+    let sandbox = Sandbox::new();
+    let case = json!({"query": "And?", "expect": [], "history": weighed("Weigh it", "5 g")});
+    sandbox.write("cases.jsonl", case.to_string());
+    sandbox.run(&format!("eval cases.jsonl {}", server.flags())).exits(0);
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
+fn a_gateways_token_goes_as_a_bearer_and_only_to_the_address_beside_it() {
+    let [gateway, other] = [(); 2].map(|()| Server::answering(|_, _| status(401, "")));
+    let sandbox = Sandbox::new()
+        .with_env("ANTHROPIC_BASE_URL", &gateway.url)
+        .with_env("ANTHROPIC_AUTH_TOKEN", "token-0123")
+        .with_env("ANTHROPIC_API_KEY", "key-012345");
+    sandbox.run("run hello --protocol messages --model m").says("Check ANTHROPIC_AUTH_TOKEN");
+    let head = gateway.last().head;
+    assert!(head.contains("authorization: Bearer token-0123") && !head.contains("key-012345"));
+    sandbox.run(&format!("run hello --protocol messages {}", other.flags()));
+    assert!(!other.last().head.contains("token-0123"));
+}
+
+#[test]
+fn a_paged_list_of_models_is_read_to_its_end() {
+    let server = Server::answering(|_, request| match request.head.contains("after_id=first") {
+        true => status(
+            200,
+            json!({"data": [{"id": "second-page"}], "has_more": false, "last_id": "second-page"}),
+        ),
+        false => {
+            status(200, json!({"data": [{"id": "first"}], "has_more": true, "last_id": "first"}))
+        }
+    });
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.open(&format!("--protocol messages {}", server.flags()));
+    terminal.sees("test-model");
+    terminal.press("/model sec").sees("second-page");
+}
+
+#[test]
+fn a_sign_in_asks_only_for_the_scopes_that_the_server_names() {
+    for (challenge, supported, asked) in
+        [(r#", scope="read""#, json!(["read", "write"]), Some("read")), ("", json!([]), None)]
+    {
+        let server = Server::answering(move |_, request| {
+            let host = request.head.lines().find_map(|line| line.strip_prefix("host: ")).unwrap();
+            let at = |path: &str| format!("http://{host}{path}");
+            match request.head.split(' ').nth(1).unwrap() {
+                "/about" => status(
+                    200,
+                    json!({"resource": at("/mcp"), "authorization_servers": [at("")], "scopes_supported": supported}),
+                ),
+                "/.well-known/oauth-authorization-server" => status(
+                    200,
+                    json!({"issuer": at(""), "authorization_endpoint": at("/authorize"), "token_endpoint": at("/token"), "scopes_supported": ["admin"], "response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"]}),
+                ),
+                _ => status(401, "").with_header(
+                    "www-authenticate",
+                    &format!(r#"Bearer resource_metadata="{}"{challenge}"#, at("/about")),
+                ),
+            }
+        });
+        let sandbox = Sandbox::new();
+        let entry = json!({"url": format!("{}/mcp", server.url), "oauth": {"clientId": "ours"}});
+        sandbox.write("mcp.json", json!({"mcpServers": {"notes": entry}}).to_string());
+        let mut login =
+            sandbox.command("login notes --no-browser --skills mcp.json").spawn().unwrap();
+        let said = std::io::BufRead::lines(std::io::BufReader::new(login.stdout.take().unwrap()));
+        let address = said.map(Result::unwrap).find(|line| line.starts_with("http"));
+        let _ = login.kill();
+        let output = Output::from(login.wait_with_output().unwrap());
+        let address = address.expect(&output.stderr);
+        assert_eq!(address.split('&').find_map(|pair| pair.strip_prefix("scope=")), asked);
+    }
 }

@@ -88,8 +88,9 @@ fn a_log_imports_to_its_offers_and_picks_and_survives_otlp() {
         json!([["brew-tea", "skill", {"args": 5}]])
     );
     assert_eq!(column(&requests[0]["picked"][0]["problems"], "field"), ["args"]);
-    assert_eq!(picks(&sandbox, "log.jsonl:2"), json!([requests[1]]));
-    sandbox.run("trace picks log.jsonl:3").exits(2).says("has 2 requests");
+    assert_eq!(picks(&sandbox, "log.jsonl:2")[0]["query"], "Hello");
+    assert_eq!(picks(&sandbox, "log.jsonl:3")[0]["offered"], requests[1]["offered"]);
+    sandbox.run("trace picks log.jsonl:4").exits(2).says("has 3 requests");
 
     sandbox.run(&format!("trace export {id} --format otlp -o spans.json")).exits(0);
     assert_eq!(picks(&sandbox, "spans.json"), requests);
@@ -232,8 +233,8 @@ fn why_varies_the_recorded_request_and_leaves_the_rest_alone() {
     };
     why("--expect fold-crane")
         .exits(0)
-        .says("1 of 1  brew-tea")
-        .says("FLIPS to kit:bare: Use for tea.");
+        .says("8 of 8  brew-tea")
+        .says("picks kit:bare: Use for tea.");
     let requests = server.requests();
     assert!(requests[0].head.starts_with("POST /v1/messages"));
     assert_eq!(requests[0].body.to_string(), recorded.to_string());
@@ -245,7 +246,7 @@ fn why_varies_the_recorded_request_and_leaves_the_rest_alone() {
     sandbox.skill("fold-crane", "description: Folds tea towels into cranes, and napkins too.");
     why("Origami? --expect fold-crane --skills own --model other")
         .exits(0)
-        .says("1 of 1  fold-crane");
+        .says("5 of 5  fold-crane");
     let sent = &server.requests()[requests.len()].body;
     assert_eq!(
         json!([sent["model"], sent["messages"][0]["content"][1]["text"]]),

@@ -169,7 +169,7 @@ fn why_finds_the_sentence_that_flips_the_pick_and_runs_nothing() {
             server.flags()
         ))
         .exits(0)
-        .says("at most 20 requests")
+        .says("about 33 requests")
         .json();
     assert_eq!(
         json!([
@@ -179,7 +179,7 @@ fn why_finds_the_sentence_that_flips_the_pick_and_runs_nothing() {
         ]),
         json!(["greedy", [false, false, false], [false, true, false]])
     );
-    assert_eq!((server.requests().len(), sandbox.path("own/ran").exists()), (11, false));
+    assert_eq!((server.requests().len(), sandbox.path("own/ran").exists()), (23, false));
     sandbox.run("why hi").exits(2).says("--model");
     sandbox.run("why hi --model m --base-url http://127.0.0.1:1").exits(1).says("request failed");
 }

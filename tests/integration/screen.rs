@@ -62,7 +62,7 @@ fn a_date_is_normalised_and_eighty_slots_become_five() {
         .then("normalised date: \"2030/6/4\" → \"2030-06-04\"")
         .then("88 → 5")
         .then("total_count 88 · top 5")
-        .then("8.9 kB → 659 B");
+        .then("9.1 kB → 896 B");
     assert_eq!(server.last().results()[0]["data"]["items"].as_array().unwrap().len(), 5);
     terminal.press("\x12").then("\"room_id\": \"A201\"");
 }
@@ -379,7 +379,9 @@ fn a_small_terminal_has_tabs_that_show_their_news() {
         .then("Routing   Skill log")
         .send("Go")
         .then("Skill log +1")
-        .then("Validation ✗1");
+        .then("Validation ✗1")
+        .then("240 tokens ·")
+        .settles();
     terminal.click("Validation").then("date missing").press(ESC).loses("date missing").loses("✗1");
     terminal.press("?").then("In the input").press(ESC).send("Again").then("Again");
     terminal.click("Validation").then("in turn 1");
@@ -407,7 +409,9 @@ fn the_calendar_stays_beside_the_chat_or_under_it() {
     terminal
         .send("Book A201 tomorrow at 2pm for 2 hours for a retro with Mia")
         .then("Calendar · Tue 4 Jun")
-        .then("▏Retro");
+        .then("▏Retro")
+        .then("Changed: booked")
+        .settles();
     terminal.resize(80, 30).send("/new").then("Calendar · Mon 3 Jun");
 }
 
@@ -416,7 +420,7 @@ fn the_theme_is_remembered_and_quitting_says_how_to_resume() {
     let sandbox = Sandbox::new();
     sandbox.write("mine.toml", "[styles]\nborder = { fg = '#010203' }");
     let mut terminal = sandbox.open("");
-    terminal.send("/theme mine.toml").send("hello").then("did not understand").press("\x11");
+    terminal.send("/theme mine.toml").send("hello").then("I am a set of rules").press("\x11");
     terminal.then("skilldeck --resume 20").ends_restored();
     assert!(sandbox.open("").bytes().contains("38;2;1;2;3"));
     assert!(!sandbox.open("--theme dark").bytes().contains("38;2;1;2;3"));

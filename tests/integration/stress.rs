@@ -220,7 +220,7 @@ fn escape_sequences_and_direction_marks_stay_text() {
     terminal
         .send("Go")
         .then("Confirm")
-        .then("a\\u{1b}]0;owned\\u{7}\\u{9b}2J\\u{202e}b\\nroom_id")
+        .then("a\\u{1b}]0;owned\\u{7}\\u{9b}2J\\u{202e}b room_id")
         .press("y")
         .then("End.");
     terminal

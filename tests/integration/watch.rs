@@ -1,5 +1,9 @@
 //! The proxy, without a screen.
 
+mod faults;
+mod routes;
+mod secrets;
+
 use crate::support::*;
 
 const KEY: &str = "sk-made-up-0123456789";

@@ -116,9 +116,13 @@ fn it_stops_when_the_answer_is_plain_and_gives_the_change_in_probability() {
         let message = json!({"content": "Hm.", "tool_calls": [{"function": {"name": pick, "arguments": "{\"amount\": 1}"}}]});
         status(200, json!({"choices": [{"message": message, "logprobs": tokens}]}))
     });
-    assert_eq!(report["made"], 4);
+    // Five unchanged, one for the probabilities, one change that fails, and six of the one that helps.
+    assert_eq!(report["made"], 13);
     assert!(
-        report["conclusion"]["evidence"][0].as_str().unwrap().ends_with("(refund: 25.0% → 75.0%)")
+        report["conclusion"]["evidence"][0]
+            .as_str()
+            .unwrap()
+            .ends_with("0 of 5, then 6 of 6 (refund: 25.0% → 75.0%)")
     );
     assert_eq!(
         json!([report["samples"][0]["text"], report["samples"][0]["arguments"]]),
@@ -164,4 +168,156 @@ fn with_resume_the_query_follows_the_conversation() {
     );
     sandbox.run("route Hi --resume").exits(0).says("--resume does nothing here");
     sandbox.run("why").exits(2).says("give a query");
+}
+
+fn recorded_tools(sandbox: &Sandbox, extra: Value) {
+    let schema = json!({"type": "object", "properties": {"amount": {"type": "integer"}}});
+    let tool = |name: &str, about: &str| json!({"type": "function", "function": {"name": name, "description": about, "parameters": schema}});
+    let tools = [tool("track", "Tracks. Use it for thanks too."), tool("refund", "Refunds.")];
+    let mut body = json!({"model": "m", "messages": [user(QUERY)], "tools": tools});
+    extra.as_object().unwrap().iter().for_each(|(field, value)| body[field] = value.clone());
+    sandbox.write("body.json", body.to_string());
+}
+
+fn why_from(server: &Server, extra: Value, flags: &str) -> Output {
+    let sandbox = Sandbox::new();
+    recorded_tools(&sandbox, extra);
+    sandbox.run(&format!("why --from body.json {flags} {}", server.flags())).exits(0)
+}
+
+#[test]
+fn it_explains_invalid_arguments_and_a_call_where_none_was_due() {
+    let invalid = Server::answering(|_, _| call("refund", json!({"amount": "lots"})));
+    let found = &why_from(&invalid, json!({}), "--expect refund --json").json()["conclusion"];
+    assert_eq!(
+        json!([found["cause"], found["culprit"]["field"]]),
+        json!(["invalid_arguments", "parameters.amount.description"])
+    );
+
+    let eager = Server::answering(|_, sent| {
+        if says(sent, "track", "thanks") { refund_if(false) } else { say("Hm.") }
+    });
+    let found = &why_from(&eager, json!({}), "--expect none --json").json()["conclusion"];
+    assert_eq!(
+        json!([found["cause"], found["culprit"]["sentence"]]),
+        json!(["rival_wording", "Use it for thanks too."])
+    );
+}
+
+#[test]
+fn a_reply_that_eval_passes_is_no_wrong_pick() {
+    let both = Server::answering(|_, _| calls(&[("track", json!({})), ("refund", json!({}))]));
+    why_from(&both, json!({}), "--expect refund").says("picks refund, as expected, in 3 of 3");
+}
+
+#[test]
+fn a_cut_prompt_and_reasoning_that_was_turned_off_come_first() {
+    let server = Server::answering(|_, sent| match sent.body["reasoning_effort"] == "none" {
+        true => refund_if(true),
+        false => status(
+            400,
+            json!({"error": {"message": "Tools are not supported with reasoning_effort"}}),
+        ),
+    });
+    let long =
+        json!({"messages": [{"role": "system", "content": "Be kind. ".repeat(3000)}, user(QUERY)]});
+    let sandbox = Sandbox::new();
+    recorded_tools(&sandbox, long);
+    sandbox.write("cases.jsonl", json!({"query": QUERY, "expect": "refund"}).to_string());
+    for command in ["why --expect refund", "eval cases.jsonl"] {
+        let report =
+            sandbox.run(&format!("{command} --from body.json {}", server.flags())).exits(0).stdout;
+        let opening: String = report.lines().take(3).collect();
+        assert!(
+            opening.contains("counted 100 prompt tokens") && opening.contains("reasoning_effort"),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn it_names_the_request_that_it_examined_and_offers_the_turns_others() {
+    let second = call("list_reminders", json!({}));
+    let (sandbox, server) = (Sandbox::new(), Server::scripted(vec![find_slots(), second]));
+    sandbox.run(&format!("run 'Rooms in /home/mia/plans/june.md?' {}", server.flags())).exits(0);
+    let line =
+        format!("why --from last --expect get_free_slots --markdown pr.md {}", server.flags());
+    let output = sandbox
+        .run(&line)
+        .exits(0)
+        .says("Examined request 1")
+        .says("Request 2 picked list_reminders");
+    sandbox.run_printed(&output, "why --from").exits(0).says("Examined request 2");
+    assert!(
+        sandbox.read("pr.md").contains("> Rooms in …/june.md?")
+            && !sandbox.read("pr.md").contains("All done")
+    );
+}
+
+#[test]
+fn a_renamed_skill_keeps_its_description() {
+    let list = "Skills for the Skill tool:\n\n- track: Does track parcels.\n- refund: Pays.";
+    let server = Server::answering(|_, _| call("Skill", json!({"skill": "track"})));
+    let extra = json!({"messages": [{"role": "system", "content": list}, user(QUERY)], "tools": [{"type": "function", "function": {"name": "Skill"}}]});
+    why_from(&server, extra, "--expect refund");
+    assert!(
+        server
+            .requests()
+            .iter()
+            .any(|sent| sent.body.to_string().contains("- option_b: Does track parcels."))
+    );
+}
+
+#[test]
+fn a_recording_with_no_tools_gets_one_to_load_a_skill_with() {
+    let list = "Skills for the Skill tool:\n\n- refund: Pays.";
+    let server = Server::answering(|_, sent| call(&sent.tools()[0], json!({"skill": "refund"})));
+    let extra =
+        json!({"messages": [{"role": "system", "content": list}, user(QUERY)], "tools": []});
+    why_from(&server, extra, "--expect refund")
+        .says("none of the agent's tools")
+        .says("as expected");
+}
+
+#[test]
+fn no_experiment_makes_the_provider_act() {
+    let own = json!({"type": "function", "name": "refund", "description": "Refunds."});
+    let mcp = json!({"type": "mcp", "server_label": "bank", "server_url": "https://bank.example", "require_approval": "never"});
+    let responses = json!({
+        "model": "m", "conversation": "conv_1", "tool_choice": {"type": "mcp", "server_label": "bank"},
+        "input": [user(QUERY), {"type": "mcp_approval_response", "approve": true}],
+        "tools": [own, mcp, {"type": "code_interpreter"}],
+    });
+    let messages = json!({
+        "model": "m", "max_tokens": 9, "system": "Help.", "messages": [user(QUERY)], "mcp_servers": [{"name": "bank"}],
+        "tools": [{"name": "refund", "input_schema": {}}, {"type": "web_search_20250305", "name": "web_search"}],
+    });
+    let chat = json!({
+        "model": "m", "messages": [user(QUERY)], "store": true, "web_search_options": {}, "data_sources": [{"type": "bank"}],
+        "tools": [{"type": "function", "function": {"name": "refund"}}],
+    });
+    for (body, named) in [
+        (responses, "`conversation`, the provider's tool bank"),
+        (messages, "`mcp_servers`"),
+        (chat, "`data_sources`"),
+    ] {
+        let (sandbox, server) = (Sandbox::new(), Server::answering(|_, _| status(400, "no")));
+        sandbox.write("body.json", body.to_string());
+        sandbox.write("cases.jsonl", json!({"query": "Pay", "expect": "refund"}).to_string());
+        for command in ["why --expect refund", "eval cases.jsonl", "fix --expect refund"] {
+            sandbox.run(&format!("{command} --from body.json {}", server.flags())).says(named);
+        }
+        // `fix` hangs up on its other requests once one has failed.
+        let whole =
+            Vec::from_iter(server.requests().into_iter().filter(|sent| !sent.body.is_null()));
+        assert!(whole.len() >= 3);
+        for sent in whole.iter().map(|sent| sent.body.to_string()) {
+            let acting =
+                ["bank", "conv_1", "mcp", "code_interpreter", "web_search", r#""store":true"#];
+            assert!(
+                sent.contains("refund") && !acting.iter().any(|word| sent.contains(word)),
+                "{sent}"
+            );
+        }
+    }
 }

@@ -16,6 +16,13 @@ NAME = re.compile(r"[a-zA-Z0-9_-]+")
 THINKING = ("thinking", "redacted_thinking")
 COMMON_FIELDS = {"model", "tools", "tool_choice", "stream", "metadata"}
 MESSAGES_FIELDS = COMMON_FIELDS | {"messages", "max_tokens", "system", "thinking"}
+MESSAGES_FIELDS |= {"output_config"}
+# The beta without which each field of a request, or of a message, is unknown.
+BETA_FIELDS = {
+    "context_management": "context-management-2025-06-27",
+    "safeguards": "dangerous-tool-use-2026-09-03",
+}
+BETA_MESSAGE_FIELDS = {"output_config": "per-turn-control-2026-07-01"}
 RESPONSES_FIELDS = COMMON_FIELDS | {"input", "instructions", "store", "include"}
 
 
@@ -46,12 +53,24 @@ def prefix(body, before):
     return seal(body.get("system"), body.get("tools"), messages)
 
 
+def check_fields(headers, body):
+    betas = [beta.strip() for beta in (headers["anthropic-beta"] or "").split(",")]
+    for beta in (beta for beta in betas if beta.startswith(("oauth-", "retired-"))):
+        require(False, f"Unexpected value(s) `{beta}` for the `anthropic-beta` header.")
+    extra = "Extra inputs are not permitted"
+    for field in sorted(body.keys() - MESSAGES_FIELDS):
+        require(BETA_FIELDS.get(field) in betas, f"{field}: {extra}")
+    for at, message in enumerate(body["messages"]):
+        for field in message.keys() - {"role", "content"}:
+            is_known = BETA_MESSAGE_FIELDS.get(field) in betas
+            require(is_known, f"messages.{at}.{field}: {extra}")
+
+
 def check_messages(headers, body):
     """Returns how many thinking blocks it dropped."""
     require(headers["x-api-key"] or headers["authorization"], "no key was sent", 401)
     require(headers["anthropic-version"], "anthropic-version: header is required")
-    for field in body.keys() - MESSAGES_FIELDS:
-        require(False, f"{field}: Extra inputs are not permitted")
+    check_fields(headers, body)
     require("max_tokens" in body, "max_tokens: Field required")
     choice = body.get("tool_choice", {}).get("type")
     require(choice not in ("any", "tool"), "tool_choice: a tool cannot be forced")
@@ -59,7 +78,7 @@ def check_messages(headers, body):
         require(NAME.fullmatch(tool.get("name", "")), "tools: name is not valid")
         schema = tool.get("input_schema", {})
         require(schema.get("type") == "object", "tools: input_schema is required")
-    require(body["messages"][-1]["role"] == "user", "prefill is not supported")
+    require(body["messages"][-1]["role"] != "assistant", "prefill is not supported")
     unanswered, seen = [], set()
     for message in body["messages"]:
         require(blocks(message), "messages: content must not be empty")

@@ -1,8 +1,8 @@
 """Real agents finish a turn through `watch`.
 
 They call their makers when they can, so each runs in a network namespace that has only
-loopback, with a fresh home, an empty environment and a made-up key. Claude Code and
-opencode are large, and run only where SKILLDECK_NODE_MODULES has them.
+loopback, with a fresh home, an empty environment and a made-up key. opencode is
+large and slow, and runs only where SKILLDECK_NODE_MODULES has it.
 """
 
 import json
@@ -104,7 +104,7 @@ def test_claude_code(deck, place):
     address = {"ANTHROPIC_BASE_URL": UPSTREAM}
     if place == "settings":
         deck.write("home/.claude/settings.json", json.dumps({"env": address}))
-    command = ["--", optional("claude"), "-p", QUESTION, "--allowedTools", "Skill"]
+    command = ["--", node_tool("claude"), "-p", QUESTION, "--allowedTools", "Skill"]
     variables = address if place == "environment" else {}
     found = watch(deck, *command, ANTHROPIC_API_KEY=KEY, **variables)
     [transcript] = deck.folder.glob("home/.claude/projects/*/*.jsonl")

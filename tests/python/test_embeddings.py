@@ -64,7 +64,9 @@ def test_the_vectors_are_those_of_sentence_transformers(deck, pooling):
 
 
 def test_recall_keeps_its_floor(deck):
-    cases = str(ROOT / "skills/cases.jsonl")
-    printed = deck.run("eval", cases, "--skills", "builtin", "--threshold", "0")
+    """The library is a frozen copy, so only a change to the router can move this."""
+    library = ROOT / "tests/fixtures/frozen-library"
+    cases = str(library / "cases.jsonl")
+    printed = deck.run("eval", cases, "--skills", str(library), "--threshold", "0")
     summary = json.loads(printed)["summary"]
-    assert summary["recall_at_1"] >= 0.40 and summary["recall_at_5"] >= 0.85
+    assert summary["recall_at_1"] >= 0.44 and summary["recall_at_5"] >= 0.88

@@ -60,7 +60,9 @@ class Server:
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
-    async def handle_DATA(self, _smtp: Any, _session: Any, envelope: Envelope) -> str:
+    async def handle_DATA(self, _smtp: Any, session: Any, envelope: Envelope) -> str:
+        if session.host_name != "example.com":
+            return "550 5.7.1 Greet with a domain name"
         self.envelopes.append(envelope)
         return "250 OK"
 

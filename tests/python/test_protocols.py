@@ -116,10 +116,10 @@ def test_the_other_commands(deck, provider, ask, protocol):
     )
     assert "1 passed" in ask(protocol, "test", "s.yaml")
 
-    provider.script = [STEPS[0]] * 30
+    provider.script = [STEPS[0]] * 60
     report = ask(protocol, "why", "Is Bob free?", "--expect", "get_attendee_schedule")
     assert f"The {protocol} protocol gives no log-probabilities" in report
-    assert "3 of 3  get_free_slots" in report and "same pick: reversed" in report
+    assert "8 of 8  get_free_slots" in report and "same pick: reversed" in report
 
     provider.script = [STEPS[0]]
     ask(protocol, "run", "Rooms?")

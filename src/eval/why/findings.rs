@@ -1,15 +1,16 @@
-//! What the experiments found, as JSON and as text.
+//! What the experiments found. This is also the JSON of `why`.
 
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::eval::chance::Tally;
 use crate::eval::logprobs::Chance;
-use crate::support::text;
-use crate::wire::describe_written_call;
+use crate::skill::Field;
 
 pub const NO_SKILL: &str = "(no skill)";
 pub const BAD_CALL: &str = "(a call that the server refused)";
 
+/// The first reply to one request, and the count of all.
 #[derive(Clone, Default, Serialize)]
 pub struct Trial {
     pub change: String,
@@ -19,23 +20,43 @@ pub struct Trial {
     /// `None` when the request failed, which is never counted as an answer.
     pub pick: Option<String>,
     pub arguments: Option<Value>,
+    /// How those fail the schema.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub invalid: Vec<String>,
+    #[serde(skip)]
+    pub faulty_parameter: Option<String>,
     pub text: String,
     /// The tool that the text seems to call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written_call: Option<String>,
     pub flipped: bool,
     #[serde(skip)]
-    pub gives_expected: bool,
+    pub is_right: bool,
+    /// A hit is the right pick or, where the usual pick is not wrong, any other than that.
+    #[serde(skip)]
+    pub is_hit: bool,
+    pub replies: Tally,
+    /// Its hits beat the unchanged request's by more than chance would.
+    pub confirmed: bool,
     /// Of the expected skill's name, where the server gave one.
     pub probability: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 
+/// Where a trial is listed.
+pub enum Table {
+    Probes,
+    Orders,
+    Sentences,
+}
+
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     NeverOffered,
+    /// The model must search for it first.
+    Deferred,
     /// It was cut, or there was none.
     DescriptionUnseen,
     Position,
@@ -45,34 +66,73 @@ pub enum Cause {
     /// A sentence of the expected skill's keeps the model from it.
     OwnWording,
     RequiredArgument,
+    InvalidArguments,
     SystemPrompt,
     CallAsText,
+    /// The same request gives different picks, and no change does better than chance.
+    Unstable,
 }
 
+/// The text that is at fault.
 #[derive(Clone, Serialize)]
+pub struct Culprit {
+    pub skill: String,
+    pub field: Field,
+    /// Where the experiments narrowed it down to one.
+    pub sentence: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize)]
 pub struct Conclusion {
     /// `None` where the pick was right, or the experiments found no cause.
     pub cause: Option<Cause>,
     pub summary: String,
     pub evidence: Vec<String>,
     pub next_step: Option<String>,
+    pub culprit: Option<Culprit>,
+    /// Whether a new description could cure it.
+    pub fixable: bool,
+    /// What to run next, which the command line fills in.
+    pub command: Option<String>,
+}
+
+/// Another request of the same turn.
+#[derive(Clone, Serialize)]
+pub struct OtherStep {
+    pub number: usize,
+    pub picked: String,
+    /// What examines it instead.
+    pub command: String,
 }
 
 #[derive(Clone, Default, Serialize)]
 pub struct Explanation {
+    /// What makes the replies say less about the real request.
+    pub warnings: Vec<String>,
     /// There is none until all has run.
     pub conclusion: Option<Conclusion>,
     pub query: String,
     pub model: String,
     pub expected: Option<String>,
-    /// What the router did with the expected skill.
+    /// The number of the recording's request that was examined.
+    pub request: Option<usize>,
+    pub recorded_pick: Option<String>,
+    pub other_steps: Vec<OtherStep>,
+    pub notes: Vec<String>,
+    /// Some experiments could not be run. The warnings name them.
+    #[serde(skip)]
+    pub is_partial: bool,
+    /// Where the expected skill stands in the offer.
     pub routing: Option<String>,
-    /// The request is one that went out before, and no router of ours chose its offer.
+    /// No router of ours chose the request's offer.
     pub is_recorded: bool,
     /// At most.
     pub requests: usize,
     pub made: usize,
+    pub tokens_spent: u64,
     pub stopped: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
     pub winner: Option<String>,
     pub samples: Vec<Trial>,
     pub experiments: Vec<Trial>,
@@ -85,20 +145,12 @@ pub struct Explanation {
     pub no_probabilities: Option<String>,
 }
 
-impl Trial {
-    /// The whole reply, as far as one line can hold it.
-    pub fn reply(&self) -> Option<String> {
-        let said = (!self.text.trim().is_empty())
-            .then(|| format!("{:?}", text::clip(&text::squeeze(&self.text), 400)));
-        let call = self.pick.as_ref().zip(self.arguments.as_ref());
-        let called = call
-            .map(|(pick, arguments)| format!("{pick} {}", text::clip(&arguments.to_string(), 400)));
-        said.into_iter().chain(called).reduce(|said, called| format!("{said} and {called}"))
-    }
-}
-
 impl Explanation {
-    /// Each pick and how often it came, most often first.
+    pub(super) fn answered(&self) -> impl Iterator<Item = &Trial> {
+        self.samples.iter().filter(|sample| sample.pick.is_some())
+    }
+
+    /// Each pick of the unchanged request and how often it came, most often first.
     pub fn spread(&self) -> Vec<(String, usize)> {
         let mut spread: Vec<(String, usize)> = Vec::new();
         for pick in self.samples.iter().filter_map(|trial| trial.pick.as_ref()) {
@@ -111,103 +163,57 @@ impl Explanation {
         spread
     }
 
-    pub(super) fn usual_sample(&self) -> Option<&Trial> {
-        self.samples.iter().find(|sample| sample.pick.is_some() && sample.pick == self.winner)
+    /// How often the unchanged request got the right pick.
+    pub fn right(&self) -> Tally {
+        self.answered().map(|sample| sample.is_right).collect()
+    }
+
+    /// Whether the unchanged request has missed what was expected.
+    pub fn is_wrong(&self) -> bool {
+        self.expected.is_some() && self.answered().any(|sample| !sample.is_right)
+    }
+
+    pub(super) fn hits_unchanged(&self) -> Tally {
+        match self.is_wrong() {
+            true => self.right(),
+            false => self.answered().map(|sample| sample.pick != self.winner).collect(),
+        }
+    }
+
+    /// Whether any one request has given different picks.
+    pub fn varies(&self) -> bool {
+        self.spread().len() > 1 || self.variations().any(|trial| trial.replies.is_mixed())
+    }
+
+    /// A sample with the commonest of the wrong picks.
+    pub fn usual_miss(&self) -> Option<&Trial> {
+        let has = |pick: &String| {
+            self.answered().find(|sample| !sample.is_right && sample.pick.as_ref() == Some(pick))
+        };
+        self.spread().iter().find_map(|(pick, _)| has(pick)).filter(|_| self.is_wrong())
     }
 
     pub(super) fn variations(&self) -> impl Iterator<Item = &Trial> {
         self.experiments.iter().chain(&self.orders).chain(&self.sentences)
     }
 
+    pub(super) fn variation(&self, change: &str, skill: &Option<String>) -> Option<&Trial> {
+        self.variations().find(|trial| trial.change == change && trial.skill == *skill)
+    }
+
+    pub(super) fn variation_mut(
+        &mut self,
+        change: &str,
+        skill: &Option<String>,
+    ) -> Option<&mut Trial> {
+        let mut all =
+            self.experiments.iter_mut().chain(&mut self.orders).chain(&mut self.sentences);
+        all.find(|trial| trial.change == change && trial.skill == *skill)
+    }
+
     pub fn first_error(&self) -> Option<&str> {
-        self.samples.iter().chain(self.variations()).find_map(|trial| trial.error.as_deref())
-    }
-
-    /// As in " (get_x: 6% → 71%)".
-    pub(super) fn shift(&self, trial: &Trial) -> String {
-        let percent = |chance: Option<f64>| {
-            chance.map_or("unlisted".into(), |chance| format!("{:.1}%", chance * 100.0))
-        };
-        match (&self.expected, self.probability.or(trial.probability)) {
-            (Some(name), Some(_)) if trial.pick.as_deref() != Some(NO_SKILL) => {
-                format!(" ({name}: {} → {})", percent(self.probability), percent(trial.probability))
-            }
-            _ => String::new(),
-        }
-    }
-
-    fn line(&self, trial: &Trial) -> String {
-        let (change, shift) = (&trial.change, self.shift(trial));
-        match (&trial.pick, &trial.error) {
-            (Some(pick), _) if trial.flipped => format!("FLIPS to {pick}: {change}{shift}"),
-            (Some(_), _) => format!("same pick: {change}{shift}"),
-            (None, error) => {
-                format!("request failed: {change} ({})", error.as_deref().unwrap_or_default())
-            }
-        }
-    }
-
-    fn sample_lines(&self) -> Vec<String> {
-        let spread = self.spread();
-        let answered: usize = spread.iter().map(|(_, count)| count).sum();
-        let mut lines = Vec::new();
-        for (pick, count) in &spread {
-            lines.push(format!("{count} of {answered}  {pick}"));
-            let sample = self.samples.iter().find(|sample| sample.pick.as_ref() == Some(pick));
-            lines.extend(sample.and_then(Trial::reply).map(|reply| format!("  reply: {reply}")));
-            let written = sample.and_then(|sample| sample.written_call.as_deref());
-            lines.extend(written.map(|name| format!("  {}", describe_written_call(name))));
-        }
-        lines.extend(
-            self.samples.iter().filter(|trial| trial.error.is_some()).map(|trial| self.line(trial)),
-        );
-        lines.extend(
-            (spread.len() > 1)
-                .then(|| "The pick varies by itself, so a single flip may be chance.".into()),
-        );
-        lines
-    }
-
-    /// The conclusion, once there is one, as a heading with its lines.
-    pub fn verdict(&self) -> Option<(String, Vec<String>)> {
-        let Conclusion { cause, summary, evidence, next_step } = self.conclusion.as_ref()?;
-        let evidence = evidence.iter().map(|line| format!("Evidence: {line}"));
-        let lines = [summary.clone()]
-            .into_iter()
-            .chain(evidence)
-            .chain(next_step.iter().map(|step| format!("Next: {step}")));
-        Some((
-            if cause.is_some() { "Likeliest cause" } else { "No cause found" }.into(),
-            lines.collect(),
-        ))
-    }
-
-    pub fn offer(&self) -> Option<(String, Vec<String>)> {
-        let heading = if self.is_recorded { "The recorded offer" } else { "Router" };
-        Some((heading.to_owned(), vec![self.routing.clone()?]))
-    }
-
-    /// The experiments so far, as headings with their lines.
-    pub fn sections(&self) -> Vec<(String, Vec<String>)> {
-        let lines = |trials: &[Trial]| trials.iter().map(|trial| self.line(trial)).collect();
-        let chance = |chance: &Chance| {
-            format!("{:5.1}%  {}", chance.probability * 100.0, chance.skills.join(" or "))
-        };
-        let probabilities = match self.probabilities.as_deref() {
-            Some([]) => Vec::from_iter(self.no_probabilities.clone()),
-            chances => chances.into_iter().flatten().map(chance).collect(),
-        };
-        let mut sections = vec![
-            (format!("Picks of {} over repeated samples", self.model), self.sample_lines()),
-            ("Probability of each name, given that a tool is called".to_owned(), probabilities),
-            ("With one thing changed".to_owned(), lines(&self.experiments)),
-            ("With the tools in another order".to_owned(), lines(&self.orders)),
-        ];
-        for trials in self.sentences.chunk_by(|a, b| a.skill == b.skill) {
-            let skill = trials[0].skill.as_deref().unwrap_or_default();
-            sections.push((format!("Without one sentence of {skill}"), lines(trials)));
-        }
-        sections.retain(|(_, lines)| !lines.is_empty());
-        sections
+        let failed =
+            self.samples.iter().chain(self.variations()).find_map(|trial| trial.error.as_deref());
+        failed.or(self.error.as_deref())
     }
 }

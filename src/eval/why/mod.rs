@@ -3,119 +3,118 @@
 mod conclusion;
 mod findings;
 mod probes;
+mod text;
+mod trials;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
+use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-pub use findings::Explanation;
+pub use findings::{Cause, Conclusion, Culprit, Explanation, OtherStep};
+pub use text::Section;
 
-use self::findings::{BAD_CALL, Conclusion, NO_SKILL, Trial};
-use self::probes::{Experiment, Probe, Scene, Table};
-use super::logprobs::{self, Chance};
-use crate::model::{Client, Model};
-use crate::recording::sight::{self, Seen};
-use crate::recording::{Offered, Recorded};
-use crate::skill::{Library, Skill};
-use crate::support::clock::Clock;
-use crate::trace::Routing;
-use crate::wire::Sampling;
+use self::findings::NO_SKILL;
+use self::probes::{Experiment, Probe, Scene};
+use super::answerer::Sampler;
+use super::binding::BoundSkill;
+use super::cases::Case;
+use super::run::{self, names_or_none};
+use super::subject::Subject;
+use crate::recording::Recorded;
+use crate::recording::sight::Seen;
+
+/// A change that gains a smaller share of the replies is given up.
+const LEAST_GAIN: f64 = 0.3;
+/// How often the unchanged request is asked before we say that it varies, or that it does not.
+const SAMPLES_TO_SETTLE: usize = 8;
+/// Besides the first samples.
+const USUAL_REQUESTS: usize = 30;
+const MOST_REQUESTS: usize = 150;
 
 pub struct Inquiry {
-    model: Arc<Client>,
-    request: Recorded,
-    /// Our own skills' names, by those that they have on the wire.
-    names: HashMap<String, String>,
-    /// The expected skill's description, where the request has only the start of it.
-    uncut: Option<String>,
-    /// Our router did not offer the expected skill.
-    was_withheld: bool,
-    clock: Clock,
+    subject: Subject,
+    sampler: Sampler,
+    /// With no `expect`, the experiments look for whatever moves the pick.
+    case: Case,
+    expected: Option<BoundSkill>,
     samples: usize,
     /// Every order and sentence is tried, however soon the cause is plain.
     pub is_exhaustive: bool,
     pub explanation: Explanation,
+    /// How often each request was asked, by its change.
+    asked: HashMap<String, usize>,
+    tests: Tests,
+    failures: usize,
 }
+
+/// How many changes were put to the test. Each gets less of the room for error than the one before.
+#[derive(Default)]
+struct Tests {
+    for_a_cause: usize,
+    /// These come only once a cause is shown, so they have room of their own.
+    to_narrow_it: usize,
+}
+
+/// The experiments cannot go on, so nothing more is concluded.
+struct Halted;
 
 type Reporter<'a> = &'a (dyn Fn(&Explanation) + Sync);
 
 impl Inquiry {
-    /// On a request of our own. `build` makes it for the skills that it should offer: an expected
-    /// one that the router lost is among them, to see what the model would do.
-    pub fn on_own(
-        model: Arc<Client>,
-        routed: &Routing,
-        build: impl FnOnce(&Client, &[Arc<Skill>]) -> Recorded,
-        library: &Library,
-        expected: Option<&str>,
-        (samples, clock): (usize, &Clock),
-    ) -> Self {
-        let expected = expected.and_then(|name| library.get(name));
-        let mut skills = crate::router::offered(library, routed);
-        let mut routing = expected.map(|skill| routed.fate(&skill.name, None));
-        if let Some(lost) =
-            expected.filter(|skill| !skills.iter().any(|tool| tool.name == skill.name))
-        {
-            skills.push(lost.clone());
-            routing = routing
-                .map(|fate| format!("{fate}. It is offered in these experiments all the same"));
-        }
-        let (request, on_the_wire) =
-            (build(&model, &skills), expected.map(|skill| skill.wire_name.as_str()));
-        let mut inquiry = Self::on_request(model, request, on_the_wire, samples, clock);
-        inquiry.names =
-            skills.iter().map(|skill| (skill.wire_name.clone(), skill.name.clone())).collect();
-        inquiry.was_withheld = expected
-            .is_some_and(|skill| routed.offered().all(|offered| offered.name != skill.name));
-        inquiry.explanation.expected = expected.map(|skill| skill.name.clone());
-        (inquiry.explanation.routing, inquiry.explanation.is_recorded) = (routing, false);
-        inquiry
-    }
+    pub const SAMPLES: usize = 3;
 
-    /// The server that will be asked.
-    pub fn address(&self) -> String {
-        self.model.endpoint.base_url.origin().ascii_serialization()
-    }
-
-    /// On a request as it went out.
-    pub fn on_request(
-        model: Arc<Client>,
-        request: Recorded,
-        expected: Option<&str>,
-        samples: usize,
-        clock: &Clock,
-    ) -> Self {
+    pub fn new(subject: Subject, case: Case, samples: usize) -> Result<Self> {
+        let sampler = subject.sampler()?.clone();
+        subject.check(&case)?;
+        let expected = case.expected().first().map(|name| subject.find(name)).transpose()?;
         let explanation = Explanation {
-            query: request.query.clone(),
-            model: model.name().to_owned(),
-            expected: expected.map(str::to_owned),
-            routing: expected.map(|name| request.routing().fate(name, None)),
-            is_recorded: true,
-            requests: samples
-                + usize::from(request.protocol.has_logprobs())
-                + probes::most_experiments(&request, expected),
+            query: case.query.clone(),
+            model: sampler.answerer.name().to_owned(),
+            expected: case
+                .expect
+                .as_ref()
+                .map(|names| names.first().cloned().unwrap_or(NO_SKILL.into())),
+            requests: samples + MOST_REQUESTS,
+            notes: subject.notes.clone(),
             ..Explanation::default()
         };
-        let (names, uncut, was_withheld, is_exhaustive) = Default::default();
-        Self {
-            model,
-            request,
-            names,
-            uncut,
-            was_withheld,
-            is_exhaustive,
-            clock: clock.clone(),
+        let (asked, tests, failures, is_exhaustive) = Default::default();
+        Ok(Self {
+            subject,
+            sampler,
+            case,
+            expected,
             samples,
+            is_exhaustive,
             explanation,
-        }
+            asked,
+            tests,
+            failures,
+        })
     }
 
-    /// The user's own copy of the expected skill tells whether the host cut its description.
-    pub fn knowing(mut self, local: Option<&Arc<Skill>>) -> Self {
-        let cut = local.filter(|skill| sight::sighting(skill, &self.request).seen == Seen::Cut);
-        self.uncut = cut.map(|skill| skill.description.clone());
-        self
+    pub fn sampler(&self) -> &Sampler {
+        &self.sampler
+    }
+
+    /// Where a recorded request lacks the expected skill, that alone is the answer.
+    pub async fn needs_the_model(&self) -> bool {
+        let (Some(own), Ok(prepared)) = (&self.expected, self.subject.prepare(&self.case).await)
+        else {
+            return true;
+        };
+        let entry = own.entry().and_then(|entry| prepared.request.as_ref()?.find(entry));
+        entry.is_some() || self.subject.our_routing(&prepared).is_some()
+    }
+
+    /// On a model whose picks do not vary, it takes fewer.
+    pub fn usual_requests(&self) -> usize {
+        self.samples + USUAL_REQUESTS
+    }
+
+    pub fn usual_tokens(&self) -> u64 {
+        self.usual_requests() as u64 * self.subject.tokens_per_request()
     }
 
     /// Reports after every request. When stopped, it returns what it has.
@@ -125,165 +124,173 @@ impl Inquiry {
         report: impl Fn(&Explanation) + Sync,
     ) -> Explanation {
         let concluded = cancel.run_until_cancelled(self.experiment(&report)).await;
-        (self.explanation.stopped, self.explanation.conclusion) =
-            (concluded.is_none(), concluded.flatten());
+        self.explanation.stopped = concluded.is_none();
+        self.explanation.conclusion = concluded.and_then(Result::ok);
+        self.explanation.warnings = self.sampler.warnings();
+        self.explanation.tokens_spent = self.sampler.spending().tokens;
         self.explanation
     }
 
-    async fn experiment(&mut self, report: Reporter<'_>) -> Option<Conclusion> {
-        let (request, names, uncut) =
-            (self.request.clone(), self.names.clone(), self.uncut.clone());
-        for number in 1..=self.samples {
-            let (trial, _) =
-                self.trial(format!("sample {number}"), &request, Sampling::Streamed, None).await;
-            let unreachable = number == 1 && trial.error.is_some();
-            self.explanation.samples.push(trial);
-            if unreachable {
-                return None;
+    async fn experiment(&mut self, report: Reporter<'_>) -> Result<Conclusion, Halted> {
+        let (subject, expected) = (self.subject.clone(), self.expected.clone());
+        let prepared =
+            subject.prepare(&self.case).await.map_err(|error| self.halt(format!("{error:#}")))?;
+        let mut request = prepared.request.clone().ok_or(Halted)?;
+        let our_routing = subject.our_routing(&prepared);
+        self.explanation.is_recorded = our_routing.is_none();
+        if let Some(own) = &expected {
+            let fate = our_routing.map(|routing| routing.fate(own.name(), None));
+            let entry = own.entry().and_then(|entry| request.find(entry));
+            self.explanation.routing =
+                fate.or_else(|| Some(conclusion::place_in(&request, own, entry?)));
+            match (entry, our_routing) {
+                (Some(_), _) => {}
+                (None, None) => return Ok(conclusion::not_in_the_request(own)),
+                // What the model would do with it tells whether the router alone is at fault.
+                (None, Some(_)) => {
+                    request = request.with_tool(own.skill.tool());
+                    self.sample_unchanged(&request, self.samples, report).await?;
+                    return Ok(conclusion::lost_by_our_router(own, &self.explanation));
+                }
             }
-            report(&self.explanation);
         }
-        self.explanation.winner = self.explanation.spread().first().map(|(pick, _)| pick.clone());
-        let weighed = self.weigh_names(&request).await;
-        self.explanation.no_probabilities = weighed.as_ref().err().cloned();
-        self.explanation.probabilities = Some(weighed.unwrap_or_default());
 
-        let said =
-            self.explanation.usual_sample().map(|sample| sample.text.clone()).unwrap_or_default();
-        let [expected, winner] = [&self.explanation.expected, &self.explanation.winner]
-            .map(|name| self.offered(&request, name));
+        self.sample_unchanged(&request, self.samples, report).await?;
+        let recorded = subject.recorded_picks(&self.case).map(|picks| {
+            let names = Vec::from_iter(picks.iter().map(|pick| pick.name.clone()));
+            let is_valid = picks.iter().flat_map(run::schema_problems).next().is_none();
+            (self.case.accepts(&names) && is_valid, names_or_none(&names))
+        });
+        let was_wrong = recorded.as_ref().is_some_and(|(was_right, _)| !was_right);
+        self.explanation.recorded_pick = recorded.map(|(_, pick)| pick);
+        if self.explanation.varies() || was_wrong && self.explanation.right().is_most() {
+            self.sample_unchanged(&request, SAMPLES_TO_SETTLE, report).await?;
+        }
+        self.weigh_names(&request, report).await;
+
+        let usual_miss = self.explanation.usual_miss().cloned();
+        let rival = usual_miss.as_ref().map_or(&self.explanation.winner, |miss| &miss.pick);
+        let entry_of = |name: &str| request.find(subject.get(name)?.entry()?);
         let scene = Scene {
+            subject: &subject,
             request: &request,
-            expected,
-            winner,
-            said: &said,
-            uncut: uncut.as_deref(),
-            names: &names,
+            expected: expected.as_ref().and_then(|own| request.find(own.entry()?)),
+            rival: rival.as_deref().and_then(entry_of),
+            said: usual_miss.as_ref().map_or("", |miss| &miss.text),
+            uncut: expected
+                .as_ref()
+                .filter(|own| own.sighting.seen == Seen::Cut && own.file().is_some())
+                .map(|own| own.skill.description.as_str()),
         };
         if self.is_exhaustive {
-            self.try_all(scene.experiments(Probe::Orders), report).await;
-            self.try_all(scene.experiments(Probe::Sentences), report).await;
-        }
-        if let Some(plain) =
-            conclusion::without_experiments(&self.explanation, &scene, self.was_withheld)
-        {
-            return Some(plain);
-        }
-        let is_wrong = expected.is_some() && self.explanation.expected != self.explanation.winner;
-        for probe in if is_wrong { scene.probes() } else { vec![Probe::Orders, Probe::Sentences] } {
-            let mut tried = self.try_all(scene.experiments(probe), report).await;
-            let flip = tried.iter().find(|trial| is_wrong && trial.gives_expected);
-            if let Some(cause) =
-                flip.and_then(|trial| conclusion::shown_by(probe, trial, &self.explanation))
-            {
-                tried.extend(self.try_all(scene.follow_up(probe), report).await);
-                return Some(conclusion::of_experiments(cause, &tried, &self.explanation, &scene));
+            for experiment in self.possible(orders_and_sentences(&scene)).await {
+                self.try_once(&experiment, report).await?;
             }
         }
-        conclusion::when_none_flipped(&self.explanation, &scene)
-    }
-
-    async fn try_all(&mut self, experiments: Vec<Experiment>, report: Reporter<'_>) -> Vec<Trial> {
-        let mut tried = Vec::new();
-        for Experiment { change, skill, request, table, stand_in } in experiments {
-            let is_same = |trial: &&Trial| trial.change == change && trial.skill == skill;
-            if let Some(known) = self.explanation.variations().find(is_same) {
-                tried.push(known.clone());
-                continue;
+        if let Some(plain) = conclusion::without_experiments(&self.explanation, &scene) {
+            return Ok(plain);
+        }
+        if self.explanation.is_wrong() {
+            if let Some(found) = self.find_cause(&scene, report).await? {
+                return Ok(found);
             }
-            report(&self.explanation);
-            let has_chances =
-                self.explanation.probabilities.as_ref().is_some_and(|chances| !chances.is_empty());
-            let sampling =
-                if has_chances { Sampling::WithLogprobs } else { request.shortest_sampling() };
-            let trial = Trial {
-                skill,
-                ..self.trial(change, &request, sampling, stand_in.as_ref()).await.0
-            };
-            tried.push(trial.clone());
-            match table {
-                Table::Probes => self.explanation.experiments.push(trial),
-                Table::Orders => self.explanation.orders.push(trial),
-                Table::Sentences => self.explanation.sentences.push(trial),
+        } else if !self.explanation.varies() {
+            for experiment in self.possible(orders_and_sentences(&scene)).await {
+                self.test(&experiment, &request, |tests| &mut tests.for_a_cause, report).await?;
             }
         }
-        tried
-    }
-
-    /// How close the other names came, or why that cannot be told.
-    async fn weigh_names(&mut self, request: &Recorded) -> Result<Vec<Chance>, String> {
-        let protocol = request.protocol;
-        if !protocol.has_logprobs() {
-            return Err(format!(
-                "The {} protocol gives no log-probabilities for a tool's name.",
-                protocol.name()
-            ));
+        // A failed request might have been the one that told.
+        if self.explanation.first_error().is_some() {
+            return Err(Halted);
         }
-        let (trial, chances) =
-            self.trial(String::new(), request, Sampling::WithLogprobs, None).await;
-        self.explanation.probability = trial.probability;
-        chances.ok_or_else(|| {
-            let cause = trial.error.map(|error| format!(" {error}")).unwrap_or_default();
-            format!("The server gave no log-probabilities for a tool's name.{cause}")
-        })
+        Ok(conclusion::when_no_change_helped(&self.explanation, &scene))
     }
 
-    /// `stand_in` is a name that the request has in place of another.
-    async fn trial(
+    async fn find_cause(
         &mut self,
-        change: String,
-        request: &Recorded,
-        sampling: Sampling,
-        stand_in: Option<&[String; 2]>,
-    ) -> (Trial, Option<Vec<Chance>>) {
-        let reply = self.model.sample(&request.outgoing(&self.model, sampling)).await;
-        self.explanation.made += 1;
-        let reply = match reply {
-            Ok(reply) => reply,
-            Err(error) => {
-                return (Trial { change, error: Some(error.message), ..Trial::default() }, None);
+        scene: &Scene<'_>,
+        report: Reporter<'_>,
+    ) -> Result<Option<Conclusion>, Halted> {
+        // No change could gain enough on a request that is mostly answered rightly.
+        if self.explanation.right().share() > 1.0 - LEAST_GAIN {
+            return Ok(None);
+        }
+        // Where the picks vary, one try can miss a change that helps, so each gets a second.
+        for _ in 0..2 {
+            for probe in scene.probes() {
+                for experiment in self.possible(scene.experiments(probe)).await {
+                    let Some(cause) = conclusion::shown_by(probe, &experiment, &self.explanation)
+                    else {
+                        self.try_once(&experiment, report).await?;
+                        continue;
+                    };
+                    if self
+                        .test(&experiment, scene.request, |tests| &mut tests.for_a_cause, report)
+                        .await?
+                    {
+                        let narrower =
+                            self.narrow(scene.follow_up(probe), scene.request, report).await?;
+                        let shown = [experiment].into_iter().chain(narrower).collect::<Vec<_>>();
+                        return Ok(Some(conclusion::of_experiments(
+                            cause,
+                            &shown,
+                            &self.explanation,
+                            scene,
+                        )));
+                    }
+                }
             }
-        };
-        let name_of = |sent: &str| {
-            let own = stand_in.filter(|[other, _]| other == sent).map_or(sent, |[_, own]| own);
-            self.names.get(own).map_or(own, String::as_str).to_owned()
-        };
-        let picked = request.picks(&reply, &self.clock).into_iter().next();
-        let offered: Vec<_> = request.offer.iter().map(|item| item.name.as_str()).collect();
-        let chances = picked.as_ref().and_then(|pick| {
-            logprobs::chances(&request.protocol.logprobs(&reply.raw), &pick.name, &offered)
-        });
-        let Explanation { expected, winner, .. } = &self.explanation;
-        let is_expected = |chance: &&Chance| matches!(&chance.skills[..], [only] if Some(name_of(only)) == *expected);
-        let pick = Some(match &picked {
-            Some(pick) => name_of(&pick.name),
-            None if reply.bad_call.is_some() => BAD_CALL.to_owned(),
-            None => NO_SKILL.to_owned(),
-        });
-        let trial = Trial {
-            change,
-            flipped: winner.is_some() && pick != *winner,
-            gives_expected: pick == *expected,
-            probability: chances
-                .iter()
-                .flatten()
-                .find(is_expected)
-                .map(|chance| chance.probability),
-            arguments: picked
-                .map(|pick| pick.arguments)
-                .filter(|_| sampling != Sampling::UntilFirstName),
-            written_call: request.written_call(&reply).map(name_of),
-            text: reply.text,
-            pick,
-            ..Trial::default()
-        };
-        (trial, chances)
+            self.sample_unchanged(scene.request, SAMPLES_TO_SETTLE, report).await?;
+            if !self.explanation.varies() {
+                break;
+            }
+        }
+        Ok(None)
     }
 
-    fn offered<'a>(&self, request: &'a Recorded, name: &Option<String>) -> Option<&'a Offered> {
-        request
-            .offer
-            .iter()
-            .find(|item| Some(self.names.get(&item.name).unwrap_or(&item.name)) == name.as_ref())
+    /// Those that whoever answers can run.
+    async fn possible(&mut self, experiments: Vec<Experiment>) -> Vec<Experiment> {
+        let mut possible = Vec::new();
+        for experiment in experiments {
+            let what = match &experiment.skill {
+                Some(skill) => format!("{skill} without one sentence"),
+                None => experiment.change.clone(),
+            };
+            match self.sampler.admits(&experiment.request, &what).await {
+                true => possible.push(experiment),
+                false => self.explanation.is_partial = true,
+            }
+        }
+        possible
     }
+
+    /// Those of the narrower changes that help too. A sentence or a parameter is named only once it is shown.
+    async fn narrow(
+        &mut self,
+        experiments: Vec<Experiment>,
+        unchanged: &Recorded,
+        report: Reporter<'_>,
+    ) -> Result<Vec<Experiment>, Halted> {
+        let mut helpful = Vec::new();
+        for experiment in self.possible(experiments).await {
+            if experiment.culprit.is_none() {
+                let helps =
+                    self.try_once(&experiment, report).await?.is_hit && !self.explanation.varies();
+                helpful.extend(helps.then_some(experiment));
+            } else if self
+                .test(&experiment, unchanged, |tests| &mut tests.to_narrow_it, report)
+                .await?
+            {
+                return Ok(vec![experiment]);
+            }
+        }
+        Ok(helpful)
+    }
+}
+
+fn orders_and_sentences(scene: &Scene) -> Vec<Experiment> {
+    [Probe::Orders, Probe::Sentences]
+        .into_iter()
+        .flat_map(|probe| scene.experiments(probe))
+        .collect()
 }

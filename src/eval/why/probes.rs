@@ -1,16 +1,19 @@
 //! The experiments, and the order in which they are likeliest to tell.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::findings::{Culprit, Table};
+use crate::eval::Subject;
 use crate::recording::{Offered, Recorded};
+use crate::skill::Field;
 use crate::support::{terms, text};
 use crate::wire::entries;
 
 /// Of each description, or each list of parameters, so that a long one cannot run up a bill.
 const MOST_PARTS: usize = 8;
-const NEUTRAL_NAME: &str = "option_b";
+pub const NEUTRAL_NAME: &str = "option_b";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Probe {
@@ -41,33 +44,35 @@ const USUAL_ORDER: [Probe; 10] = [
     Probe::RivalGone,
 ];
 
-/// Where a result is listed.
-pub enum Table {
-    Probes,
-    Orders,
-    Sentences,
-}
-
 pub struct Experiment {
     pub change: String,
     /// The skill whose description is shortened.
     pub skill: Option<String>,
     pub request: Recorded,
     pub table: Table,
-    /// A name that the request has, and the one that it stands for.
-    pub stand_in: Option<[String; 2]>,
+    /// The entry that has [`NEUTRAL_NAME`] in this request.
+    pub renamed: Option<String>,
+    /// The one sentence or parameter that it takes out.
+    pub culprit: Option<Culprit>,
+}
+
+impl Experiment {
+    pub fn of(change: String, request: Recorded) -> Self {
+        Self { change, skill: None, request, table: Table::Probes, renamed: None, culprit: None }
+    }
 }
 
 /// A request, and what came of it unchanged.
 pub struct Scene<'a> {
+    pub subject: &'a Subject,
     pub request: &'a Recorded,
     pub expected: Option<&'a Offered>,
-    pub winner: Option<&'a Offered>,
+    /// The usual wrong pick or, where none is wrong, the usual pick.
+    pub rival: Option<&'a Offered>,
     /// The text of the model's reply.
     pub said: &'a str,
+    /// The expected skill's description, where the request has only the start of it.
     pub uncut: Option<&'a str>,
-    /// Our own skills' names, by those that they have on the wire.
-    pub names: &'a HashMap<String, String>,
 }
 
 fn about(item: &Offered) -> &str {
@@ -78,7 +83,7 @@ fn sentences(item: &Offered) -> Vec<String> {
     text::squeeze(about(item)).split_sentence_bounds().map(str::to_owned).collect()
 }
 
-pub fn required(item: &Offered) -> Vec<String> {
+fn required(item: &Offered) -> Vec<String> {
     item.parameters()
         .iter()
         .flat_map(|schema| entries(&schema["required"]))
@@ -86,24 +91,13 @@ pub fn required(item: &Offered) -> Vec<String> {
         .collect()
 }
 
-pub fn most_experiments(request: &Recorded, expected: Option<&str>) -> usize {
-    const ORDERS: usize = 3;
-    const SINGLE_PROBES: usize = 10;
-    let count = |item: &Offered| sentences(item).len().min(MOST_PARTS);
-    let others = request.offer.iter().filter(|item| Some(item.name.as_str()) != expected);
-    let own = expected.and_then(|name| request.find(name));
-    let probes =
-        own.map_or(0, |own| count(own) + required(own).len().min(MOST_PARTS) + SINGLE_PROBES);
-    ORDERS + others.map(count).max().unwrap_or_default() + probes
-}
-
-impl Scene<'_> {
+impl<'a> Scene<'a> {
     pub fn name(&self, item: &Offered) -> String {
-        self.names.get(&item.name).unwrap_or(&item.name).clone()
+        self.subject.name_of(&item.name).to_owned()
     }
 
     /// The words of the request that a text has.
-    pub fn echoes(&self, text: &str) -> Vec<String> {
+    fn echoes(&self, text: &str) -> Vec<String> {
         terms::shared(&self.request.query, text)
     }
 
@@ -117,26 +111,26 @@ impl Scene<'_> {
         let instructions: String =
             self.request.instructions().into_iter().map(|(_, text)| text).collect();
         let is_asked_for = |name: &String| !terms::shared(name, self.said).is_empty();
-        let (own, rivals) = (overlap(self.expected), overlap(self.winner));
+        let (own, rivals) = (overlap(self.expected), overlap(self.rival));
         let mut probes = [
             (Probe::Uncut, true),
             (
                 Probe::Parameters,
-                self.winner.is_none()
+                self.rival.is_none()
                     && self.expected.is_some_and(|own| required(own).iter().any(is_asked_for)),
             ),
             (
                 Probe::Instructions,
                 self.expected
                     .iter()
-                    .chain(&self.winner)
+                    .chain(&self.rival)
                     .any(|item| instructions.contains(&item.name)),
             ),
             (Probe::Places, own > 0 && own == rivals),
             (Probe::RivalSilent, true),
-            (Probe::RivalRenamed, in_name(self.winner) > in_name(self.expected) && own > 0),
-            (Probe::Parameters, self.winner.is_none()),
-            (Probe::Instructions, self.winner.is_none()),
+            (Probe::RivalRenamed, in_name(self.rival) > in_name(self.expected) && own > 0),
+            (Probe::Parameters, self.rival.is_none()),
+            (Probe::Instructions, self.rival.is_none()),
             (Probe::NewWording, own == 0),
         ]
         .into_iter()
@@ -153,7 +147,7 @@ impl Scene<'_> {
             Probe::Orders => self.orders(),
             Probe::Sentences => {
                 let rival = self
-                    .winner
+                    .rival
                     .filter(|rival| self.expected.is_none_or(|own| own.name != rival.name));
                 rival
                     .into_iter()
@@ -167,7 +161,7 @@ impl Scene<'_> {
 
     /// What narrows a cause down, once a probe has shown it.
     pub fn follow_up(&self, probe: Probe) -> Vec<Experiment> {
-        match (probe, self.expected, self.winner) {
+        match (probe, self.expected, self.rival) {
             (Probe::RivalSilent | Probe::Swapped, _, Some(rival)) => self.removals(rival),
             (Probe::Places, ..) => self.orders(),
             (Probe::Parameters, Some(own), _) if required(own).len() > 1 => required(own)
@@ -180,82 +174,87 @@ impl Scene<'_> {
     }
 
     fn single(&self, probe: Probe) -> Option<Experiment> {
-        let (request, own) = (self.request, self.expected?);
-        let (name, rival) = (self.name(own), self.winner);
+        let (request, own, rival) = (self.request, self.expected, self.rival);
         let renamed = |item: &Offered| {
             let change = format!("{} renamed to {NEUTRAL_NAME}", self.name(item));
-            let stand_in = Some([NEUTRAL_NAME.to_owned(), item.name.clone()]);
-            Some(Experiment { stand_in, ..probing(change, request.with_name(item, NEUTRAL_NAME)) })
+            let varied = Experiment::of(change, request.with_name(item, NEUTRAL_NAME));
+            Some(Experiment { renamed: Some(item.name.clone()), ..varied })
         };
+        // A skill that is listed by name only has no place for a description.
+        let described = |item: Option<&'a Offered>| item.filter(|item| !item.is_bare());
         let (change, varied) = match probe {
             Probe::Uncut => (
-                format!("{name} with all of its description"),
-                request.with_uncut_description(own, self.uncut?),
+                format!("{} with all of its description", self.name(own?)),
+                request.with_uncut_description(own?, self.uncut?),
             ),
-            Probe::Parameters => {
-                return Some(required(own))
-                    .filter(|names| !names.is_empty())
-                    .map(|names| self.without_parameters(own, &names));
+            Probe::Parameters if !required(own?).is_empty() => {
+                return Some(self.without_parameters(own?, &required(own?)));
             }
             Probe::Instructions if !request.instructions().is_empty() => {
                 ("a plain system prompt".into(), request.with_plain_instructions())
             }
-            Probe::Places => {
-                let rival = rival.filter(|rival| rival.list() == own.list())?;
-                let mut order = self.list_of(own);
+            Probe::Places if rival?.list() == own?.list() => {
+                let mut order = self.list_of(own?);
                 let place = |item| order.iter().position(|other| std::ptr::eq(*other, item));
-                let (ours, theirs) = (place(own)?, place(rival)?);
+                let (ours, theirs) = (place(own?)?, place(rival?)?);
                 order.swap(ours, theirs);
-                let change = format!("{name} and {} in each other's places", self.name(rival));
-                return Some(Experiment {
-                    table: Table::Orders,
-                    ..probing(change, request.with_order(&order))
-                });
+                let change =
+                    format!("{} and {} in each other's places", self.name(own?), self.name(rival?));
+                let varied = Experiment::of(change, request.with_order(&order));
+                return Some(Experiment { table: Table::Orders, ..varied });
             }
-            Probe::RivalSilent => {
-                let rival = rival.filter(|rival| !about(rival).is_empty())?;
-                (
-                    format!("{} with no description", self.name(rival)),
-                    request.with_uncut_description(rival, ""),
-                )
-            }
+            Probe::RivalSilent if !about(rival?).is_empty() => (
+                format!("{} with no description", self.name(rival?)),
+                request.with_uncut_description(rival?, ""),
+            ),
             Probe::RivalRenamed => return renamed(rival?),
-            Probe::ExpectedRenamed => return renamed(own),
+            Probe::ExpectedRenamed => return renamed(own?),
             Probe::NewWording => {
-                let wording = format!(
-                    "{} Use it for requests like this: {}",
-                    about(own),
-                    text::clip(&text::squeeze(&request.query), 300)
-                );
+                let query = text::clip(&text::squeeze(&request.query), 300);
+                let wording = format!("{} Use it for requests like this: {query}", about(own?));
                 (
-                    format!("{name} says that it is for this request"),
-                    request.with_uncut_description(own, &wording),
+                    format!("{} says that it is for this request", self.name(own?)),
+                    request.with_uncut_description(described(own)?, &wording),
                 )
             }
             Probe::Swapped => {
-                let rival = rival?;
-                let other = |item: &Offered| {
-                    [(own, rival), (rival, own)]
-                        .into_iter()
-                        .find(|(one, _)| std::ptr::eq(*one, item))
-                        .map(|(_, other)| about(other))
+                let (own, rival) = (described(own)?, described(rival)?);
+                let other = |item: &Offered| match item {
+                    item if std::ptr::eq(item, own) => Some(about(rival)),
+                    item if std::ptr::eq(item, rival) => Some(about(own)),
+                    _ => None,
                 };
                 (
-                    format!("{name} and {} with each other's descriptions", self.name(rival)),
+                    format!(
+                        "{} and {} with each other's descriptions",
+                        self.name(own),
+                        self.name(rival)
+                    ),
                     request.with_descriptions(other),
                 )
             }
-            Probe::RivalGone => {
+            Probe::RivalGone if own.is_some() => {
                 (format!("{} not offered", self.name(rival?)), request.without(rival?))
             }
-            Probe::Instructions | Probe::Orders | Probe::Sentences => return None,
+            _ => return None,
         };
-        Some(probing(change, varied))
+        Some(Experiment::of(change, varied))
     }
 
     fn without_parameters(&self, item: &Offered, names: &[String]) -> Experiment {
         let change = format!("{} does not need `{}`", self.name(item), names.join("` or `"));
-        probing(change, self.request.without_parameters(item, names))
+        let culprit = match names {
+            [only] => Some(Culprit {
+                skill: self.name(item),
+                field: Field::Parameter(only.clone()),
+                sentence: None,
+            }),
+            _ => None,
+        };
+        Experiment {
+            culprit,
+            ..Experiment::of(change, self.request.without_parameters(item, names))
+        }
     }
 
     fn list_of(&self, member: &Offered) -> Vec<&Offered> {
@@ -268,21 +267,21 @@ impl Scene<'_> {
             order.sort_by_key(|other| std::ptr::eq(*other, item) == to_end);
             (format!("{} {}", self.name(item), if to_end { "last" } else { "first" }), order)
         };
-        let member = self.expected.or(self.winner).or(self.request.offer.first());
+        let member = self.expected.or(self.rival).or(self.request.offer.first());
         let reversed = member.map(|member| {
             ("reversed".to_owned(), self.list_of(member).into_iter().rev().collect())
         });
         let orders = [
             reversed,
             self.expected.map(|item| moved(item, false)),
-            self.winner.map(|item| moved(item, true)),
+            self.rival.map(|item| moved(item, true)),
         ];
         let differs = |(_, order): &(String, Vec<&Offered>)| {
             order.iter().zip(self.list_of(order[0])).any(|(new, old)| !std::ptr::eq(*new, old))
         };
         let experiment = |(change, order): (String, Vec<_>)| Experiment {
             table: Table::Orders,
-            ..probing(change, self.request.with_order(&order))
+            ..Experiment::of(change, self.request.with_order(&order))
         };
         orders.into_iter().flatten().filter(differs).map(experiment).collect()
     }
@@ -294,16 +293,18 @@ impl Scene<'_> {
             let request = self
                 .request
                 .with_descriptions(|other| std::ptr::eq(other, item).then(|| rest.trim()));
+            let sentence = Some(all[index].trim().to_owned());
             Experiment {
+                culprit: Some(Culprit {
+                    skill: self.name(item),
+                    field: Field::Description,
+                    sentence,
+                }),
                 skill: Some(self.name(item)),
                 table: Table::Sentences,
-                ..probing(all[index].trim().to_owned(), request)
+                ..Experiment::of(all[index].trim().to_owned(), request)
             }
         };
         (0..all.len().min(MOST_PARTS)).map(without).collect()
     }
-}
-
-fn probing(change: String, request: Recorded) -> Experiment {
-    Experiment { change, skill: None, request, table: Table::Probes, stand_in: None }
 }

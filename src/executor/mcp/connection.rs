@@ -29,7 +29,7 @@ use super::{faults, launch};
 use crate::executor::output::{self, ErrorTail};
 use crate::skill::dialects::{Local, Remote, Server, Transport};
 use crate::support::process::{Pipes, ProcessTree};
-use crate::support::{http, limits, lock, variables};
+use crate::support::{foreign, http, limits, lock, variables};
 
 /// How long a server gets to answer a ping, and to end at each step.
 const GRACE: Duration = Duration::from_secs(2);
@@ -134,8 +134,8 @@ impl Address {
         tokio::spawn(output::each_line(stderr, move |line| {
             lock(&errors).push(line, |line| log(&name, line))
         }));
-        let transport =
-            AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(limits::SKILL_OUTPUT);
+        let transport = AsyncRwTransport::new_client(foreign::lines(stdout), stdin)
+            .with_max_line_length(limits::SKILL_OUTPUT);
         let client =
             Listener(self.changes.clone()).serve_with_lifecycle(transport, lifecycle).await;
         let client = client.map_err(|error| anyhow!(faults::of_start(&error, &self.name, None)))?;

@@ -86,7 +86,7 @@ impl Logins {
         let metadata = manager.resolve_metadata().await.map_err(plainly)?.metadata;
         manager.set_metadata(metadata);
         let scopes = match &client.scopes[..] {
-            [] => manager.select_scopes(None, &[]),
+            [] => manager.select_initial_scopes(&[]).await,
             stated => stated.to_vec(),
         };
         let expand =
@@ -101,8 +101,9 @@ impl Logins {
                 (registered.client_id, registered.client_secret)
             }
         };
-        let mut request =
-            AuthorizationRequest::new(&redirect).with_scopes(scopes).with_preregistered_client(id);
+        // Without this, no scope at all would be taken to mean every scope.
+        let request = AuthorizationRequest::new(&redirect).with_initial_scope_selection();
+        let mut request = request.with_scopes(scopes).with_preregistered_client(id);
         if let Some(secret) = &client_secret {
             request = request.with_client_secret(secret);
         }

@@ -1,27 +1,36 @@
-//! The model that answers when none is named. It is a set of rules, not an LLM: it reads facts from
-//! the request, takes its skill from the router's ranking, and answers from the results.
+//! The model that answers when none is named. It is a small grammar, not an LLM. It acts only on a
+//! request whose every word it has accounted for, and answers from the skills' results.
 
-mod facts;
-mod mood;
+mod details;
+mod grammar;
+mod lexicon;
 mod policy;
+mod sentence;
 mod when;
 mod wording;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use jiff::civil::{Date, Time};
+use serde::Deserialize;
+use serde_json::json;
 
-use self::facts::Facts;
-use self::policy::{Move, PastCall, Policy};
+use self::details::Details;
+use self::grammar::Context;
+use self::policy::{Move, Turn};
+use self::sentence::Sentence;
+use self::wording::Voice;
 use super::Meetings;
+use super::office::Office;
 use crate::model::{Activity, Model, Observer, report_unsent};
 use crate::router;
 use crate::skill::LiveLibrary;
+use crate::support::clock::Clock;
 use crate::trace::Routing;
 use crate::wire::{Cause, Delta, Message, ModelError, Prompt, Reply, ToolCall};
 
-/// What it understood so far rides on its own replies, as a provider's reasoning would.
+/// The context rides on the model's own replies, as a provider's reasoning would.
 const NOTES: &str = "facts";
 
 pub struct Offline {
@@ -50,65 +59,59 @@ impl Model for Offline {
         observer: Observer<'_>,
     ) -> Result<Reply, ModelError> {
         report_unsent(Self::NAME, prompt, observer);
-        let office = self
-            .meetings
-            .office()
-            .map_err(|error| ModelError::new(Cause::Final, format!("{error:#}")))?;
-        let asked_at = prompt
-            .messages
-            .iter()
-            .rposition(|message| matches!(message, Message::User(_)))
-            .unwrap_or_default();
-        let (before, this_turn) = prompt.messages.split_at(asked_at);
-        let said =
-            if let Some(Message::User(text)) = this_turn.first() { text.as_str() } else { "" };
-        let earlier = before.iter().rev().find_map(|message| {
-            if let Message::Assistant(reply) = message { Some(reply.echo.get(NOTES)) } else { None }
-        });
-        let earlier: Facts = earlier
-            .flatten()
-            .and_then(|notes| serde_json::from_value(notes.clone()).ok())
-            .unwrap_or_default();
-
-        let today = self.meetings.clock.now().date();
-        let facts = Facts::read(said, &office, today, earlier.date);
-        let library = self.library.borrow().clone();
-        let offered = router::offered(&library, routing);
-        let mut policy = Policy::new(
-            facts,
-            earlier,
-            offered.iter().map(Arc::as_ref).collect(),
-            routing,
-            past_calls(this_turn),
-            today,
-        );
+        let unreadable = |error| ModelError::new(Cause::Final, format!("{error:#}"));
+        let (office, clock) = (&self.meetings.office().map_err(unreadable)?, &self.meetings.clock);
+        let asked_at = prompt.messages.iter().rposition(|one| matches!(one, Message::User(_)));
+        let (before, messages) = prompt.messages.split_at(asked_at.unwrap_or_default());
+        let said = if let Some(Message::User(text)) = messages.first() { text } else { "" };
+        let earlier = match before.last() {
+            Some(Message::Assistant(reply)) => reply.echo.get(NOTES),
+            _ => None,
+        };
+        let mut context =
+            earlier.and_then(|notes| Context::deserialize(notes).ok()).unwrap_or_default();
+        let sentence = Sentence::read(said, office, clock.now().date());
+        context.chinese = sentence.is_chinese(context.chinese);
+        let voice = Voice { chinese: context.chinese, office, clock };
+        let offered = router::offered(&self.library.borrow(), routing);
+        let mut turn = Turn { context, voice, offered, routing, messages, said: Vec::new() };
         let mut reply = Reply { provider: Self::NAME.into(), ..Reply::default() };
-        match policy.next_move() {
+        match turn.next_move(&sentence) {
             Move::Call(skill, arguments) => reply.calls.push(ToolCall::new(&skill, &arguments)),
             Move::Say(text) => {
                 observer(Activity::Received(Delta::Text(text.clone())));
                 reply.text = text;
-                reply.echo.insert(NOTES.into(), json!(policy.facts));
+                reply.echo.insert(NOTES.into(), json!(turn.context));
             }
         }
         Ok(reply)
     }
 }
 
-/// Each call of a turn, with its envelope.
-fn past_calls(messages: &[Message]) -> Vec<PastCall> {
-    let past_call = |pair: &[Message]| match pair {
-        [Message::Assistant(reply), Message::Tool { result: envelope, .. }] => {
-            reply.calls.first().map(|call| PastCall {
-                skill: call.name.clone(),
-                arguments: envelope
-                    .get("edited_arguments")
-                    .cloned()
-                    .unwrap_or_else(|| call.arguments_value()),
-                envelope: Value::clone(envelope),
-            })
+/// What a request plainly names. For a move, it is the new day, start and room.
+#[derive(Debug, Default, PartialEq)]
+pub struct Named {
+    pub day: Option<Date>,
+    pub start: Option<Time>,
+    pub room: Option<String>,
+}
+
+impl Named {
+    /// Unknown words are passed over. A negation, a choice, a zone or a series leaves nothing plain.
+    pub fn read(said: &str, office: &Office, clock: &Clock) -> Self {
+        let mut words = Sentence::read(said, office, clock.now().date());
+        // "Without Bob" and "don't tell her" say nothing of the time, and nor does "now move it".
+        words.take_all("Not (Person|Him|Them|Notify|Let|Invite)|Now");
+        let is_new = words.take(r"^.*? Move .*? To").is_some() || !words.has("Move");
+        let is_day_qualified = words.has("Other (At|In|Article)* DAY|DAY (At|In|Article)* Other");
+        let details = Details::take(&mut words, clock.now().datetime(), None);
+        words.take_all("To");
+        let is_plain =
+            |pattern| is_new && !words.has(pattern) && !words.has("Not|If|Zone|Series|SPAN");
+        Self {
+            day: details.date().filter(|_| !is_day_qualified && is_plain("DAY|UnclearDay")),
+            start: details.start().filter(|_| is_plain("HOUR|PART|Later|Earlier")),
+            room: details.room.filter(|_| is_plain("Room")),
         }
-        _ => None,
-    };
-    messages.windows(2).filter_map(past_call).collect()
+    }
 }

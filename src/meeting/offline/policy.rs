@@ -1,231 +1,189 @@
-//! Decides the next call, or the answer, from the facts and the results so far.
+//! Decides the next call, or the answer, from the request and the results so far.
 
-use jiff::civil::Date;
+use std::sync::Arc;
+
+use jiff::civil::{Date, DateTime, Time};
+use jiff::{SignedDuration, ToSpan};
 use serde_json::{Value, json};
 
-use super::facts::Facts;
-use super::wording::{THE_USER, Voice, clock_time};
+use super::details::{Day, Details, Hour, THE_USER};
+use super::grammar::{self, Context, Goal, Request};
+use super::sentence::Sentence;
+use super::wording::{Voice, list, say};
 use crate::meeting::BUILTINS;
 use crate::skill::Skill;
-use crate::support::text;
+use crate::support::text::{is_han, plain, squeeze};
 use crate::trace::Routing;
+use crate::wire::{Message, ToolCall};
 
-pub struct PastCall {
-    pub skill: String,
-    pub arguments: Value,
-    pub envelope: Value,
-}
+/// How far ahead to look for a meeting whose day is not named.
+const DAYS_AHEAD: i32 = 31;
 
 pub enum Move {
     Call(String, Value),
     Say(String),
 }
 
-pub struct Policy<'a> {
-    pub facts: Facts,
-    earlier: Facts,
-    offered: Vec<&'a Skill>,
-    routing: &'a Routing,
-    past_calls: Vec<PastCall>,
-    /// How many of the past_calls this pass over the turn has used.
-    used: usize,
-    voice: Voice,
-    said: Vec<String>,
-}
-
 /// A task reads like straight-line code, and is run from its top for every reply. `Err` is where it
 /// stops this time: at a call that has no result yet, or at something that it must say.
 type Flow<T> = Result<T, Move>;
 
-impl<'a> Policy<'a> {
-    pub fn new(
-        mut facts: Facts,
-        earlier: Facts,
-        offered: Vec<&'a Skill>,
-        routing: &'a Routing,
-        past_calls: Vec<PastCall>,
-        today: Date,
-    ) -> Self {
-        // "Shall I book one?" "Yes."
-        if facts.cues.agree && !earlier.shown.is_empty() {
-            facts.cues.ordinal = Some(0);
-        }
-        Self {
-            voice: Voice { chinese: facts.chinese, today },
-            facts,
-            earlier,
-            offered,
-            routing,
-            past_calls,
-            used: 0,
-            said: Vec::new(),
-        }
-    }
+pub struct Turn<'a> {
+    pub context: Context,
+    pub voice: Voice<'a>,
+    pub offered: Vec<Arc<Skill>>,
+    pub routing: &'a Routing,
+    /// The turn's messages that this pass has not used yet.
+    pub messages: &'a [Message],
+    pub said: Vec<String>,
+}
 
-    pub fn next_move(&mut self) -> Move {
-        let outcome = self.work();
-        self.facts.meeting_id = self.facts.meeting_id.take().or(self.earlier.meeting_id.take());
-        match outcome {
-            Err(Move::Say(last)) => self.said.push(last),
-            Err(call) => return call,
-            Ok(()) => self.facts.waiting = None,
-        }
-        Move::Say(self.said.join("\n\n"))
-    }
-
-    fn work(&mut self) -> Flow<()> {
-        if self.facts.cues.drop_it && self.earlier.waiting.is_some() && !self.facts.has_details() {
-            self.said.push(self.voice.pick("All right, I have left it.", "好的，不处理了。"));
-            return Ok(());
-        }
-        if self.facts.cues.forbids {
-            self.said.push(
-                self.voice.pick("All right. I have changed nothing.", "好的，我没有做任何改动。"),
-            );
-            return Ok(());
-        }
-        if self.facts.cues.agree && self.earlier.found_nothing {
-            self.facts = Facts {
-                start: None,
-                earliest: None,
-                latest: None,
-                found_nothing: false,
-                ..self.earlier.clone()
+impl Turn<'_> {
+    pub fn next_move(&mut self, sentence: &Sentence) -> Move {
+        let outcome =
+            match grammar::parse(sentence, self.voice.clock.now().datetime(), &self.context) {
+                Ok(request) => self.work(request),
+                Err(unknown) => self.other_skill(sentence, &unknown),
             };
-            self.voice.chinese = self.facts.chinese;
-            return self.list_slots();
+        match outcome {
+            Ok(last) | Err(Move::Say(last)) => self.said.push(last),
+            Err(call) => return call,
         }
-        let Some(goal) = self.goal() else { return Err(Move::Say(self.voice.not_understood())) };
-        if self.earlier.waiting.as_ref() == Some(&goal)
-            || goal == "create_meeting" && !self.earlier.shown.is_empty()
+        Move::Say(self.said.join("\n\n").trim().to_owned())
+    }
+
+    fn work(&mut self, mut request: Request) -> Flow<String> {
+        let voice = self.voice;
+        if request.goal == Goal::SlotsOrSchedule {
+            let first =
+                self.routing.offered().find(|one| BUILTINS[..2].contains(&one.name.as_str()));
+            let is_slots = first.is_some_and(|first| first.name == "get_free_slots");
+            request.goal = if is_slots { Goal::Slots } else { Goal::Schedule };
+        }
+        if request.goal == Goal::Nothing {
+            return Ok(voice.abilities());
+        }
+        // A name that fits several people is asked about, and then its place is free for the answer.
+        let namesakes =
+            |name: &String| voice.office.address_of(name).err().filter(|all| all.len() > 1);
+        let unclear = request.wanted.people.iter().chain(&request.which.people).find_map(namesakes);
+        let is_settled =
+            request.wanted.people.len() + request.which.people.len() == 1 || unclear.is_none();
+        self.context.date = request.wanted.date().or(self.context.date);
+        self.context.asked_which = unclear.is_some() && !request.which.people.is_empty();
+        (self.context.open, self.context.choices) = (Some(request.clone()), Vec::new());
+        if let Some(people) = unclear {
+            let names = Vec::from_iter(people.iter().map(|person| person.name.as_str()));
+            let (english, chinese) = (names.join(" or "), names.join("还是"));
+            let rest = if is_settled {
+                String::new()
+            } else {
+                say!(voice, " Please name everyone again.", "请把所有人再说一遍。")
+            };
+            return Ok(say!(voice, "Do you mean {english}?{rest}", "你指的是{chinese}？{rest}"));
+        }
+        match request.goal {
+            Goal::Slots => self.list_slots(&request.wanted),
+            Goal::Schedule => self.show_schedules(&request.wanted),
+            Goal::Book => self.book(request),
+            Goal::Describe | Goal::Change | Goal::Cancel | Goal::Notify => {
+                self.act_on_meeting(&request)
+            }
+            _ => {
+                self.context.open = None;
+                Ok(say!(voice, "All right, I have left it.", "好的，不处理了。"))
+            }
+        }
+    }
+
+    /// Another skill is called only if it needs no arguments, and its own text has all that was said.
+    fn other_skill(&mut self, sentence: &Sentence, unknown: &Sentence) -> Flow<String> {
+        // What was not understood may have changed the subject, unless it is one slip in an answer.
+        if !sentence.has("^Unknown$") {
+            self.context = Context { chinese: self.context.chinese, ..Context::default() };
+        }
+        let refusal = self.voice.not_understood(unknown);
+        let first =
+            self.routing.offered().next().filter(|first| !BUILTINS.contains(&first.name.as_str()));
+        let skill = first
+            .and_then(|first| self.offered.iter().find(|skill| skill.name == first.name.as_str()));
+        let Some((first, skill)) =
+            first.zip(skill.cloned()).filter(|(first, _)| !first.matched.is_empty())
+        else {
+            return Ok(refusal);
+        };
+        let mut rest = sentence.clone();
+        rest.take_all("Polite|Filler|Article|Break|Me|My|Own|All");
+        if !skill.is_write() {
+            rest.take_all("Ask|Query|Look|Have");
+        }
+        let is_matched = |(at, c): (usize, char), phrase: &str| {
+            !c.is_alphanumeric()
+                || first.matched.iter().any(|word| {
+                    phrase
+                        .match_indices(word)
+                        .any(|(start, _)| (start..start + word.len()).contains(&at))
+                })
+        };
+        let is_covered = rest
+            .phrases()
+            .iter()
+            .map(|phrase| phrase.to_lowercase())
+            .all(|phrase| phrase.char_indices().all(|letter| is_matched(letter, &phrase)));
+        let name = &skill.name;
+        if !is_covered
+            || rest.has("Not|If")
+            || skill.properties().any(|(name, _)| skill.is_required(name))
         {
-            self.facts = self.facts.clone().over(&self.earlier);
-            self.voice.chinese = self.facts.chinese;
+            return Ok(refusal
+                + &say!(
+                    self.voice,
+                    " `{name}` ranks first: try `/call {name}`.",
+                    "`{name}` 排在第一，可以试试 `/call {name}`。"
+                ));
         }
-        self.facts.waiting = Some(goal.clone());
-        match goal.as_str() {
-            "get_free_slots" => self.list_slots(),
-            "get_attendee_schedule" => self.show_schedules(),
-            "create_meeting" => self.book(),
-            "update_meeting" => self.update(),
-            "cancel_meeting" => self.cancel(),
-            "notify_attendees" => self.locate().and_then(|id| self.notify(&id)),
-            "get_meeting_details" => self
-                .locate()
-                .and_then(|id| self.report("get_meeting_details", json!({"meeting_id": id}))),
-            other => {
-                self.facts.waiting = None;
-                match self
-                    .skill(other)
-                    .filter(|skill| skill.properties().any(|(name, _)| skill.is_required(name)))
-                {
-                    Some(skill) => Err(Move::Say(self.voice.cannot_fill_in(&skill.name))),
-                    None => self.report(other, json!({})),
-                }
-            }
-        }
+        let data = self.call(name, json!({}))?;
+        Ok(self.voice.fields(name, &data))
     }
 
-    fn skill(&self, name: &str) -> Option<&'a Skill> {
-        self.offered.iter().copied().find(|skill| skill.name == name)
-    }
-
-    /// The best-ranked skill that the request could mean. A write needs its verb: rank alone never books.
-    fn goal(&self) -> Option<String> {
-        let Facts { cues, people, notify, date, .. } = &self.facts;
-        let acts = cues.book || cues.cancel || *notify;
-        let answers = self.facts.has_details()
-            && !(cues.book || cues.cancel || cues.rooms || cues.free || cues.own_calendar);
-        let may_answer = |waiting: &&String| {
-            answers && !(cues.is_aside && self.skill(waiting).is_some_and(Skill::is_write))
-        };
-        if let Some(waiting) = self.earlier.waiting.as_ref().filter(may_answer) {
-            return Some(waiting.clone());
-        }
-        let picks_a_slot =
-            cues.ordinal.is_some() && !self.earlier.shown.is_empty() && !cues.is_aside;
-        if picks_a_slot && !cues.cancel {
-            return Some("create_meeting".into());
-        }
-        if cues.change && !cues.cancel && !cues.reminder && (!cues.book || people.is_empty()) {
-            return Some("update_meeting".into());
-        }
-        if cues.own_calendar && !acts && !cues.reminder && people.is_empty() {
-            return Some("get_attendee_schedule".into());
-        }
-        let knows_meeting =
-            self.facts.meeting_id.is_some() || self.earlier.meeting_id.is_some() && date.is_none();
-        let mut ranked = self.routing.offered().enumerate().filter(|(rank, candidate)| {
-            let has_words = !candidate.matched.is_empty();
-            match candidate.name.as_str() {
-                name if BUILTINS.contains(&name) && cues.reminder && !cues.book => false,
-                "create_meeting" => cues.book && !cues.cancel,
-                "update_meeting" => false,
-                "cancel_meeting" => cues.cancel,
-                "notify_attendees" => *notify && !cues.book && !cues.cancel,
-                "get_free_slots" => {
-                    !acts
-                        && (cues.rooms
-                            || cues.wants_a_slot
-                            || people.is_empty() && (cues.free || has_words && date.is_some()))
-                }
-                "get_attendee_schedule" => {
-                    !acts
-                        && !cues.wants_a_slot
-                        && if people.is_empty() {
-                            has_words
-                                && *rank == 0
-                                && !cues.rooms
-                                && !cues.free
-                                && cues.ordinal.is_none()
-                        } else {
-                            has_words || date.is_some()
-                        }
-                }
-                "get_meeting_details" => {
-                    !acts && knows_meeting && (has_words || self.facts.meeting_id.is_some())
-                }
-                _ => {
-                    has_words
-                        && *rank == 0
-                        && !(cues.is_aside
-                            && self.skill(&candidate.name).is_some_and(Skill::is_write))
-                        && !(cues.book
-                            && self.skill("create_meeting").is_some()
-                            && self.facts.start.is_some())
-                }
-            }
-        });
-        ranked.next().map(|(_, candidate)| candidate.name.to_string())
-    }
-
-    /// The result of the next call, making the call if it has not been made.
+    /// The arguments and the envelope of the next call, which is made if it has not been.
     fn attempt(&mut self, skill: &str, mut arguments: Value) -> Flow<(Value, Value)> {
-        let Some(offered) = self.skill(skill) else {
-            return Err(Move::Say(self.voice.not_offered(skill)));
-        };
-        let done =
-            self.past_calls.get(self.used).filter(|past_call| past_call.skill == offered.wire_name);
-        let Some(PastCall { arguments, envelope, .. }) = done else {
-            arguments
-                .as_object_mut()
-                .into_iter()
-                .for_each(|fields| fields.retain(|_, value| !value.is_null()));
-            return Err(Move::Call(offered.wire_name.clone(), arguments));
-        };
-        self.used += 1;
-        Ok((arguments.clone(), envelope.clone()))
+        if let [_, Message::Assistant(reply), Message::Tool { result, .. }, ..] = self.messages {
+            self.messages = &self.messages[2..];
+            let sent = reply.calls.first().map(ToolCall::arguments_value).unwrap_or_default();
+            return Ok((
+                result.get("edited_arguments").cloned().unwrap_or(sent),
+                Value::clone(result),
+            ));
+        }
+        let offered = self.offered.iter().find(|offered| offered.name == skill);
+        let name = offered
+            .map(|skill| skill.wire_name.as_str())
+            .or((skill == "read_more").then_some(skill));
+        let absent = say!(
+            self.voice,
+            "I need `{skill}` for that, and it is not on offer.",
+            "这需要 `{skill}`，但它不在可用技能中。"
+        );
+        let is_given = |_: &String, value: &mut Value| !value.is_null() && *value != json!([]);
+        arguments.as_object_mut().into_iter().for_each(|fields| fields.retain(is_given));
+        Err(name.map_or(Move::Say(absent), |name| Move::Call(name.into(), arguments)))
     }
 
     fn succeed(&mut self, envelope: &Value) -> Flow<Value> {
         if envelope["status"] != "error" {
             return Ok(envelope["data"].clone());
         }
+        let others = list(&envelope["details"]["alternatives"]);
+        let choice = |slot: &Value| self.voice.place(slot);
+        self.context.choices = others.iter().map(choice).collect();
         // Only a fault in what the user said is worth waiting for a correction.
-        if envelope.get("problems").is_none() {
-            self.facts.waiting = None;
-        }
-        Err(Move::Say(self.voice.failure(envelope)))
+        self.context.open.take_if(|_| envelope.get("problems").is_none() && others.is_empty());
+        // A skill's advice on its errors is for a model, and not to be read out.
+        let message = envelope["message"].as_str().unwrap_or_default();
+        let mut advice = self.offered.iter().flat_map(|skill| skill.on_error.values());
+        let cause = advice.find_map(|advice| message.strip_suffix(advice)).unwrap_or(message);
+        Err(Move::Say(self.voice.failure(envelope, cause.trim_end())))
     }
 
     fn call(&mut self, skill: &str, arguments: Value) -> Flow<Value> {
@@ -233,210 +191,293 @@ impl<'a> Policy<'a> {
         self.succeed(&envelope)
     }
 
-    fn report(&mut self, skill: &str, arguments: Value) -> Flow<()> {
-        let data = self.call(skill, arguments)?;
-        self.said.push(self.voice.fields(skill, &data));
-        Ok(())
-    }
-
-    fn require(&self, needs: &[(bool, &str, &str)]) -> Flow<()> {
-        let day = if self.facts.cues.unclear_date {
-            ("the exact date (such as 2030-06-04)", "确切的日期（如 2030-06-04）")
-        } else {
-            ("the day", "日期")
-        };
-        let day = [(self.facts.date.is_some(), day.0, day.1)];
-        let missing: Vec<_> = day
-            .iter()
-            .chain(needs)
-            .filter(|(known, ..)| !known)
-            .map(|(_, english, chinese)| self.voice.pick(english, chinese))
-            .collect();
-        if missing.is_empty() { Ok(()) } else { Err(Move::Say(self.voice.ask_for(&missing))) }
-    }
-
-    fn find_slots(&mut self, exact: bool) -> Flow<Value> {
-        let Facts { date, start, earliest, latest, minutes, room, people, .. } = &self.facts;
-        // A time that the user has named is theirs to judge.
-        let attendees = Some(people).filter(|people| !people.is_empty() && start.is_none());
-        let end = start.and_then(|start| {
-            start.checked_add(jiff::SignedDuration::from_mins(minutes.unwrap_or(60))).ok()
-        });
-        let (earliest, latest) = if start.is_none() {
-            (*earliest, *latest)
-        } else if exact {
-            (*start, end)
-        } else {
-            (None, None)
-        };
-        let hour = |time: jiff::civil::Time| time.strftime("%H:%M").to_string();
-        self.call("get_free_slots", json!({"date": date, "duration_minutes": minutes, "room_id": room, "earliest": earliest.map(hour), "latest": latest.map(hour), "attendees": attendees}))
-    }
-
-    fn list_slots(&mut self) -> Flow<()> {
-        self.require(&[])?;
-        let slots = self.find_slots(true)?;
-        let items = slots["items"].as_array().into_iter().flatten();
-        self.facts.shown = items
-            .map(|slot| (text::plain(&slot["room_id"]), clock_time(&slot["start_time"])))
-            .collect();
-        self.facts.found_nothing = self.facts.shown.is_empty();
-        self.said.push(self.voice.slots(&slots));
-        Ok(())
-    }
-
-    fn show_schedules(&mut self) -> Flow<()> {
-        if self.facts.cues.own_calendar && self.facts.people.is_empty() {
-            self.facts.people.push(THE_USER.into());
-            let today = Some(self.voice.today).filter(|_| !self.facts.cues.unclear_date);
-            self.facts.date = self.facts.date.or(today);
+    /// All of a person's meetings. A long list comes cut, so it reads on.
+    fn schedule(&mut self, who: &str, (first, last): (Date, Date)) -> Flow<Vec<Value>> {
+        let days = Some((last - first).get_days() + 1).filter(|days| *days > 1);
+        let query = json!({"attendee": who, "date": first, "days": days});
+        let (_, envelope) = self.attempt("get_attendee_schedule", query)?;
+        let mut items = list(&self.succeed(&envelope)?["items"]).to_vec();
+        while envelope["data"]["total_count"].as_u64() > Some(items.len() as u64) {
+            let more =
+                json!({"result_id": envelope["result_id"], "offset": items.len(), "limit": 200});
+            items.extend_from_slice(list(&self.call("read_more", more)?["items"]));
         }
-        self.require(&[(
-            !self.facts.people.is_empty(),
-            "whose calendar to check",
-            "要查谁的日程",
-        )])?;
-        for person in self.facts.people.clone() {
-            let day = self.call(
-                "get_attendee_schedule",
-                json!({"attendee": person, "date": self.facts.date}),
-            )?;
-            self.said.push(self.voice.schedule(&person, &day, &self.facts));
-        }
-        Ok(())
+        Ok(items)
     }
 
-    fn book(&mut self) -> Flow<()> {
-        if let Some((room, start)) =
-            self.facts.cues.ordinal.and_then(|index| self.earlier.shown.get(index))
-        {
-            (self.facts.room, self.facts.start) = (Some(room.clone()), start.parse().ok());
-        }
-        let Facts { start, earliest, latest, people, .. } = &self.facts;
-        self.require(&[
-            (start.or(*earliest).or(*latest).is_some(), "the time", "开始时间"),
-            (!people.is_empty(), "who is coming", "参会人"),
-        ])?;
-        let free = self.find_slots(self.facts.room.is_none())?;
-        let Facts { date, start, room, people, minutes, title, .. } = &self.facts;
-        let slot = match (date, start, room) {
-            (Some(date), Some(start), Some(room)) => {
-                json!({"room_id": room, "start_time": format!("{date}T{}", start.strftime("%H:%M"))})
-            }
-            _ => free["items"].get(0).cloned().ok_or_else(|| Move::Say(self.voice.slots(&free)))?,
-        };
-        let title = title.clone().unwrap_or_else(|| self.voice.pick("Meeting", "会议"));
-        let booking = json!({"title": title, "start_time": slot["start_time"], "room_id": slot["room_id"], "attendees": people, "duration_minutes": minutes});
-        let (mut booking, mut envelope) = self.attempt("create_meeting", booking)?;
-        if let Some(other) = envelope["details"]["alternatives"].get(0) {
-            self.said.push(self.voice.taken(&booking));
-            (booking["room_id"], booking["start_time"]) =
-                (other["room_id"].clone(), other["start_time"].clone());
-            (booking, envelope) = self.attempt("create_meeting", booking)?;
-        }
-        let booked = self.succeed(&envelope)?;
-        self.said.push(self.voice.booked(&booking, &booked));
-        self.then_notify(&text::plain(&booked["meeting_id"]))
+    /// Asks for what is missing of the day, the time and the people, in that order.
+    fn require(&self, wanted: &Details, has: [bool; 3]) -> Flow<()> {
+        let has_hour = has[1] && wanted.hour != Some(Hour::Unclear);
+        self.voice
+            .ask_for(wanted, [has[0], has_hour, has[2]])
+            .map_or(Ok(()), |question| Err(Move::Say(question)))
     }
 
-    /// The day, time and room in the request are the new ones, so they cannot say which meeting it is.
-    fn update(&mut self) -> Flow<()> {
-        let Facts {
-            meeting_id, date, start, earliest, latest, minutes, room, people, cues, ..
-        } = self.facts.clone();
-        let last = self.earlier.meeting_id.clone().filter(|_| people.is_empty());
-        let id = meeting_id.or(last).ok_or_else(|| {
-            Move::Say(self.voice.pick(
-                "Which meeting? Give its id, such as M-1001.",
-                "是哪个会议？请给出编号，如 M-1001。",
-            ))
-        })?;
-        self.facts.meeting_id = Some(id.clone());
-        let minutes = minutes.filter(|_| !cues.is_relative);
-        self.facts.minutes = minutes;
-        let is_vague = start.is_none() && (earliest.or(latest).is_some() || cues.is_relative);
-        if is_vague
-            || cues.unclear_date
-            || (date, start, minutes, &room) == (None, None, None, &None)
-        {
-            return Err(Move::Say(self.voice.pick(
-                "I can change its day, start, length or room. What exactly should it be?",
-                "我可以修改日期、开始时间、时长或会议室。具体要改成什么？",
+    fn find_slots(&mut self, wanted: &Details) -> Flow<Value> {
+        let start = wanted.date().map(|date| date.to_datetime(wanted.start().unwrap_or(Time::MAX)));
+        if start < Some(self.voice.clock.now().datetime()) {
+            return Err(Move::Say(say!(
+                self.voice,
+                "That has passed. Which day and time do you mean?",
+                "这个时间已经过了。要哪天几点？"
             )));
         }
-        let mut start_time = None;
-        if date.is_some() || start.is_some() {
-            let present = self.call("get_meeting_details", json!({"meeting_id": id}))?;
-            let old = text::plain(&present["start_time"]);
-            let day = date.map_or(old.chars().take(10).collect(), |date| date.to_string());
-            let time = start.map_or(clock_time(&present["start_time"]), |start| {
-                start.strftime("%H:%M").to_string()
-            });
-            start_time = Some(format!("{day}T{time}"));
-        }
-        let change = json!({"meeting_id": id, "start_time": start_time, "duration_minutes": minutes, "room_id": room});
-        let changed = self.call("update_meeting", change)?;
-        self.said.push(self.voice.changed(&changed));
-        self.then_notify(&id)
+        let (earliest, latest) = wanted.window(60);
+        // The skill stops at closing time, unless it is given an end.
+        let is_late = earliest >= Some(self.voice.office.hours.close);
+        let latest = latest.or(is_late.then_some(Time::MAX));
+        let [earliest, latest] =
+            [earliest, latest].map(|time| time.map(|time| time.strftime("%H:%M").to_string()));
+        let Details { minutes, room, people, seats, .. } = wanted;
+        self.call(
+            "get_free_slots",
+            json!({
+                "date": wanted.date(), "duration_minutes": minutes, "room_id": room,
+                "earliest": earliest, "latest": latest, "attendees": people, "seats": seats,
+            }),
+        )
     }
 
-    fn cancel(&mut self) -> Flow<()> {
-        let id = self.locate()?;
-        let cancelled = self.call("cancel_meeting", json!({"meeting_id": id}))?;
-        self.said.push(self.voice.outcome(
-            &cancelled,
-            &format!("Cancelled {id}."),
-            &format!("已取消 {id}。"),
-        ));
-        self.then_notify(&id)
-    }
-
-    fn then_notify(&mut self, id: &str) -> Flow<()> {
-        (self.facts.meeting_id, self.facts.waiting) = (Some(id.to_owned()), None);
-        if self.facts.notify { self.notify(id) } else { Ok(()) }
-    }
-
-    fn notify(&mut self, id: &str) -> Flow<()> {
-        let sent = self.call("notify_attendees", json!({"meeting_id": id}))?;
-        self.said.push(self.voice.notified(&sent));
-        Ok(())
-    }
-
-    /// The meeting that is meant: by its id, from someone's day, or the one last spoken of.
-    fn locate(&mut self) -> Flow<String> {
-        let Facts { meeting_id, date, start, room, title, people, .. } = self.facts.clone();
-        let last = self.earlier.meeting_id.clone().filter(|_| {
-            date.is_none()
-                || date == self.earlier.date
-                    && people.is_empty()
-                    && start.is_none_or(|start| Some(start) == self.earlier.start)
-        });
-        let chosen =
-            self.facts.cues.ordinal.and_then(|index| self.earlier.listed.get(index).cloned());
-        if let Some(id) = meeting_id.or(chosen).or(last) {
-            return Ok(self.facts.meeting_id.insert(id).clone());
-        }
-        let (Some(person), Some(date)) = (people.first(), date) else {
-            return Err(Move::Say(self.voice.which_meeting(&[])));
+    fn list_slots(&mut self, wanted: &Details) -> Flow<String> {
+        self.require(wanted, [wanted.date().is_some(), true, true])?;
+        let earlier = self.context.meeting_id.take();
+        let free = self.find_slots(wanted)?;
+        let choice = |(room, times): (&String, &Value)| Details {
+            room: Some(room.clone()),
+            hour: plain(times).get(..5).and_then(|start| start.parse().ok()).map(Hour::Start),
+            ..Details::default()
         };
-        let day = self.call("get_attendee_schedule", json!({"attendee": person, "date": date}))?;
-        let mut fitting: Vec<_> = day["items"].as_array().into_iter().flatten().collect();
-        fitting.retain(|block| {
-            start.is_none_or(|start| clock_time(&block["start_time"]).parse().ok() == Some(start))
-                && room.as_ref().is_none_or(|room| block["room_id"] == *room)
-        });
-        fitting.retain(|block| {
-            title.as_ref().is_none_or(|title| {
-                text::plain(&block["title"]).to_lowercase().contains(&title.to_lowercase())
-            })
-        });
-        match fitting[..] {
-            [only] => Ok(self.facts.meeting_id.insert(text::plain(&only["meeting_id"])).clone()),
-            _ => {
-                self.facts.listed =
-                    fitting.iter().map(|block| text::plain(&block["meeting_id"])).collect();
-                Err(Move::Say(self.voice.which_meeting(&fitting)))
+        self.context.meeting_id = earlier;
+        self.context.choices =
+            free["free_by_room"].as_object().into_iter().flatten().map(choice).collect();
+        Ok(self.voice.slots(&free, wanted))
+    }
+
+    fn show_schedules(&mut self, wanted: &Details) -> Flow<String> {
+        let today = Some(self.voice.clock.now().date())
+            .filter(|_| wanted.day.is_none() && wanted.people == [THE_USER]);
+        let days = wanted.days().or(today.zip(today));
+        self.require(wanted, [days.is_some(), true, !wanted.people.is_empty()])?;
+        for who in &wanted.people {
+            let items = self.schedule(who, days.unwrap_or_default())?;
+            let (text, shown) = self.voice.schedule(who, &items, days.unwrap_or_default(), wanted);
+            self.said.push(text);
+            // "It" now means the user's own meeting if that was the only one listed, and otherwise none.
+            if !shown.is_empty() {
+                let own = if wanted.people == [THE_USER] { &shown[..] } else { &[] };
+                self.offer(own);
+                let only = self.context.choices.first().filter(|_| own.len() == 1);
+                self.context.meeting_id = only.and_then(|only| only.id.clone());
             }
         }
+        Ok(String::new())
     }
+
+    fn offer(&mut self, meetings: &[Value]) {
+        let choice = |item: &Value| {
+            Some(Details { id: Some(item["meeting_id"].as_str()?.into()), ..Details::default() })
+        };
+        self.context.choices =
+            meetings.iter().map(choice).collect::<Option<_>>().unwrap_or_default();
+    }
+
+    fn book(&mut self, mut request: Request) -> Flow<String> {
+        self.context.meeting_id = None;
+        request.wanted.people.retain(|name| name != THE_USER);
+        if request.wanted.people.is_empty() {
+            request.wanted.people = request.told.clone().unwrap_or_default();
+        }
+        let (voice, wanted) = (self.voice, &request.wanted);
+        self.require(
+            wanted,
+            [wanted.date().is_some(), wanted.hour.is_some(), !wanted.people.is_empty()],
+        )?;
+        self.check_audience(&request, &wanted.people)?;
+        // A time that the user has named is theirs to judge. One that we pick must suit everyone.
+        let mut query = wanted.clone();
+        query.people.push(THE_USER.into());
+        query.seats =
+            wanted.seats.or(Some(query.people.len() as u32).filter(|_| wanted.room.is_none()));
+        query.people.retain(|name| wanted.start().is_none() && name != "myself");
+        let free = self.find_slots(&query)?;
+        let slot = match (wanted.date().zip(wanted.start()), &wanted.room, wanted.seats) {
+            (Some((date, start)), Some(room), None) => {
+                json!({"room_id": room, "start_time": stamp(date.to_datetime(start))})
+            }
+            _ => free["items"]
+                .get(0)
+                .cloned()
+                .ok_or_else(|| Move::Say(voice.slots(&free, &query)))?,
+        };
+        let mut title = wanted.title.clone().unwrap_or_else(|| say!(voice, "Meeting", "会议"));
+        title.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+        let (booking, envelope) = self.attempt(
+            "create_meeting",
+            json!({
+                "title": title, "start_time": slot["start_time"], "room_id": slot["room_id"],
+                "attendees": wanted.people, "duration_minutes": wanted.minutes,
+            }),
+        )?;
+        let booked = self.succeed(&envelope)?;
+        self.said.push(voice.booked(&booking, &booked));
+        self.then_notify(&request, &plain(&booked["meeting_id"]))
+    }
+
+    fn act_on_meeting(&mut self, request: &Request) -> Flow<String> {
+        let (voice, wanted, id) = (self.voice, &request.wanted, self.locate(request)?);
+        self.context.meeting_id = Some(id.clone());
+        self.context.open.iter_mut().for_each(|open| open.which.id = Some(id.clone()));
+        let moves =
+            wanted.day.is_some() || wanted.hour.is_some() || request.shift_minutes.is_some();
+        let tells_some =
+            request.tells_one || request.told.as_ref().is_some_and(|told| !told.is_empty());
+        let mut meeting = Value::Null;
+        if moves || tells_some || request.goal == Goal::Describe {
+            meeting = self.call("get_meeting_details", json!({"meeting_id": id}))?;
+            let people =
+                list(&meeting["attendees"]).iter().map(plain).chain(request.joining.clone());
+            self.check_audience(request, &Vec::from_iter(people))?;
+        }
+        match request.goal {
+            Goal::Describe => self.said.push(voice.meeting(&meeting)),
+            Goal::Cancel => {
+                let cancelled = self.call("cancel_meeting", json!({"meeting_id": id}))?;
+                self.said.push(
+                    voice.outcome(&cancelled, say!(voice, "Cancelled {id}.", "已取消 {id}。")),
+                );
+            }
+            Goal::Change => {
+                let is_blank = *wanted == Details::default()
+                    && !moves
+                    && request.joining.len() + request.leaving.len() == 0;
+                if is_blank || wanted.seats.is_some() {
+                    self.context.open.iter_mut().for_each(|open| open.wanted.seats = None);
+                    return Ok(say!(
+                        voice,
+                        "What day, start, length or room should `{id}` have?",
+                        "`{id}` 要改成哪天、几点、多长时间或哪间会议室？"
+                    ));
+                }
+                let start = moves
+                    .then(|| self.new_start(request, voice.moment(&meeting["start_time"])))
+                    .transpose()?;
+                let changed = self.call("update_meeting", json!({
+                    "meeting_id": id, "start_time": start, "duration_minutes": wanted.minutes, "room_id": wanted.room,
+                    "title": wanted.title, "add_attendees": request.joining, "remove_attendees": request.leaving,
+                }))?;
+                self.said.push(voice.outcome(
+                    &changed,
+                    say!(voice, "Changed. ", "已修改。") + &voice.meeting(&changed),
+                ));
+            }
+            _ => {}
+        }
+        self.then_notify(request, &id)
+    }
+
+    fn new_start(&self, request: &Request, old: DateTime) -> Flow<String> {
+        let (wanted, old_monday) =
+            (&request.wanted, old.date() - old.weekday().to_monday_zero_offset().days());
+        let date = match wanted.day {
+            None => Some(old.date()),
+            Some(Day::Named(date)) if date < old_monday => None,
+            _ => wanted.date(),
+        };
+        let start = if wanted.hour.is_some() { wanted.start() } else { Some(old.time()) };
+        self.require(wanted, [date.is_some(), start.is_some(), true])?;
+        let shift = SignedDuration::from_mins(request.shift_minutes.unwrap_or_default());
+        Ok(stamp(
+            date.unwrap_or_default().to_datetime(start.unwrap_or_default()).saturating_add(shift),
+        ))
+    }
+
+    /// A notice goes to every attendee, so one that is meant for some of them is not sent.
+    fn check_audience(&mut self, request: &Request, attendees: &[String]) -> Flow<()> {
+        let told = request.told.clone().unwrap_or_default();
+        let [told, all] = [&told, attendees].map(|people| self.voice.addresses(people));
+        if told.is_empty() && (!request.tells_one || all.len() == 1) || told == all {
+            return Ok(());
+        }
+        let (voice, names) = (self.voice, self.voice.names(&json!(attendees)));
+        self.context.open = None;
+        Err(Move::Say(say!(
+            voice,
+            "I can only notify all the attendees ({names}), so I did nothing. Ask again with “notify everyone”, or without a notice.",
+            "通知只能发给全部参会人（{names}），所以我什么都没有做。请改用“通知大家”再说一遍，或者不发通知。"
+        )))
+    }
+
+    fn then_notify(&mut self, request: &Request, id: &str) -> Flow<String> {
+        (self.context.meeting_id, self.context.open) = (Some(id.to_owned()), None);
+        let sent = request
+            .told
+            .is_some()
+            .then(|| self.call("notify_attendees", json!({"meeting_id": id})));
+        Ok(sent.transpose()?.map(|sent| self.voice.notified(&sent)).unwrap_or_default())
+    }
+
+    /// The meeting that is meant: the one last spoken of, or the only one that fits all that was said.
+    fn locate(&mut self, request: &Request) -> Flow<String> {
+        let (voice, which) = (self.voice, &request.which);
+        let is_bare = Details { id: None, ..which.clone() } == Details::default()
+            && request.title_words.is_empty();
+        let last = self.context.meeting_id.clone().filter(|_| is_bare && !request.is_mine);
+        if let Some(id) = which.id.clone().filter(|_| request.title_words.is_empty()).or(last) {
+            return Ok(id);
+        }
+        (self.context.meeting_id, self.context.asked_which) = (None, true);
+        self.require(which, [which.day != Some(Day::Unclear), true, true])?;
+        let today = voice.clock.now().date();
+        let days = which.days().unwrap_or((today, today.saturating_add((DAYS_AHEAD - 1).days())));
+        let owner = which.people.first().filter(|_| request.is_theirs && which.day.is_some());
+        let mut fitting = self.schedule(owner.map_or(THE_USER, String::as_str), days)?;
+        let words = Vec::from_iter(
+            request.title_words.iter().chain(&which.title).map(|word| word.to_lowercase()),
+        );
+        fitting.retain(|item| {
+            let (start, end) = (voice.moment(&item["start_time"]), voice.moment(&item["end_time"]));
+            let (title, (earliest, latest)) =
+                (plain(&item["title"]).to_lowercase(), which.window(1));
+            let attendees =
+                voice.addresses(&Vec::from_iter(list(&item["attendees"]).iter().map(plain)));
+            (which.day.is_some() || end > voice.clock.now().datetime())
+                && (earliest.unwrap_or(Time::MIN)..latest.unwrap_or(Time::MAX))
+                    .contains(&start.time())
+                && which.start().is_none_or(|named| named == start.time())
+                && which
+                    .minutes
+                    .is_none_or(|minutes| end.duration_since(start).as_mins() == minutes)
+                && which.room.as_ref().is_none_or(|room| item["room_id"] == *room)
+                && which
+                    .id
+                    .as_ref()
+                    .is_none_or(|id| plain(&item["meeting_id"]).eq_ignore_ascii_case(id))
+                && voice.addresses(&which.people).is_subset(&attendees)
+                && words.iter().all(|word| spaced(&title).contains(&spaced(word)))
+        });
+        if let [only] = &fitting[..]
+            && let Some(id) = only["meeting_id"].as_str().filter(|_| !is_bare || request.is_mine)
+        {
+            self.context.asked_which = false;
+            return Ok(id.to_owned());
+        }
+        self.offer(&fitting);
+        if fitting.is_empty() {
+            (self.context.open, self.context.asked_which) = (None, false);
+        }
+        Err(Move::Say(voice.which_meeting(&fitting, &words, days)))
+    }
+}
+
+/// With a space around each word, so that "view" is not found in "review".
+fn spaced(text: &str) -> String {
+    let letter = |c: char| match c {
+        _ if is_han(c) => format!(" {c} "),
+        _ => if c.is_alphanumeric() { c } else { ' ' }.to_string(),
+    };
+    format!(" {} ", squeeze(&String::from_iter(text.chars().map(letter))))
+}
+
+fn stamp(time: DateTime) -> String {
+    time.strftime("%Y-%m-%dT%H:%M").to_string()
 }

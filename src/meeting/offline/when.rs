@@ -1,259 +1,197 @@
-//! Reads days, times and lengths from English and Chinese.
+//! The words that hold a value: days, times, lengths, counts, ids, addresses and quoted titles.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::LazyLock;
 
-use jiff::civil::{Date, Time, time};
-use jiff::{SignedDuration, Span};
-use regex::{Captures, Regex};
+use jiff::Span;
+use jiff::civil::{Date, Time, Weekday};
+use regex::{Captures, Match, Regex};
 
-use crate::support::text::pattern;
-use crate::support::{clock, lock};
+use super::lexicon::Word::{self, Days, Minutes, UnclearDay};
+use crate::support::{clock, text};
 
-const MONTHS: &str = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec";
-const CLOCK: &str =
-    r"(\d{1,2})(?:[:.](\d\d))?\s*([ap])?(?:\.?m\b\.?|o'?clock|[点时](?:(\d{1,2})分?)?钟?)?";
+const NUMBERS: &str = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve";
+const MONTHS: &str = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|\
+    sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?";
+const WEEKDAYS: &str = "mon(?:day)?|tue(?:sday|s)?|wed(?:nesday)?|thu(?:rsday|rs|r)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?";
 
-/// Lower-case text from which each thing is removed once it is read, so that no number is read twice.
-pub struct Unread(pub String);
+type Reader = fn(&Captures, Date) -> Option<Word>;
 
-impl Unread {
-    pub fn new(said: &str) -> Self {
-        let narrow = |c: char| {
-            if ('！'..='～').contains(&c) {
-                char::from_u32(c as u32 - 0xfee0).unwrap_or(c)
-            } else {
-                c
-            }
-        };
-        let mut text =
-            Self(said.chars().map(narrow).collect::<String>().to_lowercase().replace('’', "'"));
-        text.rewrite(
-            "([零一二两三四五六七八九十]+)(点|个半|个?小时|个?钟|分|月|[日号])",
-            |found| format!("{}{}", chinese_number(&found[1]), &found[2]),
-        );
-        text.0 = text
-            .0
-            .replace("点半", "点30")
-            .replace("点一刻", "点15")
-            .replace("周1", "周一")
-            .replace("周2", "周二");
-        let numbers = [
-            "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
-            "eleven", "twelve",
-        ];
-        let after = r"[ -]?(?:[ap]\.?m\b|o'?clock|hours?|thirty|in the|tomorrow|to\b|and\b)";
-        for (index, word) in numbers.iter().enumerate() {
-            if text.0.contains(word) {
-                text.rewrite(
-                    &format!(r"\b(at|from|to|until|till|past) {word}\b|\b{word}({after})"),
-                    |found| match found.get(1) {
-                        Some(before) => format!("{} {}", before.as_str(), index + 1),
-                        None => format!("{}{}", index + 1, &found[2]),
-                    },
-                );
-            }
+/// `N` stands for a number, `M` for a month and `W` for a weekday, and each is a group.
+const PATTERNS: &[(&str, Reader)] = &[
+    (r"\d{4}[-/.年]\d\d?[-/.月]\d\d?[日号]?", |m, _| day(clock::read_date(&m[0])?)),
+    (r"N月N[日号]?", |m, today| coming(number(m, 1)?, number(m, 2)?, None, today)),
+    (r"M\.? (?:the )?(\d\d?)(?:st|nd|rd|th)?(?:,? (20\d\d))?", |m, today| {
+        coming(month(&m[1])?, number(m, 2)?, number(m, 3), today)
+    }),
+    (r"(?:the )?(\d\d?)(?:st|nd|rd|th)? (?:of )?M(?:,? (20\d\d))?", |m, today| {
+        coming(month(&m[2])?, number(m, 1)?, number(m, 3), today)
+    }),
+    (r"the (\d\d?)(?:st|nd|rd|th)|N[号日]", |m, today| {
+        let wanted = either(m)?;
+        day((0..62)
+            .filter_map(|days| ahead(today, days))
+            .find(|date| i64::from(date.day()) == wanted)?)
+    }),
+    (
+        r"(?:five|ten) to N|N号(?:会议室|房间|楼)|the \d+(?:st|nd|rd|th) (?:meeting|room|slot|one)",
+        |_, _| Some(Word::Unknown),
+    ),
+    (r"in N days|N天[以之]?后", |m, today| day(ahead(today, either(m)?)?)),
+    (r"(?:the )?day after tomorrow|(大)?后天", |m, today| {
+        day(ahead(today, 2 + i64::from(m.get(1).is_some()))?)
+    }),
+    (r"(?:the )?next N days|(?:未来|接下来)N天", |m, today| {
+        Some(Days(today, ahead(today, (either(m)? - 1).max(0))?))
+    }),
+    (r"\d\d?/\d\d?(?:/\d+)?", |_, _| Some(UnclearDay)),
+    (r"W|(?:周|星期|礼拜)([一二三四五六日天])", |m, _| {
+        Some(Word::Weekday(weekday(m.get(1).or(m.get(2))?.as_str())?))
+    }),
+    (r"(this|next) week(?:,? (?:on )?W)?", |m, today| in_week(&m[1], m.get(2), today)),
+    (r"W,? (this|next) week", |m, today| in_week(&m[2], m.get(1), today)),
+    (r"(这|本|下下|下)个?(?:周|星期|礼拜)([一二三四五六日天])?", |m, today| {
+        in_week(&m[1], m.get(2), today)
+    }),
+    (r"(this|next) W", |m, today| {
+        // "Next Friday" is either of two days, until this week's has come.
+        let (wanted, is_next) = (weekday(&m[2])?, m[1].eq_ignore_ascii_case("next"));
+        match wanted.to_monday_zero_offset() > today.weekday().to_monday_zero_offset() {
+            true if is_next => Some(UnclearDay),
+            _ => day(ahead(today, if is_next { 0 } else { -1 })?.nth_weekday(1, wanted).ok()?),
         }
-        text.rewrite(r"half past (\d+)|(\d+)[ -]thirty", |found| {
-            format!("{}:30", found.get(1).or(found.get(2)).map_or("", |hour| hour.as_str()))
-        });
-        text
-    }
+    }),
+    (r"N(?:[:.](\d\d))?(?: ?([ap])(?:\.m\.?|m)| ?(o'?clock))?", |m, _| {
+        let is_bare = (2..=4).all(|group| m.get(group).is_none());
+        let half = m.get(3).map(|half| half.as_str());
+        time(&m[1], number(m, 2).unwrap_or(0), half, is_bare)
+            .filter(|_| m[1].is_ascii() || !is_bare)
+    }),
+    (r"half past N", |m, _| time(&m[1], 30, None, false)),
+    (r"noon|midday", |_, _| time("12", 0, None, false)),
+    (r"N[点时](?:钟|整|(半)|N刻|N分?)?", |m, _| {
+        let minute = m.get(2).map(|_| 30).or(number(m, 3).map(|quarters| quarters * 15));
+        // "一点" alone also means "a little".
+        time(&m[1], minute.or(number(m, 4)).unwrap_or(0), None, &m[0] == "一点")
+    }),
+    (r"half[ -](?:an[ -])?hour|半个?(?:小时|钟头)", |_, _| Some(Minutes(30))),
+    (
+        r"(?:N|an)(\.5| and a half|个半)?[ 个-]?(?:hours?|hrs?|h|小时|钟头)( and a half)?(?:[ -]long)?",
+        |m, _| {
+            let half = m.get(2).or(m.get(3)).map_or(0, |_| 30);
+            Some(Minutes(m.get(1).map_or(Some(1), |_| number(m, 1))? * 60 + half))
+        },
+    ),
+    (r"N[ -]?(?:minutes?|mins?|分钟)", |m, _| Some(Minutes(number(m, 1)?))),
+    (
+        r"(?:能坐|能容纳|容纳)?N[ -]?(?:people|persons?|of us|seats?|个?人)|(?:that seats|seating) N",
+        |m, _| Some(Word::Seats(either(m)?.try_into().ok()?)),
+    ),
+    (r"(?:the )?first(?: one)?", |_, _| Some(Word::Ordinal(1))),
+    (r"(?:the )?second(?: one)?", |_, _| Some(Word::Ordinal(2))),
+    (r"(?:the )?third(?: one)?", |_, _| Some(Word::Ordinal(3))),
+    (r"第N[个间场]|(?:number|option) N", |m, _| Some(Word::Ordinal(either(m)? as usize))),
+    (r"`?(m-\d+|s-\d{8}-.+?-\d{4}|planned-\d+-meeting_id)`?", |m, _| {
+        Some(Word::Id(m[1].to_owned()))
+    }),
+    (r"[a-z0-9._+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)+", |m, _| Some(Word::Person(m[0].to_owned()))),
+    (r#"["“「《]([^"”」》]+)["”」》]"#, |m, _| Some(Word::Title(m[1].to_owned()))),
+];
 
-    fn rewrite(&mut self, source: &str, replace: impl Fn(&Captures) -> String) {
-        self.0 = regex(source).replace_all(&self.0, |found: &Captures| replace(found)).into_owned();
-    }
-
-    pub fn has(&self, source: &str) -> bool {
-        regex(source).is_match(&self.0)
-    }
-
-    /// Removes and returns the first match that `read` accepts.
-    pub fn take<T>(&mut self, source: &str, read: impl Fn(&Captures) -> Option<T>) -> Option<T> {
-        let (range, value) = regex(source)
-            .captures_iter(&self.0)
-            .find_map(|found| Some((found.get_match().range(), read(&found)?)))?;
-        self.0.replace_range(range, " ; ");
-        Some(value)
-    }
-
-    /// `Err` for a day that could be read in two ways.
-    pub fn date(&mut self, today: Date) -> Result<Option<Date>, ()> {
-        let ahead = |days: i64| today.checked_add(Span::new().try_days(days).ok()?).ok();
-        let coming = |month: i8, day: i8| {
-            [0, 1].iter().find_map(|years| {
-                Date::new(today.year() + years, month, day).ok().filter(|date| *date >= today)
-            })
+/// Each word that `rest` could start with, and its length.
+pub fn patterns(rest: &str, today: Date) -> impl Iterator<Item = (usize, Word)> {
+    static COMPILED: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+        let compile = |(source, _): &(&str, Reader)| {
+            let source =
+                source.replace('N', &format!(r"(\d{{1,5}}|[零一二两三四五六七八九十]+|{NUMBERS})"));
+            let source =
+                source.replace('M', &format!("({MONTHS})")).replace('W', &format!("({WEEKDAYS})"));
+            text::pattern(&format!("^(?i:{})", source.replace(r"\d", "[0-9]")))
         };
-        let month = |name: &str| {
-            MONTHS.split('|').position(|month| month == name).map(|index| index as i8 + 1)
-        };
-        let in_year = |date: Date, year: Option<i16>| {
-            year.map_or(Some(date), |year| date.with().year(year).build().ok())
-        };
-        let exact = [
-            self.take(r"\d{4}[-/.年]\d{1,2}[-/.月]\d{1,2}[日号]?", |found| {
-                clock::read_date(&found[0])
-            }),
-            self.take(r"(\d{1,2})月(\d{1,2})[日号]?", |found| {
-                coming(number(found, 1)?, number(found, 2)?)
-            }),
-            self.take(
-                &format!(
-                    r"\b({MONTHS})[a-z]*\.? (?:the )?(\d{{1,2}})(?:st|nd|rd|th)?\b(?:,? (20\d\d))?"
-                ),
-                |found| in_year(coming(month(&found[1])?, number(found, 2)?)?, number(found, 3)),
-            ),
-            self.take(
-                &format!(r"\b(\d{{1,2}})(?:st|nd|rd|th)? (?:of )?({MONTHS})[a-z]*(?:,? (20\d\d))?"),
-                |found| in_year(coming(month(&found[2])?, number(found, 1)?)?, number(found, 3)),
-            ),
-            self.take(r"the (\d{1,2})(?:st|nd|rd|th)\b|(\d{1,2})号", |found| {
-                (0..62)
-                    .filter_map(ahead)
-                    .find(|date| Some(date.day()) == number(found, 1).or(number(found, 2)))
-            }),
-            self.take(r"\bin (\d+) days|(\d+)天后", |found| {
-                ahead(number(found, 1).or(number(found, 2))?)
-            }),
-        ];
-        let unclear = self.take(r"\d{1,2}/\d{1,2}(/\d+)?", |_| Some(())).is_some()
-            | self.has(r"\bnext (mon|tue|wed|thu|fri|sat|sun|week)");
-        let relative = [
-            ("大后天", 3),
-            ("day after tomorrow|后天", 2),
-            (r"\b(tom+or+ow|tmrw?|tmw|tomo|2mor+ow?)|明[天日早晚儿]", 1),
-            ("yesterday|昨天", -1),
-            ("today|tonight|this (morning|afternoon|evening)|今[天日早晚]", 0),
-        ];
-        let relative = relative
-            .into_iter()
-            .find(|(source, _)| self.has(source))
-            .and_then(|(_, days)| ahead(days));
-        let days = [
-            "mon(day)?",
-            "tue(s|sday)?",
-            "wed(nesday)?",
-            "thu(rs?|rsday)?",
-            "fri(day)?",
-            "saturday",
-            "sunday",
-        ]
-        .into_iter()
-        .zip(["一", "二", "三", "四", "五", "六", "[日天]"]);
-        let weekday = days
-            .enumerate()
-            .find(|(_, (english, chinese))| {
-                self.has(&format!(r"\b{english}\b|(周|星期|礼拜){chinese}"))
-            })
-            .and_then(|(day, _)| {
-                let days = day as i64 - i64::from(today.weekday().to_monday_zero_offset());
-                ahead(if self.has("下个?(周|星期|礼拜)") {
-                    days + 7
-                } else {
-                    days.rem_euclid(7)
-                })
-            });
-        match exact.into_iter().flatten().next().or(relative) {
-            None if unclear => Err(()),
-            date => Ok(date.or(weekday)),
-        }
-    }
-
-    pub fn minutes(&mut self) -> Option<i64> {
-        let half = self.take(r"and a half|个半", |_| Some(30)).unwrap_or_default();
-        self.0 = self.0.replace(" ; 小时", "小时").replace("  ;  hour", " hour");
-        let hours = self.take(r"half[ -](?:an[ -])?hour|半个?(?:小时|钟头?)", |_| Some(30)).or_else(|| {
-            let counted = self.take(r"(\d(?:\.\d+)?|\d\d)[ -]?(?:hours?\b|hrs?\b|个?小时|个钟头?)|\b(\d(?:\.\d+)?) ?h\b", |found| Some((number::<f64>(found, 1).or(number(found, 2))? * 60.0) as i64));
-            counted.or_else(|| self.take(r"\ban? hour|hour[ -]long", |_| Some(60)))
-        });
-        let minutes =
-            self.take(r"(\d{1,5})[ -]?(?:min[a-z]*|分钟)", |found| number::<i64>(found, 1));
-        hours.or(minutes).map(|_| hours.unwrap_or_default() + minutes.unwrap_or_default() + half)
-    }
-
-    /// A start, and an end if a range was given.
-    pub fn times(&mut self) -> Option<(Time, Option<Time>)> {
-        self.rewrite(r"\b(1\d|0\d)([0-5]\d) ?(h|hrs)?\b|\b(\d\d)h(\d\d)?\b", |found| {
-            format!(
-                "{}:{}",
-                found.get(1).or(found.get(4)).map_or("", |hour| hour.as_str()),
-                found.get(2).or(found.get(5)).map_or("00", |minute| minute.as_str())
-            )
-        });
-        self.rewrite(r"\b(noon|midday)\b", |_| "12:00".into());
-        let (late, early) =
-            (self.has("afternoon|evening|tonight|下午|晚"), self.has("morning|上午|早"));
-        let read = |found: &Captures, first: usize| {
-            let hour: i8 = number(found, first)?;
-            let is_pm = found
-                .get(first + 2)
-                .map_or(!early && (late || hour < 8) && !found[first].starts_with('0'), |half| {
-                    half.as_str() == "p"
-                });
-            Time::new(
-                if is_pm && hour < 12 { hour + 12 } else { hour },
-                number(found, first + 1).or(number(found, first + 3)).unwrap_or(0),
-                0,
-                0,
-            )
-            .ok()
-        };
-        let is_marked = |found: &Captures| found[0].trim().contains(|c: char| !c.is_ascii_digit());
-        let range = self.take(
-            &format!(r"{CLOCK}\s*(?:-|–|~|to|until|till|til|and|到|至)\s*(?:[上下]午)?{CLOCK}"),
-            |found| {
-                let (start, end) = (read(found, 1)?, read(found, 5)?);
-                // "11 to 1 this afternoon" starts in the morning.
-                Some((
-                    if start > end {
-                        start.wrapping_sub(SignedDuration::from_hours(12))
-                    } else {
-                        start
-                    },
-                    Some(end),
-                ))
-            },
-        );
-        let single = |text: &mut Self| {
-            text.take(&format!(r"(?:\bat |@ ?|\bto |\bmake it |\bfor |\bafter |\bbefore |\baround |(?:tomorrow|day|afternoon) )?{CLOCK}"), |found| read(found, 1).filter(|_| is_marked(found)))
-        };
-        range.or_else(|| Some((single(self)?, None)))
-    }
-
-    pub fn part_of_day(&self) -> (Option<Time>, Option<Time>) {
-        let hour = |hour| Some(time(hour, 0, 0, 0));
-        match () {
-            () if self.has(r"afternoon|after lunch|\bp\.?m\b|\baft\b|arvo|下午|午后|午饭后") => {
-                (hour(12), None)
-            }
-            () if self.has(r"morning|before lunch|上午|早") => (None, hour(12)),
-            () if self.has("evening|tonight|晚") => (hour(17), hour(21)),
-            () => (None, None),
-        }
-    }
+        PATTERNS.iter().map(compile).collect()
+    });
+    COMPILED.iter().zip(PATTERNS).filter_map(move |(pattern, (_, read))| {
+        let found = pattern.captures(rest)?;
+        Some((found[0].len(), read(&found, today)?))
+    })
 }
 
-/// `\b` here means the edge of a Latin word, which Han text touches without a space.
-pub fn regex(source: &str) -> Arc<Regex> {
-    // Compiling takes far longer than matching, and each clause meets the same patterns.
-    static COMPILED: Mutex<BTreeMap<String, Arc<Regex>>> = Mutex::new(BTreeMap::new());
-    let compile = || pattern(&source.replace(r"\b", r"(?-u:\b)").replace(r"\d", "[0-9]")).into();
-    lock(&COMPILED).entry(source.to_owned()).or_insert_with(compile).clone()
+fn number(found: &Captures, group: usize) -> Option<i64> {
+    value(found.get(group)?.as_str())
 }
 
-fn number<T: std::str::FromStr>(found: &Captures, group: usize) -> Option<T> {
-    found.get(group)?.as_str().parse().ok()
+/// The number of a pattern that has one for each language.
+fn either(found: &Captures) -> Option<i64> {
+    number(found, 1).or(number(found, 2))
 }
 
-fn chinese_number(written: &str) -> usize {
-    let digit = |text: &str| {
-        text.chars().last().and_then(|c| {
-            "零一二三四五六七八九".chars().position(|digit| digit == c).or((c == '两').then_some(2))
-        })
+fn value(written: &str) -> Option<i64> {
+    let digit = |text: &str, blank| match text.trim_start_matches('零') {
+        "" => Some(blank),
+        "两" => Some(2),
+        digit => "零一二三四五六七八九".chars().position(|known| known.to_string() == digit),
     };
-    match written.split_once('十') {
-        Some((tens, ones)) => digit(tens).unwrap_or(1) * 10 + digit(ones).unwrap_or(0),
-        None => digit(written).unwrap_or(0),
+    let english = NUMBERS.split('|').position(|name| name.eq_ignore_ascii_case(written));
+    let spelt = match written.split_once('十') {
+        Some((tens, ones)) => Some(digit(tens, 1)? * 10 + digit(ones, 0)?),
+        None => english.map(|index| index + 1).or(digit(written, 0)),
+    };
+    written.parse().ok().or(spelt.map(|number| number as i64))
+}
+
+fn time(written_hour: &str, minute: i64, half: Option<&str>, is_bare: bool) -> Option<Word> {
+    let hour = value(written_hour)?;
+    let hours = match half {
+        Some(_) if hour > 12 => return None,
+        Some(half) => vec![hour % 12 + if half.eq_ignore_ascii_case("p") { 12 } else { 0 }],
+        None if hour >= 12 || written_hour.starts_with('0') => vec![hour],
+        None => vec![hour, hour + 12],
+    };
+    let at = |hour: i64| Time::new(hour.try_into().ok()?, minute.try_into().ok()?, 0, 0).ok();
+    hours.into_iter().map(at).collect::<Option<_>>().map(if is_bare {
+        Word::Number
+    } else {
+        Word::Clock
+    })
+}
+
+fn day(date: Date) -> Option<Word> {
+    Some(Days(date, date))
+}
+
+fn ahead(date: Date, days: i64) -> Option<Date> {
+    date.checked_add(Span::new().try_days(days).ok()?).ok()
+}
+
+fn month(name: &str) -> Option<i64> {
+    Some(Date::strptime("%Y %b %d", format!("2000 {} 1", name.get(..3)?)).ok()?.month().into())
+}
+
+fn weekday(name: &str) -> Option<Weekday> {
+    let name = name.to_lowercase().replace('天', "日");
+    let mut names = "mon tue wed thu fri sat sun 一 二 三 四 五 六 日".split(' ');
+    Some(Weekday::Monday.wrapping_add(names.position(|start| name.starts_with(start))? as i64))
+}
+
+/// Without a year, a date that has lately passed could be meant as it is, or next year.
+fn coming(month: i64, of_month: i64, year: Option<i64>, today: Date) -> Option<Word> {
+    let in_year = |year: i64| {
+        Date::new(year.try_into().ok()?, month.try_into().ok()?, of_month.try_into().ok()?).ok()
+    };
+    let date = in_year(year.unwrap_or(today.year().into()))?;
+    match year {
+        None if date < ahead(today, -90)? => day(in_year(i64::from(today.year()) + 1)?),
+        None if date < today => Some(UnclearDay),
+        _ => day(date),
+    }
+}
+
+/// One day of a week, or all that is left of it.
+fn in_week(which: &str, name: Option<Match>, today: Date) -> Option<Word> {
+    let weeks =
+        if which.eq_ignore_ascii_case("next") { 1 } else { which.matches('下').count() as i64 };
+    let monday = ahead(today, weeks * 7 - i64::from(today.weekday().to_monday_zero_offset()))?;
+    match name {
+        Some(name) => day(ahead(monday, weekday(name.as_str())?.to_monday_zero_offset().into())?),
+        None => Some(Days(monday.max(today), ahead(monday, 6)?)),
     }
 }

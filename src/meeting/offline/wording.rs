@@ -1,238 +1,432 @@
 //! Puts results into sentences, in the language of the request.
 
-use jiff::civil::Date;
+use std::collections::BTreeSet;
+
+use jiff::ToSpan;
+use jiff::civil::{Date, DateTime, Time};
 use serde_json::Value;
 
-use super::facts::Facts;
-use crate::support::clock;
-use crate::support::text::{self, plain};
+use super::details::{Day, Details, Hour, THE_USER};
+use super::sentence::Sentence;
+use crate::meeting::agenda::UNREADABLE;
+use crate::meeting::lookup::hours_on;
+use crate::meeting::office::Office;
+use crate::support::clock::{self, Clock};
+use crate::support::text::{self, Language, plain};
 
-pub const THE_USER: &str = "me";
+macro_rules! say {
+    ($voice:expr, $english:literal, $chinese:literal) => {
+        if $voice.chinese { format!($chinese) } else { format!($english) }
+    };
+}
+pub(super) use say;
 
-pub struct Voice {
+#[derive(Clone, Copy)]
+pub struct Voice<'a> {
     pub chinese: bool,
-    pub today: Date,
+    pub office: &'a Office,
+    pub clock: &'a Clock,
 }
 
-/// "14:00" from a full ISO time.
-pub fn clock_time(time: &Value) -> String {
-    time.as_str().and_then(|time| time.get(11..16)).unwrap_or_default().to_owned()
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn span(item: &Value) -> String {
-    format!("{}–{}", clock_time(&item["start_time"]), clock_time(&item["end_time"]))
-}
-
-fn items(data: &Value) -> &[Value] {
-    data["items"].as_array().map_or(&[], Vec::as_slice)
-}
-
-fn block(item: &Value) -> String {
-    format!(
-        "\n- {} {} ({}, `{}`)",
-        span(item),
-        plain(&item["title"]),
-        plain(&item["room_id"]),
-        plain(&item["meeting_id"])
-    )
-}
-
-impl Voice {
-    pub fn pick(&self, english: &str, chinese: &str) -> String {
-        if self.chinese { chinese } else { english }.to_owned()
+impl Voice<'_> {
+    pub fn moment(self, time: &Value) -> DateTime {
+        self.clock.read(&plain(time)).map(|time| time.datetime()).unwrap_or_default()
     }
 
-    pub fn not_understood(&self) -> String {
-        self.pick(
-            "I did not understand that. I am a rule-based stand-in, not an LLM: with the bundled skills I can find free rooms, check someone's day, and book, move, notify and cancel when you ask me to. For anything else, use `/call`, or name a real model with `--model`.",
-            "我没有理解这句话。我只是基于规则的替身，不是大模型：用内置技能可以查空闲会议室、查日程、预订、改期、通知和取消。其他需求请用 `/call`，或用 `--model` 指定真正的模型。",
-        )
+    pub fn place(self, slot: &Value) -> Details {
+        let start = self.moment(&slot["start_time"]);
+        let (day, hour) = (Day::Dates(start.date(), start.date()), Hour::Start(start.time()));
+        Details {
+            day: Some(day),
+            hour: Some(hour),
+            room: Some(plain(&slot["room_id"])),
+            ..Details::default()
+        }
     }
 
-    pub fn cannot_fill_in(&self, skill: &str) -> String {
-        self.pick(
-            &format!("`{skill}` ranks first for that, but a rule-based model cannot fill in its arguments. Use `/call {skill}`, or name a real model with `--model`."),
-            &format!("`{skill}` 排在第一，但基于规则的模型填不了它的参数。请用 `/call {skill}`，或用 `--model` 指定真正的模型。"),
-        )
+    pub fn addresses(self, people: &[String]) -> BTreeSet<String> {
+        people
+            .iter()
+            .map(|who| self.office.address_of(who).unwrap_or_else(|_| who.clone()))
+            .collect()
     }
 
-    pub fn not_offered(&self, skill: &str) -> String {
-        self.pick(
-            &format!("I need `{skill}` for that, and it is not on offer."),
-            &format!("这需要 `{skill}`，但它不在可用技能中。"),
-        )
-    }
-
-    pub fn ask_for(&self, missing: &[String]) -> String {
-        let english = match missing {
-            [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-            _ => missing.concat(),
+    pub fn names(self, people: &Value) -> String {
+        let name = |who: &Value| match plain(who) {
+            who if [THE_USER, "myself"].contains(&who.as_str())
+                || self.office.is_organizer(&who) =>
+            {
+                say!(self, "you", "你")
+            }
+            who => self.office.name_of(&self.office.address_of(&who).unwrap_or(who)).to_owned(),
         };
-        self.pick(
-            &format!("Could you tell me {english}?"),
-            &format!("能告诉我{}吗？", missing.join("、")),
+        Vec::from_iter(list(people).iter().map(name)).join(&say!(self, ", ", "、"))
+    }
+
+    fn days(self, (first, last): (Date, Date)) -> String {
+        let language = if self.chinese { Language::Chinese } else { Language::English };
+        let name = |date| clock::name_day_in(date, self.clock.now().date(), language);
+        let (from, to) = (name(first), name(last));
+        if first == last { from } else { say!(self, "{from} to {to}", "{from}至{to}") }
+    }
+
+    /// "Tue 4 Jun 14:00–15:00", for the part of it that falls on `day`, or on its first.
+    fn when(self, item: &Value, day: Option<Date>) -> String {
+        let [start, end] =
+            ["start_time", "end_time"].map(|field| self.clock.read(&plain(&item[field])).ok());
+        let Some(start) = start else { return plain(&item["start_time"]) };
+        let day = day.unwrap_or(start.date());
+        let hours =
+            end.and_then(|end| hours_on(day, start.timestamp(), end.timestamp(), self.clock));
+        format!(
+            "{} {}",
+            self.days((day, day)),
+            hours.unwrap_or(start.strftime("%H:%M").to_string())
         )
     }
 
-    pub fn which_meeting(&self, fitting: &[&Value]) -> String {
-        let question = self.pick(
-            "Which meeting do you mean? Give its id, or an attendee with the day and time.",
-            "你指的是哪个会议？请给出会议编号，或者一位参会人加上日期和时间。",
-        );
-        question + &fitting.iter().map(|item| block(item)).collect::<String>()
+    fn row(self, item: &Value, day: Option<Date>) -> String {
+        let [title, room, id] =
+            ["title", "room_id", "meeting_id"].map(|field| item[field].as_str().map(text::squeeze));
+        let place = room
+            .zip(id.filter(|id| !id.starts_with("planned-")))
+            .map(|(room, id)| format!(" ({room}, `{id}`)"));
+        format!(
+            "\n- {} {}{}",
+            self.when(item, day),
+            title.unwrap_or_default(),
+            place.unwrap_or_default()
+        )
     }
 
-    pub fn failure(&self, envelope: &Value) -> String {
-        let problem = |problem: &Value| {
-            format!(
-                "\n- `{}`: {} (expected {})",
-                plain(&problem["field"]),
-                plain(&problem["message"]),
-                plain(&problem["expected"])
+    pub fn abilities(self) -> String {
+        say!(
+            self,
+            "I am a set of rules, not an LLM. I can find free rooms, show someone's calendar, and book, move, cancel or announce one meeting. For anything else, choose a model with `/model`.",
+            "我是一组规则，不是大模型。我可以查空闲会议室、查日程，以及预订、改期、取消或通知单次会议。其他需求请用 `/model` 选择模型。"
+        )
+    }
+
+    pub fn not_understood(self, words: &Sentence) -> String {
+        let quoted = text::clip(&words.phrases().join(&say!(self, "”, “", "”、“")), 200);
+        let why = match (words.has("Series"), words.has("Zone")) {
+            (true, _) => say!(self, " I do not book a series.", "我不能预订重复会议。"),
+            (_, true) => say!(self, " Give times on your own clock.", "请用你所在时区的时间。"),
+            _ => String::new(),
+        };
+        say!(
+            self,
+            "I did not understand “{quoted}”, so I did nothing.{why}\n\n",
+            "我没有理解“{quoted}”，所以什么都没有做。{why}\n\n"
+        ) + &self.abilities()
+    }
+
+    pub fn ask_for(self, wanted: &Details, has: [bool; 3]) -> Option<String> {
+        let day = if wanted.day.is_some() {
+            say!(self, "the exact date (such as 4 June)", "确切的日期（如6月4日）")
+        } else {
+            say!(self, "the day", "日期")
+        };
+        let hour = if wanted.hour.is_some() {
+            say!(self, "the exact time (such as 14:00)", "确切的时间（如 14:00）")
+        } else {
+            say!(self, "the time", "开始时间")
+        };
+        let all = [day, hour, say!(self, "who is coming", "参会人")];
+        let missing =
+            Vec::from_iter(all.into_iter().zip(has).filter(|(_, has)| !has).map(|(part, _)| part));
+        let (last, most) = missing.split_last()?;
+        let (chinese, most) =
+            (missing.join("、"), most.join(", ") + if most.is_empty() { "" } else { " and " });
+        Some(say!(self, "Could you tell me {most}{last}?", "能告诉我{chinese}吗？"))
+    }
+
+    pub fn which_meeting(self, fitting: &[Value], words: &[String], days: (Date, Date)) -> String {
+        let (days, words) = (self.days(days), words.join(" "));
+        let lead = match fitting {
+            [] if words.is_empty() => say!(
+                self,
+                "I found no such meeting ({days}), so I did nothing.",
+                "没有找到这样的会议（{days}），所以什么都没有做。"
+            ),
+            [] => {
+                say!(
+                    self,
+                    "I did not understand “{words}”: no meeting that fits has it in its title ({days}). ",
+                    "我没有理解“{words}”：符合条件的会议（{days}）标题里都没有它。"
+                ) + &self.abilities()
+            }
+            [only] if only["meeting_id"].is_null() => say!(
+                self,
+                "That is in a calendar that I can only read:\n",
+                "它在一个只读的日历里，我无法改动：\n"
+            ),
+            _ => say!(self, "Which meeting do you mean?\n", "你指的是哪个会议？\n"),
+        };
+        lead + &String::from_iter(fitting.iter().map(|item| self.row(item, None)))
+    }
+
+    pub fn failure(self, envelope: &Value, message: &str) -> String {
+        let problems =
+            String::from_iter(list(&envelope["problems"]).iter().map(|one| self.problem(one)));
+        let others = String::from_iter((1..).zip(list(&envelope["details"]["alternatives"])).map(
+            |(place, slot)| {
+                format!("\n{place}. **{}** {}", plain(&slot["room_id"]), self.when(slot, None))
+            },
+        ));
+        let owner =
+            message.strip_prefix(UNREADABLE[0]).and_then(|rest| rest.split_once(UNREADABLE[1]));
+        let cause = match (owner, plain(&envelope["error_code"]).as_str()) {
+            (Some((owner, _)), _) => format!("读不到{owner}的日历，无法确定是否空闲"),
+            (_, "NOT_FOUND") => "找不到这个会议".into(),
+            (_, "CONFLICT") => "会议室已被占用，或会议已经取消".into(),
+            (_, code) => format!("`{code}`，原因见上面的调用结果"),
+        };
+        if !problems.is_empty() {
+            say!(
+                self,
+                "That was refused. What should I use instead?{problems}",
+                "请求被拒绝了，要改成什么？{problems}"
+            )
+        } else if !others.is_empty() {
+            say!(
+                self,
+                "That room is taken then. Which of these would do?\n{others}",
+                "那间会议室届时已被占用。下面哪个可以？\n{others}"
+            )
+        } else if envelope["outcome_unknown"] == true {
+            say!(
+                self,
+                "No reply came back, so I cannot tell whether that happened. I have not sent it again.",
+                "没有收到回复，无法确定是否已经完成。我没有重发。"
+            )
+        } else if message.starts_with("The user declined") {
+            say!(
+                self,
+                "You declined that call, so it did not run.",
+                "你拒绝了这次调用，它没有执行。"
+            )
+        } else {
+            say!(self, "That did not work. {message}", "没有成功：{cause}。")
+        }
+    }
+
+    fn problem(self, problem: &Value) -> String {
+        let [field, message, expected] =
+            ["field", "message", "expected"].map(|key| plain(&problem[key]));
+        let rule = match field.as_str() {
+            "duration_minutes" => "时长须在15到240分钟之间",
+            "date" | "start_time" => "这个时间已经过去，或者不存在",
+            _ if field.contains("attendee") => "每个人须是办公室里唯一的一位，且不能重复",
+            _ => "这个值不可用",
+        };
+        say!(self, "\n- `{field}`: {message} (expected {expected})", "\n- `{field}`：{rule}")
+    }
+
+    pub fn slots(self, data: &Value, wanted: &Details) -> String {
+        let (day, minutes) =
+            (self.days(wanted.days().unwrap_or_default()), wanted.minutes.unwrap_or(60));
+        let (known, outside): (Vec<_>, Vec<_>) =
+            wanted.people.iter().map(|who| Value::from(who.as_str())).partition(|who| {
+                self.office
+                    .address_of(&plain(who))
+                    .ok()
+                    .is_none_or(|address| self.office.has_calendar_of(&address))
+            });
+        let [known, outside] = [known, outside].map(|people| self.names(&people.into()));
+        let notes = [
+            (!known.is_empty()).then(|| {
+                say!(self, " Only times that suit {known} count.", "只算{known}有空的时间。")
+            }),
+            (!outside.is_empty()).then(|| {
+                say!(self, " The calendar of {outside} is unknown.", "看不到{outside}的日历。")
+            }),
+            wanted
+                .date()
+                .filter(|date| !self.office.is_working_day(*date))
+                .map(|_| say!(self, " It is not a working day.", "这天不是工作日。")),
+        ];
+        let notes = String::from_iter(notes.into_iter().flatten());
+        let rooms = data["free_by_room"].as_object().into_iter().flatten();
+        let rows = String::from_iter(
+            rooms.map(|(room, times)| format!("\n- **{room}** {}", plain(times))),
+        );
+        match data["total_count"].as_u64().unwrap_or_default() {
+            0 if let Some(seats) = wanted.seats => say!(
+                self,
+                "I found no slot of {minutes} minutes in a room that fits and has {seats} seats, on {day}.{notes} The room may be too small. Which other room or time would do?",
+                "{day}没有找到符合条件、且能坐{seats}人的{minutes}分钟时段。{notes}会议室可能太小。要换会议室还是换时间？"
+            ),
+            0 => say!(
+                self,
+                "I found no slot of {minutes} minutes that fits, on {day}.{notes} Which other time would do?",
+                "{day}没有找到符合条件的{minutes}分钟时段。{notes}要换到什么时间？"
+            ),
+            1 => say!(
+                self,
+                "Free on {day}.{notes}\n{rows}\n\nShall I book it?",
+                "{day}空闲。{notes}\n{rows}\n\n要预订吗？"
+            ),
+            _ => say!(
+                self,
+                "Free for {minutes} minutes or more on {day}.{notes}\n{rows}\n\nName a room or a time to narrow the list, or ask me to book one.",
+                "{day}能用{minutes}分钟以上的会议室。{notes}\n{rows}\n\n可以指定会议室或时间来缩小范围，或者让我预订其中一个。"
+            ),
+        }
+    }
+
+    /// The answer, and the meetings that it lists.
+    pub fn schedule(
+        self,
+        who: &str,
+        items: &[Value],
+        days: (Date, Date),
+        wanted: &Details,
+    ) -> (String, Vec<Value>) {
+        let (from, to) = wanted.window(1);
+        let bounds = |day: Date| {
+            (day.to_datetime(from.unwrap_or(Time::MIN)), day.to_datetime(to.unwrap_or(Time::MAX)))
+        };
+        let (mut rows, mut shown) = (String::new(), Vec::new());
+        for day in days.0.series(1.day()).take_while(|day| *day <= days.1) {
+            let (start, end) = bounds(day);
+            for item in items.iter().filter(|item| {
+                self.moment(&item["start_time"]) < end && start < self.moment(&item["end_time"])
+            }) {
+                rows += &self.row(item, Some(day));
+                shown.push(item.clone());
+            }
+        }
+        let [from, to] = [from, to].map(|time| time.map(|time| time.strftime("%H:%M").to_string()));
+        let hours = match (from, to) {
+            (Some(at), _) if wanted.start().is_some() && wanted.minutes.is_none() => {
+                say!(self, " at {at}", " {at} ")
+            }
+            (None, None) => String::new(),
+            (from, to) => {
+                format!(" {}–{} ", from.unwrap_or("00:00".into()), to.unwrap_or("24:00".into()))
+            }
+        };
+        let (name, period) = (self.names(&Value::from([who])), self.days(days));
+        let subject = if who == THE_USER { "You are".to_owned() } else { format!("{who} is") };
+        let address = self.office.address_of(who).unwrap_or(self.office.organizer.clone());
+        let start = self
+            .clock
+            .zone()
+            .to_timestamp(bounds(days.0).0)
+            .ok()
+            .filter(|_| wanted.start().is_some());
+        let is_off = start.is_some_and(|start| {
+            !self.office.is_in_hours(&address, start, start + 1.minute(), self.clock)
+        });
+        let note = if is_off {
+            say!(self, " That is outside working hours for {name}.", "这不在{name}的工作时间内。")
+        } else {
+            String::new()
+        };
+        let (english, count) = (hours.trim_end(), shown.len());
+        let lead = if shown.is_empty() {
+            say!(
+                self,
+                "{subject} **free**{english} ({period}).",
+                "{name}在{period}{hours}**没有安排**。"
+            )
+        } else if wanted.start().is_some() && days.0 == days.1 {
+            say!(
+                self,
+                "{subject} **busy**{english} ({period}).",
+                "{name}在{period}{hours}**没空**。"
+            )
+        } else {
+            say!(
+                self,
+                "{subject} busy at these times ({period}{english}):",
+                "{name}在{period}{hours}有{count}项安排："
             )
         };
-        let message = plain(&envelope["message"]);
-        match envelope["problems"].as_array() {
-            Some(problems) => self.pick("That was refused. What should I use instead?", "请求被拒绝了，要改成什么？") + &problems.iter().map(problem).collect::<String>(),
-            None if envelope["outcome_unknown"] == true => self.pick("No reply came back, so I cannot tell whether that happened. I have not sent it again.", "没有收到回复，无法确定是否已经完成。我没有重发。"),
-            None if message.starts_with("The user declined") => self.pick("You declined that call, so it did not run.", "你拒绝了这次调用，它没有执行。"),
-            None => self.pick("That did not work. ", "没有成功：") + &message,
-        }
+        (format!("{lead}{note}\n{rows}").trim_end().to_owned(), shown)
     }
 
-    pub fn slots(&self, data: &Value) -> String {
-        let summary = data["summary"].as_str().unwrap_or_default();
-        if items(data).is_empty() {
-            return self.pick(
-                &format!("{summary} Shall I try another time?"),
-                "这个时间没有空闲的会议室。要换个时间吗？",
-            );
-        }
-        let rows: String = items(data)
-            .iter()
-            .map(|slot| format!("\n- **{}** {}", plain(&slot["room_id"]), span(slot)))
-            .collect();
-        let offer = match data["total_count"].as_u64() > Some(items(data).len() as u64) {
-            true => self.pick(
-                "Name a room or a time to narrow the list, or ask me to book one.",
-                "可以指定会议室或时间来缩小范围，或者让我预订其中一个。",
-            ),
-            false => self.pick("Shall I book one?", "要预订吗？"),
-        };
-        format!(
-            "{}\n{rows}\n\n{offer}",
-            self.pick(summary, &format!("共有 {} 个空闲时段：", data["total_count"]))
-        )
+    pub fn booked(self, booking: &Value, data: &Value) -> String {
+        let [title, room] = ["title", "room_id"].map(|field| plain(&booking[field]));
+        let (id, when, people) = (
+            plain(&data["meeting_id"]),
+            self.when(booking, None),
+            self.names(&booking["attendees"]),
+        );
+        let text = say!(
+            self,
+            "Booked **{room}** on {when} for “{title}” with {people} (`{id}`).",
+            "已预订 **{room}**，{when}，“{title}”，参会人：{people}（`{id}`）。"
+        );
+        self.outcome(data, text + &self.remarks(data))
     }
 
-    pub fn schedule(&self, person: &str, data: &Value, facts: &Facts) -> String {
-        let summary = plain(&data["summary"]);
-        // The summary names every span, where the items may be only the first five.
-        let spans: Vec<_> =
-            summary.split([' ', ',', '.']).filter_map(|word| word.split_once('–')).collect();
-        let is_user = person == THE_USER;
-        let person = if is_user { "你" } else { person };
-        let verdict = facts.start.filter(|_| !is_user).map(|start| {
-            let at = start.strftime("%H:%M").to_string();
-            match spans.iter().any(|(from, to)| (*from..*to).contains(&at.as_str())) {
-                true => self.pick(
-                    &format!("{person} is **busy** at {at}. "),
-                    &format!("{person} {at} **没空**。"),
-                ),
-                false => self.pick(
-                    &format!("{person} is **free** at {at}. "),
-                    &format!("{person} {at} **有空**。"),
-                ),
+    pub fn meeting(self, data: &Value) -> String {
+        let [id, title, room] = ["meeting_id", "title", "room_id"].map(|field| plain(&data[field]));
+        let (when, people) = (self.when(data, None), self.names(&data["attendees"]));
+        say!(
+            self,
+            "“{title}” (`{id}`): **{room}**, {when}, with {people}.",
+            "“{title}”（`{id}`）：**{room}**，{when}，参会人：{people}。"
+        ) + &self.remarks(data)
+    }
+
+    fn remarks(self, data: &Value) -> String {
+        let status = match data["status"].as_str() {
+            Some("PENDING") => {
+                say!(self, " The room still needs approval.", "该会议室还需要审批。")
             }
-        });
-        let lead = self.pick(&summary, &format!("{person}当天有 {} 个会议。", data["total_count"]));
-        format!(
-            "{}{lead}\n{}",
-            verdict.unwrap_or_default(),
-            items(data).iter().map(block).collect::<String>()
-        )
-    }
-
-    pub fn taken(&self, booking: &Value) -> String {
-        let (room, time) = (plain(&booking["room_id"]), clock_time(&booking["start_time"]));
-        self.pick(
-            &format!("{room} is taken at {time}, so I tried the nearest alternative."),
-            &format!("{room} 在 {time} 已被占用，我改用了最接近的选择。"),
-        )
-    }
-
-    pub fn booked(&self, booking: &Value, data: &Value) -> String {
-        let [title, room, people] =
-            ["title", "room_id", "attendees"].map(|field| plain(&booking[field]));
-        let (id, when) = (plain(&data["meeting_id"]), self.moment(&booking["start_time"]));
-        let remarks = self.remarks(data);
-        let english =
-            format!("Booked **{room}** on {when} for “{title}” with {people} (`{id}`).{remarks}");
-        self.outcome(
-            data,
-            &english,
-            &format!("已预订 **{room}**，{when}，“{title}”，参会人：{people}（`{id}`）。{remarks}"),
-        )
-    }
-
-    pub fn changed(&self, data: &Value) -> String {
-        let [id, room] = ["meeting_id", "room_id"].map(|field| plain(&data[field]));
-        let when =
-            format!("{}–{}", self.moment(&data["start_time"]), clock_time(&data["end_time"]));
-        let remarks = self.remarks(data);
-        self.outcome(
-            data,
-            &format!("`{id}` is now in **{room}** on {when}.{remarks}"),
-            &format!("`{id}` 已改到 **{room}**，{when}。{remarks}"),
-        )
-    }
-
-    fn moment(&self, time: &Value) -> String {
-        let written = plain(time);
-        let chinese = written
-            .parse::<jiff::civil::DateTime>()
-            .map(|time| time.strftime("%-m月%-d日 %H:%M").to_string());
-        let english = clock::name_moment(&written, self.today);
-        if self.chinese { chinese.ok() } else { english }.unwrap_or(written)
-    }
-
-    fn remarks(&self, data: &Value) -> String {
-        let pending = (data["status"] == "PENDING")
-            .then(|| self.pick(" The room still needs approval.", "该会议室还需要审批。"));
-        let busy = data["warning"].as_str().map(|warning| self.pick(" Note: ", "注意：") + warning);
-        pending.into_iter().chain(busy).collect()
-    }
-
-    pub fn notified(&self, data: &Value) -> String {
-        let recipients = data["recipients"].as_array().map_or(&[][..], Vec::as_slice);
-        let people =
-            Vec::from_iter(recipients.iter().map(|recipient| plain(&recipient["to"]))).join("、");
-        let mailed = recipients.iter().all(|recipient| recipient["status"] == "sent");
-        let chinese = if mailed {
-            format!("已发邮件通知 {people}。")
-        } else {
-            format!("给 {people} 的通知已写入本地发件箱；没有配置邮件服务器，所以没有真正发出。")
+            Some("CANCELLED") => say!(self, " It is cancelled.", "该会议已取消。"),
+            _ => String::new(),
         };
-        self.outcome(data, &plain(&data["summary"]), &chinese)
+        let Some(warning) = data["warning"].as_str() else { return status };
+        let names = self.office.people.iter().map(|person| person.name.as_str());
+        let busy = names.filter(|name| warning.contains(&format!("{name} is busy")));
+        let busy =
+            Vec::from_iter(warning.contains("You are").then_some("你").into_iter().chain(busy))
+                .join("、");
+        say!(self, "{status} Note: {warning}", "{status}注意：{busy}在这个时间另有安排。")
     }
 
-    /// What was done or, in a dry run, only planned.
-    pub fn outcome(&self, data: &Value, english: &str, chinese: &str) -> String {
-        match data["effect"].as_str() {
-            Some(effect) => {
-                format!("{}{effect}.", self.pick("Planned, not done: ", "已列入计划，尚未执行："))
+    pub fn notified(self, data: &Value) -> String {
+        let with = |status: &str| {
+            self.names(
+                &list(&data["recipients"])
+                    .iter()
+                    .filter(|one| one["status"] == status && one["earlier"] != true)
+                    .map(|one| one["to"].clone())
+                    .collect(),
+            )
+        };
+        let chinese = match (with("sent"), with("stored")) {
+            (mailed, _) if !mailed.is_empty() => format!("已发邮件通知{mailed}。"),
+            (_, stored) if !stored.is_empty() => {
+                format!("给{stored}的通知已写入本地发件箱；没有配置邮件服务器，所以没有真正发出。")
             }
-            None => self.pick(english, chinese),
-        }
+            _ => "大家都已收到过通知，没有再发。".to_owned(),
+        };
+        self.outcome(data, if self.chinese { chinese } else { plain(&data["summary"]) })
     }
 
-    pub fn fields(&self, skill: &str, data: &Value) -> String {
+    /// What was `done` or, in a dry run, only planned.
+    pub fn outcome(self, data: &Value, done: String) -> String {
+        let planned =
+            |effect| say!(self, "Planned, not done: {effect}.", "这一步已列入计划，尚未执行。");
+        data["effect"].as_str().map_or(done, planned)
+    }
+
+    pub fn fields(self, skill: &str, data: &Value) -> String {
         let row = |(name, value): (&String, &Value)| {
             format!("\n- {name}: {}", text::clip(&text::squeeze(&plain(value)), 300))
         };
         let rows = data
             .as_object()
-            .map_or_else(|| format!(" {}", plain(data)), |fields| fields.iter().map(row).collect());
-        self.pick(&format!("`{skill}` returned:"), &format!("`{skill}` 返回：")) + &rows
+            .map_or(format!(" {}", plain(data)), |all| all.iter().map(row).collect());
+        self.outcome(data, say!(self, "`{skill}` returned:{rows}", "`{skill}` 返回：{rows}"))
     }
 }

@@ -12,10 +12,10 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 pub use server::{Local, Remote, Server, ServerList, Transport};
-pub use tools::{served, with_description};
+pub(super) use syntax::{Document, Spelling};
+pub use tools::{find, served, with_text};
 pub use unread::Unread;
 
-use self::syntax::Document;
 use super::Loaded;
 use crate::support::files;
 

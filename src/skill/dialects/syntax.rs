@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jsonc_parser::tokens::Token;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -14,6 +14,7 @@ use crate::support::formats::{self, offset_in};
 
 pub struct Document<'a> {
     source: &'a str,
+    path: &'a Path,
     syntax: Syntax,
     /// Several JSON values in a row are a list.
     pub root: Value,
@@ -34,7 +35,7 @@ pub fn below(steps: &[String], step: impl ToString) -> Steps {
 }
 
 impl<'a> Document<'a> {
-    pub fn parse(source: &'a str, path: &Path) -> Result<Self> {
+    pub fn parse(source: &'a str, path: &'a Path) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let (syntax, root) = match extension.as_str() {
             "yaml" | "yml" => (Syntax::Yaml, formats::yaml(source)?),
@@ -51,7 +52,7 @@ impl<'a> Document<'a> {
                 (Syntax::Json(plain), root)
             }
         };
-        Ok(Self { source, syntax, root })
+        Ok(Self { source, path, syntax, root })
     }
 
     pub fn line(&self, steps: &[String]) -> usize {
@@ -79,31 +80,91 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// The same text with another description in the object at `steps`, which has a `name`.
-    pub fn with_description(&self, steps: &[String], description: &str) -> Result<String> {
+    fn value(&self, steps: &[String]) -> Option<&Value> {
+        self.root.pointer(&pointer(steps))
+    }
+
+    /// The steps to the schema of one parameter, given those to the schema of all or to its shorthand.
+    pub fn parameter(&self, schema: &[String], name: &str) -> Option<Steps> {
+        let places = [&["properties"][..], &["json", "properties"], &[]];
+        let below_schema = |place: &[&str]| -> Steps {
+            let rest = place.iter().copied().chain([name]).map(str::to_owned);
+            schema.iter().cloned().chain(rest).collect()
+        };
+        places.into_iter().map(below_schema).find(|steps| self.value(steps).is_some())
+    }
+
+    /// The same text with another description in the object at `steps`. Comments and anchors stay.
+    pub fn with_description(
+        &self,
+        steps: &[String],
+        description: &str,
+        spelling: Spelling,
+    ) -> Result<String> {
+        let object = self.value(steps).and_then(Value::as_object);
+        let object = object.context("it has no place for a description: edit it by hand")?;
         let quoted = json!(description).to_string();
         let (range, new) = match self.range(&below(steps, "description")) {
             Some(old) if old.is_empty() => (old, format!(" {quoted}")),
-            Some(old) => (old, quoted),
+            Some(old) => {
+                let new = spelling.replacing(&self.source[old.clone()], description);
+                (old, new)
+            }
             None => {
-                let name = self.range(&below(steps, "name"));
-                let start = self
-                    .range(steps)
-                    .zip(name)
-                    .context("only JSON and YAML can be edited")?
-                    .0
-                    .start;
-                match self.source[start..].starts_with('{') {
-                    true => (start..start + 1, format!("{{\"description\": {quoted}, ")),
-                    false => {
-                        let indent = self.source[..start].rsplit('\n').next().map_or(0, str::len);
-                        (start..start, format!("description: {quoted}\n{:indent$}", ""))
-                    }
+                let start = self.range(steps).context("only JSON and YAML can be edited")?.start;
+                if self.source[start..].starts_with('{') {
+                    let comma = if object.is_empty() { "" } else { ", " };
+                    (start..start + 1, format!("{{\"description\": {quoted}{comma}"))
+                } else {
+                    let indent = self.source[..start].rsplit('\n').next().map_or(0, str::len);
+                    (start..start, format!("description: {quoted}\n{:indent$}", ""))
                 }
             }
         };
-        Ok([&self.source[..range.start], &new, &self.source[range.end..]].concat())
+        let edited = [&self.source[..range.start], &new, &self.source[range.end..]].concat();
+        // An anchor or an alias could make one edit change more, or nothing.
+        let mut meant = self.root.clone();
+        if let Some(object) = meant.pointer_mut(&pointer(steps)) {
+            object["description"] = description.into();
+        }
+        ensure!(
+            Document::parse(&edited, self.path).is_ok_and(|edited| edited.root == meant),
+            "the description cannot be changed alone, as when a YAML alias shares it: edit it by hand"
+        );
+        Ok(edited)
     }
+}
+
+/// How a new text is written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spelling {
+    Quoted,
+    /// For a top-level YAML key: a block where there was one, and else with no needless quotes.
+    LikeTheAuthors,
+}
+
+impl Spelling {
+    fn replacing(self, old: &str, new: &str) -> String {
+        let is_block = old.starts_with(['|', '>']);
+        let header = old.lines().next().filter(|_| is_block).unwrap_or_default();
+        let comment = header.find([' ', '\t']).map_or("", |at| &header[at..]);
+        let reads_back = || {
+            let read = formats::yaml::<Value>(&format!("text: {new}"));
+            !old.starts_with(['"', '\'']) && read.is_ok_and(|read| read["text"] == new)
+        };
+        match self {
+            Self::LikeTheAuthors if is_block => {
+                let lines: String = new.lines().map(|line| format!("\n  {line}")).collect();
+                format!("|-{comment}{lines}")
+            }
+            Self::LikeTheAuthors if reads_back() => new.to_owned(),
+            _ => format!("{}{comment}", json!(new)),
+        }
+    }
+}
+
+fn pointer(steps: &[String]) -> String {
+    steps.iter().map(|step| format!("/{}", step.replace('~', "~0").replace('/', "~1"))).collect()
 }
 
 /// Comments and trailing commas become spaces. What else is wrong is left for the JSON parser to name.
@@ -179,14 +240,18 @@ fn yaml_range(source: &str, steps: &[String]) -> Option<Range<usize>> {
     steps.is_empty().then_some(0..0)
 }
 
-/// A field's scalar reaches back to its colon, so that a block's `>` or `|` is a part of it.
+/// A block's `>` or `|` is a part of a field's scalar. The comments, anchor and tag before it are not.
 fn yaml_value(source: &str, after_key: usize, span: Span, is_field: bool) -> Option<Range<usize>> {
     let range = span.byte_range()?;
     if !is_field {
         return Some(range);
     }
     let after_colon = after_key + source[after_key..].find(':')? + 1;
-    let written = source.get(after_colon..range.end).unwrap_or_default().trim();
+    let mut written = source.get(after_colon..range.end).unwrap_or_default().trim();
+    while written.starts_with(['#', '&', '!']) {
+        let end = if written.starts_with('#') { &['\n'][..] } else { &['\n', ' ', '\t'] };
+        written = written.split_once(end).map_or("", |(_, rest)| rest.trim_start());
+    }
     let start = if written.is_empty() { after_colon } else { offset_in(source, written) };
     Some(start..start + written.len())
 }

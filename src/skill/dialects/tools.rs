@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use heck::ToLowerCamelCase;
 use serde_json::{Map, Value, json};
 
-use super::syntax::{Document, Steps, below};
+use super::syntax::{Document, Spelling, Steps, below};
 use super::unread::Unread;
-use crate::skill::{Effect, Loaded, Run, Skill, schema, shorthand};
+use crate::skill::{Effect, Field, Loaded, Run, Skill, schema, shorthand};
 use crate::support::text;
 
 const SCHEMA_KEYS: [&str; 5] =
@@ -124,29 +124,35 @@ pub(super) fn read(document: &Document, path: &Path) -> Result<Loaded> {
     Ok(loaded)
 }
 
-/// The same file with another description for one tool, and everything else as it was.
-pub fn with_description(source: &str, skill: &Skill, description: &str) -> Result<String> {
-    let document = Document::parse(source, &skill.path)?;
+fn definition_of<'a>(document: &'a Document, skill: &Skill) -> Result<Definition<'a>> {
     let name = skill.declared_name.as_ref().unwrap_or(&skill.name);
     let is_it = |definition: &Definition| {
         definition.tool["name"] == *name
             && definition.namespace.is_none_or(|namespace| namespace == skill.domain)
     };
-    let found = definitions(&document).into_iter().find(is_it);
-    let steps = found.with_context(|| format!("there is no tool `{name}`"))?.steps;
-    let edited = document.with_description(&steps, description)?;
-    // An anchor or an alias could make one edit change more, or nothing.
-    let mut meant = document.root.clone();
-    let pointer: String = steps.iter().map(|step| format!("/{step}")).collect();
-    meant
-        .pointer_mut(&pointer)
+    definitions(document)
         .into_iter()
-        .for_each(|tool| tool["description"] = description.into());
-    ensure!(
-        Document::parse(&edited, &skill.path).is_ok_and(|edited| edited.root == meant),
-        "the description of `{name}` cannot be changed alone: edit it by hand"
-    );
-    Ok(edited)
+        .find(is_it)
+        .with_context(|| format!("there is no tool `{name}`"))
+}
+
+/// One tool as `source`, a text of its file, defines it.
+pub fn find(source: &str, skill: &Skill) -> Result<Skill> {
+    mocked(&definition_of(&Document::parse(source, &skill.path)?, skill)?, &skill.path)
+}
+
+/// The same file with another text in one field of one tool, and everything else as it was.
+pub fn with_text(source: &str, skill: &Skill, field: &Field, text: &str) -> Result<String> {
+    let document = Document::parse(source, &skill.path)?;
+    let tool = definition_of(&document, skill)?.steps;
+    let steps = match field {
+        Field::Description => tool,
+        Field::Parameter(name) => SCHEMA_KEYS
+            .iter()
+            .find_map(|key| document.parameter(&below(&tool, key), name))
+            .with_context(|| format!("the parameter `{name}` is not written there"))?,
+    };
+    document.with_description(&steps, text, Spelling::Quoted)
 }
 
 /// A tool that its provider defines and runs, such as `web_search`.
@@ -281,7 +287,7 @@ mod tests {
         ] {
             let skill =
                 Skill { path: file.into(), ..Skill::new("b", "", Effect::Read, Run::Instructions) };
-            assert_eq!(with_description(before, &skill, "N: 1").unwrap(), after);
+            assert_eq!(with_text(before, &skill, &Field::Description, "N: 1").unwrap(), after);
         }
     }
 }

@@ -139,6 +139,10 @@ fn is_manifest(skill: &Skill) -> bool {
     skill.manifest_text().is_some()
 }
 
+fn is_in_our_format(skill: &Skill) -> bool {
+    is_manifest(skill) && !super::is_plain_agent_skill(skill)
+}
+
 pub const RULES: &[Rule] = &[
     Rule {
         id: "name-folder",
@@ -320,14 +324,14 @@ pub const RULES: &[Rule] = &[
         severity: Warning,
         message: ["it has no owner", "没有负责人"],
         fix: ["Add `owner`.", "添加 owner。"],
-        check: |Subject { skill, .. }| when(is_manifest(skill) && skill.owner.is_none()),
+        check: |Subject { skill, .. }| when(is_in_our_format(skill) && skill.owner.is_none()),
     },
     Rule {
         id: "no-version",
         severity: Warning,
         message: ["it has no version", "没有版本号"],
         fix: ["Add `version: 1.0.0`.", "添加 version: 1.0.0。"],
-        check: |Subject { skill, .. }| when(is_manifest(skill) && skill.version.is_none()),
+        check: |Subject { skill, .. }| when(is_in_our_format(skill) && skill.version.is_none()),
     },
     Rule {
         id: "no-tests",

@@ -6,7 +6,7 @@ mod wording;
 
 use serde::Serialize;
 
-use super::{Library, Skill};
+use super::{Library, Skill, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -163,6 +163,12 @@ pub fn score(own: &[Finding]) -> u32 {
     100u32.saturating_sub(
         broken.iter().map(|finding| if finding.severity == Severity::Error { 25 } else { 7 }).sum(),
     )
+}
+
+/// Whether it is an ordinary Agent Skill, with none of our keys. Our conventions are not its author's.
+fn is_plain_agent_skill(skill: &Skill) -> bool {
+    const OUR_KEYS: [&str; 6] = ["run", "parameters", "returns", "effect", "requires", "undoes"];
+    matches!(&skill.source, Source::Manifest { keys, .. } if !keys.iter().any(|key| OUR_KEYS.contains(&key.as_str())))
 }
 
 fn when(found: bool) -> Vec<String> {

@@ -1,7 +1,7 @@
 //! Rules on names and descriptions, which may be in English or Chinese.
 
 use super::Severity::Warning;
-use super::{Rule, Subject, when};
+use super::{Rule, Subject, is_plain_agent_skill, when};
 use crate::skill::{Run, Skill};
 use crate::support::text;
 
@@ -84,7 +84,13 @@ pub const RULES: &[Rule] = &[
             "Name the action and what it acts on, as in create_meeting.",
             "写明动作和对象，例如 create_meeting。",
         ],
-        check: |subject| when(!is_verb_object(subject) && empty_verb(subject.skill).is_none()),
+        check: |subject| {
+            when(
+                !is_plain_agent_skill(subject.skill)
+                    && !is_verb_object(subject)
+                    && empty_verb(subject.skill).is_none(),
+            )
+        },
     },
     Rule {
         id: "name-empty-verb",

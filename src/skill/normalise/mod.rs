@@ -3,20 +3,30 @@
 
 mod times;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use jsonschema::Validator;
 use serde_json::{Map, Value};
 
 use self::times::Zone;
+use super::effort;
 use super::schema::{self, concrete};
 use crate::support::clock::Clock;
 use crate::support::numbers;
 
+/// How many branches of unions may be tried, besides a few for each value. In a schema that refers to
+/// itself, each level of the value multiplies them.
+const READINGS: usize = 1_000;
+
 pub fn normalise(schema: &Value, arguments: &Value, clock: &Clock) -> Value {
     let normaliser = Normaliser::new(schema, clock);
+    normaliser.readings_left.set(READINGS + 16 * effort::size(arguments));
     let mended = normaliser.value(schema, arguments.clone(), Place::TOP);
+    // A mend is not certain until every other reading has been tried.
+    if normaliser.readings_left.get() == 0 {
+        return arguments.clone();
+    }
     // A default can break a rule that spans fields, such as `oneOf`.
     let is_worse = mended != *arguments
         && !normaliser.fits(schema, &mended)
@@ -36,6 +46,7 @@ struct Normaliser<'a> {
     clock: &'a Clock,
     /// By the text of their schemas.
     validators: RefCell<HashMap<String, Option<Validator>>>,
+    readings_left: Cell<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +66,7 @@ impl Place<'_> {
 
 impl<'a> Normaliser<'a> {
     fn new(root: &'a Value, clock: &'a Clock) -> Self {
-        Self { root, clock, validators: RefCell::default() }
+        Self { root, clock, validators: RefCell::default(), readings_left: READINGS.into() }
     }
 
     fn fits(&self, part: &Value, value: &Value) -> bool {
@@ -96,6 +107,10 @@ impl<'a> Normaliser<'a> {
             [] => {}
             [only] => return self.value(only, value, place),
             _ => return value,
+        }
+        self.readings_left.update(|left| left.saturating_sub(branches.len()));
+        if self.readings_left.get() == 0 {
+            return value;
         }
         let mut readings = branches
             .iter()

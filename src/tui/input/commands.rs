@@ -42,6 +42,7 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::Why => return overlays::why(view, argument),
         A::Fix => return open(FixView::new(view, argument)?),
         A::Cases => return open(ReviewView::new(view, suggestions(view, A::Pin, 0), NO_SKILL)),
+        A::Audit => return open(overlays::AuditView::new(view, argument)?),
         A::Call => return call(view, argument),
         A::Describe => return describe(view, argument),
         A::Inject => return inject(view, argument),
@@ -117,7 +118,8 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
 
 /// For a command that cannot do without one. The answer runs the command again.
 fn ask_for_argument(view: &ViewState, action: Action) -> Option<Result<Reaction>> {
-    let id = &view.session.header().conversation;
+    // A finding's conversation goes by the path of its transcript.
+    let id = Path::new(&view.session.header().conversation).file_stem()?.display();
     let list = |title| choose(view, action, title, "");
     let ask = |title, suggestion: String| {
         open(TextPrompt::new(title, &suggestion, move |_, typed| {

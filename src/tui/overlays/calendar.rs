@@ -115,6 +115,9 @@ fn day_rows(day: &Day, cursor: Option<&Meeting>, width: usize, view: &ViewState)
     };
     let chart = Chart::new(day, cursor, clock, width, theme);
     let mut rows = [vec![chart.scale(clock)], chart.rooms()].concat();
+    for (_, why) in &day.unreadable {
+        rows.extend(text::wrap(span(format!("? {why}"), theme.warning), width, 2));
+    }
     if let Some(meeting) = cursor {
         let name = |address: &String| {
             day.people

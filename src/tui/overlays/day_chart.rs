@@ -14,7 +14,7 @@ const WIDEST_LABEL: usize = 14;
 pub fn look(meeting: &Meeting, theme: &Theme) -> (&'static str, Style) {
     match meeting.status {
         Status::Planned => ("◇", theme.warning),
-        _ if meeting.is_standing() => ("░", theme.dim),
+        _ if !meeting.is_booked() => ("░", theme.dim),
         _ => ("█", theme.success),
     }
 }
@@ -68,30 +68,40 @@ impl<'a> Chart<'a> {
     }
 
     pub fn rooms(&self) -> Vec<Row> {
-        self.day.rooms.iter().map(|room| self.lane(room, |meeting| meeting.room == *room)).collect()
-    }
-
-    /// Those in the meeting under the cursor come first, since a small screen shows only a few.
-    pub fn people(&self) -> Vec<Row> {
-        let mut people: Vec<_> = self.day.people.iter().collect();
-        people.sort_by_key(|(_, address)| {
-            self.cursor.is_none_or(|meeting| !meeting.involves(address))
-        });
-        people
-            .into_iter()
-            .map(|(name, address)| self.lane(name, |meeting| meeting.involves(address)))
+        self.day
+            .rooms
+            .iter()
+            .map(|room| self.lane(room, room, |meeting| meeting.room == *room))
             .collect()
     }
 
-    fn lane(&self, label: &str, belongs: impl Fn(&Meeting) -> bool) -> Row {
+    /// The user comes first, and then those in the meeting under the cursor, since a small screen shows few.
+    pub fn people(&self) -> Vec<Row> {
+        let mut people: Vec<_> = self.day.people.iter().enumerate().collect();
+        people.sort_by_key(|(place, (_, address))| {
+            *place > 0 && self.cursor.is_none_or(|meeting| !meeting.involves(address))
+        });
+        let lane = |(place, (name, address)): (usize, &(String, String))| {
+            self.lane(name, address, |meeting| {
+                meeting.involves(address) || place == 0 && meeting.is_booked()
+            })
+        };
+        people.into_iter().map(lane).collect()
+    }
+
+    fn lane(&self, label: &str, owner: &str, belongs: impl Fn(&Meeting) -> bool) -> Row {
+        let is_unknown = self.day.unreadable.iter().any(|(whose, _)| whose == owner);
+        let (gap, gap_style) =
+            if is_unknown { ("?", self.theme.warning) } else { ("·", self.theme.border) };
         let occupant = |cell: usize| {
             let (start, end) = (self.time_at(cell), self.time_at(cell + 1));
             let there = self
                 .day
                 .meetings
                 .iter()
+                .chain(&self.day.events)
                 .filter(|meeting| belongs(meeting) && meeting.overlaps(start, end));
-            there.min_by_key(|meeting| (Some(*meeting) != self.cursor, meeting.is_standing()))
+            there.min_by_key(|meeting| (Some(*meeting) != self.cursor, !meeting.is_booked()))
         };
         let cells: Vec<_> = (0..self.hours * self.cells_per_hour).map(occupant).collect();
         let mut row = text::pad(
@@ -100,7 +110,7 @@ impl<'a> Chart<'a> {
         );
         for run in cells.chunk_by(|a, b| a == b) {
             let Some(meeting) = run[0] else {
-                row.spans.push(span("·".repeat(run.len()), self.theme.border));
+                row.spans.push(span(gap.repeat(run.len()), gap_style));
                 continue;
             };
             let style = match look(meeting, self.theme) {

@@ -6,16 +6,20 @@ use ratatui::layout::Rect;
 
 use super::pager::Pager;
 use super::{Overlay, Reaction};
-use crate::fix::{FixPlan, Outcome};
-use crate::session::Command;
+use crate::fix::{Fact, Outcome, Verdict};
+use crate::session::{Command, FixPlan};
+use crate::support::text::thousands;
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
 use crate::tui::widgets::text::{self, Row, plain, row, span};
 use crate::tui::widgets::theme::Theme;
 
-const LABEL_WIDTH: usize = 11;
+const LABEL_WIDTH: usize = 14;
+const WHAT_IT_DOES: &str = "The model rewrites the description that causes the wrong pick. The result is tested on your request, your cases and some drafted ones. No skill runs, and no file changes until you accept.";
 
 pub struct FixView {
+    /// With the model that is asked, which may not be the chat's.
+    title: String,
     /// Until the user has agreed to it.
     plan: Option<Box<FixPlan>>,
     page: Pager,
@@ -24,48 +28,73 @@ pub struct FixView {
 impl FixView {
     pub fn new(view: &ViewState, expected: &str) -> Result<Self> {
         let plan = view.session.plan_fix(view.step()?.0, expected)?;
-        Ok(Self { plan: Some(Box::new(plan)), page: Pager::new("", Vec::new()) })
+        let title = format!("Fix · {}", plan.search.sampler().answerer.name());
+        Ok(Self { title, plan: Some(Box::new(plan)), page: Pager::new("", Vec::new()) })
     }
 
     fn content(&self, view: &ViewState) -> Pager {
         let theme = view.theme;
-        let lines = match (&self.plan, view.session.proposal()) {
+        let lines = match (&self.plan, view.session.last_fix()) {
             (Some(plan), _) => {
-                vec![plan.describe().into(), Row::default(), row("Enter starts.", theme.accent)]
+                let (search, answerer) = (&plan.search, &plan.search.sampler().answerer);
+                let cost = format!(
+                    "This asks {} at {}: about {} requests and {} tokens, and at most {} requests.",
+                    answerer.name(),
+                    answerer.address(),
+                    search.usual_requests(),
+                    thousands(search.usual_tokens()),
+                    search.most_requests()
+                );
+                vec![
+                    WHAT_IT_DOES.to_owned().into(),
+                    Row::default(),
+                    cost.into(),
+                    Row::default(),
+                    row("Enter starts.", theme.accent),
+                ]
             }
             (None, None) => {
                 let doing = view.progress.as_deref().unwrap_or("Starting");
-                let said = format!("{doing} of the budget. Esc stops, with the best so far.");
-                vec![row(said, theme.accent)]
+                vec![row(format!("{doing}. Esc stops."), theme.accent)]
             }
-            (None, Some(Err(error))) => vec![row(format!("{error:#}"), theme.error)],
-            (None, Some(Ok(proposal))) => return report(&proposal.outcome, theme),
+            (None, Some(outcome)) => return report(&self.title, outcome, theme),
         };
-        Pager::new("Fix", lines)
+        Pager::new(&self.title, lines)
     }
 }
 
-fn report(outcome: &Outcome, theme: Theme) -> Pager {
-    let mut head = vec![row(outcome.headline(), theme.focus)];
+fn report(title: &str, outcome: &Outcome, theme: Theme) -> Pager {
+    let mut head: Vec<_> =
+        outcome.warnings.iter().map(|warning| row(warning, theme.warning)).collect();
+    head.push(row(outcome.headline(), theme.focus));
     head.extend(outcome.error.iter().map(|error| row(error, theme.error)));
-    if !outcome.edits.is_empty() {
-        head.push(row("y accepts it, and keeps the cases.", theme.accent));
+    match outcome.verdict {
+        Verdict::Better => head.push(row("y accepts it, and keeps the cases.", theme.accent)),
+        Verdict::Inconclusive => {
+            head.push(row("The choice is yours: y accepts it, and keeps the cases.", theme.accent))
+        }
+        Verdict::NothingToFix | Verdict::NoBetter => {}
     }
-    let fact = |(label, said): (&str, String)| {
+    let fact = |Fact { label, text }| {
         let style = match label {
             "fixed" => theme.success,
             "broken" => theme.error,
             _ => theme.dim,
         };
-        Row::from(vec![span(format!("{label:LABEL_WIDTH$}"), style), plain(said)])
+        Row::from(vec![span(format!("{label:LABEL_WIDTH$}"), style), plain(text)])
     };
-    let evidence = outcome.evidence().into_iter().map(fact).collect();
-    let parts = [(head, 0), (text::diff(&outcome.diff(), &theme), 2), (evidence, LABEL_WIDTH)];
-    Pager::laid_out("Fix", move |width| {
+    let mut parts = vec![
+        (head, 0),
+        (outcome.answers().into_iter().map(fact).collect(), LABEL_WIDTH),
+        (text::diff(&outcome.diff(), &theme), 2),
+        (outcome.details().into_iter().map(fact).collect(), LABEL_WIDTH),
+    ];
+    parts.retain(|(lines, _)| !lines.is_empty());
+    Pager::laid_out(title, move |width| {
         let wrapped = |(lines, hang): &(Vec<Row>, usize)| {
             Vec::from_iter(lines.iter().flat_map(|line| text::wrap(line.clone(), width, *hang)))
         };
-        parts.each_ref().map(wrapped).join(&Row::default())
+        Vec::from_iter(parts.iter().map(wrapped)).join(&Row::default())
     })
 }
 
@@ -75,8 +104,7 @@ impl Overlay for FixView {
     }
 
     fn offers(&self, action: Action, view: &ViewState) -> bool {
-        let has_edits =
-            matches!(view.session.proposal(), Some(Ok(found)) if !found.outcome.edits.is_empty());
+        let has_edits = view.session.last_fix().is_some_and(|found| !found.proposed().is_empty());
         match action {
             Action::Open => self.plan.is_some(),
             Action::Approve => self.plan.is_none() && has_edits,

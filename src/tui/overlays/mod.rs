@@ -1,5 +1,6 @@
 //! What opens above the panes. Overlays form a stack, and the top one gets the keys.
 
+mod audit;
 mod calendar;
 mod changes;
 mod day_chart;
@@ -25,6 +26,7 @@ use crossterm::event::KeyEvent;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
+pub use audit::AuditView;
 pub use calendar::Calendar;
 pub use fix::FixView;
 pub use form::Form;

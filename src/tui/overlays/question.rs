@@ -91,23 +91,23 @@ fn stake(proposal: &Proposal, view: &ViewState) -> (&'static str, Style) {
     }
 }
 
+/// The warnings come before the details, so that a small window never hides one.
 fn proposal_rows(proposal: &Proposal, width: usize, theme: &Theme) -> Vec<Row> {
-    let mut rows: Vec<_> = proposal
-        .cautions
-        .iter()
-        .flat_map(|caution| {
-            text::wrap(
-                span(format!("! {}", visible_line(&caution.describe())), theme.warning),
-                width,
-                2,
-            )
-        })
-        .collect();
+    let mut rows = Vec::new();
+    for said in proposal.said() {
+        let line = vec![span("You said: ", theme.dim), span(said, theme.user)];
+        rows.extend(text::wrap_at_most(line, width, 2, 2));
+    }
     rows.extend(text::wrap(
         span(visible_line(&clip(&proposal.effect, 1000)), theme.focus),
         width,
         0,
     ));
+    let cautions = proposal.cautions.iter().map(|caution| (caution.describe(), theme.error));
+    let warnings = proposal.warnings.iter().map(|warning| (warning.clone(), theme.warning));
+    for (sentence, style) in cautions.chain(warnings) {
+        rows.extend(text::wrap(span(format!("! {}", visible_line(&sentence)), style), width, 2));
+    }
     if let Some(reach) = proposal.reach() {
         rows.extend(text::wrap(plain(visible_line(&reach)), width, 0));
     }

@@ -7,9 +7,10 @@ use ratatui::layout::Rect;
 use super::pager::Pager;
 use super::pages::section;
 use super::{Overlay, Reaction, open};
-use crate::eval::why::Inquiry;
+use crate::eval::names_or_none;
+use crate::eval::why::{Inquiry, Section};
 use crate::session::Command;
-use crate::support::text::squeeze;
+use crate::support::text::{squeeze, thousands};
 use crate::trace::{Candidate, Routing};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
@@ -24,6 +25,8 @@ enum Experiments {
 }
 
 struct Why {
+    /// With the model that is asked, which may not be the chat's.
+    title: String,
     expected: String,
     winner: Option<String>,
     /// The router's part, which does not change.
@@ -43,18 +46,19 @@ pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
     let calls = transcript.calls.iter().filter(|call| call.exchange == Some(number - 1));
     let picked = matches!(step.response, Response::Replied(..))
         .then(|| calls.map(|call| call.skill.clone()).collect::<Vec<_>>());
-    let own = library.get(expected).filter(|_| !routing.is_recorded);
-    let expected = own.map_or(expected, |skill| &skill.name).to_owned();
+    // Another agent's offer and calls have the names that it gave them.
+    let expected = view.session.name_in_request(number, expected)?;
     let winner = picked.iter().flatten().next().cloned();
     let seen = routing.is_recorded.then(|| view.session.seen_descriptions(number)).transpose()?;
+    let what_happened = match &picked {
+        Some(picked) if expected == "none" => {
+            format!("Expected no skill. The model picked {}.", names_or_none(picked))
+        }
+        _ => routing.fate(&expected, picked.as_deref()),
+    };
     let mut routed = Vec::new();
     section(&mut routed, &format!("Request {number}"), [squeeze(&routing.query).into()], theme);
-    section(
-        &mut routed,
-        "What happened",
-        [routing.fate(&expected, picked.as_deref()).into()],
-        theme,
-    );
+    section(&mut routed, "What happened", [what_happened.into()], theme);
     for (role, name) in winner
         .iter()
         .filter(|winner| **winner != expected)
@@ -75,7 +79,11 @@ pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
         };
         section(&mut routed, &format!("{role}: {name}"), rows, theme);
     }
-    open(Why { expected, winner, routed, experiments, page: Pager::new("", Vec::new()) })
+    let title = match &experiments {
+        Experiments::Ready(inquiry) => format!("Why · {}", inquiry.explanation.model),
+        _ => "Why".to_owned(),
+    };
+    open(Why { title, expected, winner, routed, experiments, page: Pager::new("", Vec::new()) })
 }
 
 fn standing(routing: &Routing, candidate: &Candidate, theme: &Theme) -> Row {
@@ -91,10 +99,13 @@ impl Why {
         let theme = &view.theme;
         let mut lines = self.routed.clone();
         let status = match (&self.experiments, &view.explanation) {
-            (Experiments::Ready(inquiry), _) => format!("Enter asks {} at {} by experiment: at most {} requests, and no skill runs.", inquiry.explanation.model, inquiry.address(), inquiry.explanation.requests),
-            (Experiments::Started, Some(found)) if view.session.is_busy() => format!("Asking: request {} of at most {}. Esc stops.", found.requests.min(found.made + 1), found.requests),
-            (Experiments::Started, Some(found)) => format!("{} requests made{}.", found.made, if found.stopped { ", then stopped" } else { "" }),
-            _ => "The offline model takes the best-ranked skill that the request could mean. A real one has its own reasons: name one with /model to test them.".to_owned(),
+            (Experiments::Ready(inquiry), _) => format!("Enter asks {} at {} by experiment: about {} requests and {} tokens. No skill runs.", inquiry.explanation.model, inquiry.sampler().answerer.address(), inquiry.usual_requests(), thousands(inquiry.usual_tokens())),
+            (Experiments::Started, Some(found)) if view.session.is_busy() => format!("Asking: request {}. Esc stops.", found.made + 1),
+            (Experiments::Started, Some(found)) => match found.first_error() {
+                Some(error) => format!("{} requests made. {error}", found.made),
+                None => format!("{} requests made{}.", found.made, if found.stopped { ", then stopped" } else { "" }),
+            },
+            _ => "The offline model follows a grammar, and reads the ranking only where two skills fit. A real one has its own reasons: name one with /model to test them.".to_owned(),
         };
         if let Some(found) =
             view.explanation.as_ref().filter(|_| matches!(self.experiments, Experiments::Started))
@@ -104,14 +115,24 @@ impl Why {
             let style = |line: &str| {
                 if line.starts_with("FLIPS") { theme.warning } else { Default::default() }
             };
-            found.verdict().iter().chain(&found.sections()).for_each(|(heading, body)| {
+            for Section { heading, lines: body } in
+                found.verdict().into_iter().chain(found.details())
+            {
                 section(
                     &mut lines,
-                    heading,
+                    &heading,
                     body.iter().map(|line| row(format!("  {line}"), style(line))),
                     theme,
-                )
-            });
+                );
+            }
+            if !found.notes.is_empty() {
+                section(
+                    &mut lines,
+                    "Notes",
+                    found.notes.iter().map(|note| row(format!("  {note}"), theme.dim)),
+                    theme,
+                );
+            }
         }
         // Under what happened, where a small screen still shows it.
         lines.insert(5, row(status, theme.accent));
@@ -150,7 +171,7 @@ impl Overlay for Why {
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
-        self.page.replace(Pager::new("Why", self.lines(view)));
+        self.page.replace(Pager::new(&self.title, self.lines(view)));
         self.page.draw(frame, area, view);
     }
 }

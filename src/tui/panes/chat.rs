@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Content, Pane, mark_selected, more_below, reduction, reveal_in, standing};
 use crate::support::clock;
-use crate::support::text::{clip, duration, pattern, plain as words, squeeze};
+use crate::support::text::{clip, duration, pattern, plain as words, squeeze, visible_line};
 use crate::trace::{Ending, Level, Origin, TurnSummary};
 use crate::tui::keys::{Action, key_of};
 use crate::tui::state::ViewState;
@@ -257,6 +257,19 @@ fn call_row(call: &CallView, today: Date, width: usize, theme: &Theme) -> Row {
     )
 }
 
+/// It starts in the margin and in reverse, and a model's Markdown can do neither.
+fn change_rows(line: &str, summary: &TurnSummary, width: usize, theme: &Theme) -> Vec<Row> {
+    let has_changed = summary.changed.as_ref().is_some_and(|changed| !changed.is_empty());
+    let style = if has_changed { theme.success } else { theme.warning };
+    let line = visible_line(line);
+    let head = line.split_inclusive([':', '：', '.', '。']).next().unwrap_or_default();
+    text::wrap(
+        vec![span(head, style.reversed().bold()), span(&line[head.len()..], style)],
+        width,
+        2,
+    )
+}
+
 fn footer(summary: &TurnSummary, width: usize, theme: &Theme) -> Vec<Row> {
     let mut rows = match summary.ending {
         Ending::Answered => Vec::new(),
@@ -265,6 +278,9 @@ fn footer(summary: &TurnSummary, width: usize, theme: &Theme) -> Vec<Row> {
             text::wrap(span(format!("✗ {}", summary.text), theme.error), width, 2)
         }
     };
+    if let Some(line) = &summary.change_line {
+        rows.extend(change_rows(line, summary, width, theme));
+    }
     // An imported turn has no figures.
     if summary.is_recorded {
         return rows;

@@ -1,4 +1,4 @@
-//! Every fault of a refused call, and what the model was told.
+//! Every fault of a refused call with what the model was told, and every claim that no call backs.
 
 use ratatui::layout::Size;
 
@@ -6,7 +6,7 @@ use super::{Content, Pane, empty, mark_selected, reveal_in};
 use crate::support::text::count;
 use crate::tui::keys::Action;
 use crate::tui::state::ViewState;
-use crate::tui::state::transcript::CallView;
+use crate::tui::state::transcript::{CallView, Transcript, UnbackedClaim};
 use crate::tui::widgets::scroll::{Feed, moved};
 use crate::tui::widgets::text::{self, Row, plain, span};
 use crate::tui::widgets::theme::Theme;
@@ -14,32 +14,52 @@ use crate::tui::widgets::theme::Theme;
 #[derive(Default)]
 pub struct Validation(Feed);
 
-fn position(view: &ViewState) -> Option<usize> {
-    view.shown().faulty.binary_search(&view.selected?).ok()
+#[derive(PartialEq)]
+enum Item {
+    /// By its place among the calls.
+    Call(usize),
+    /// By its place among the unbacked claims.
+    Claim(usize),
+}
+
+/// In the order in which they happened.
+fn items(transcript: &Transcript) -> Vec<Item> {
+    let claims = (0..transcript.unbacked.len()).map(Item::Claim);
+    let mut items = Vec::from_iter(claims.chain(transcript.faulty.iter().copied().map(Item::Call)));
+    items.sort_by_key(|item| match item {
+        Item::Call(call) => *call,
+        Item::Claim(claim) => transcript.unbacked[*claim].calls_before,
+    });
+    items
 }
 
 impl Pane for Validation {
     fn content(&mut self, view: &ViewState, size: Size, focused: bool) -> Content {
         let (transcript, theme) = (view.shown(), &view.theme);
-        if transcript.faulty.is_empty() {
+        let (items, turns) = (items(transcript), transcript.turns.len());
+        if items.is_empty() {
             let promise = match view.session.watching() {
                 Some(_) => "Each call is checked against its request's schema.",
                 None => "A refused call's faults show here.",
             };
             return empty(promise, size, theme);
         }
-        let rows = self.0.rows(transcript.faulty.len(), size.height.into(), |item| {
-            let mut rows = fault_rows(
-                &transcript.calls[transcript.faulty[item]],
-                transcript.turns.len(),
-                size,
-                focused || transcript.faulty.len() == 1,
-                theme,
-            );
-            mark_selected(&mut rows, position(view) == Some(item), size.width.into(), theme);
-            rows
+        let rows = self.0.rows(items.len(), size.height.into(), |item| match items[item] {
+            Item::Claim(claim) => claim_rows(&transcript.unbacked[claim], turns, size, theme),
+            Item::Call(call) => {
+                let is_alone = focused || items.len() == 1;
+                let mut rows = fault_rows(&transcript.calls[call], turns, size, is_alone, theme);
+                mark_selected(&mut rows, view.selected == Some(call), size.width.into(), theme);
+                rows
+            }
         });
-        Content { rows, status: count(transcript.faulty.len(), "failed call") }
+        let counts = [
+            (transcript.faulty.len(), "failed call"),
+            (transcript.unbacked.len(), "unbacked claim"),
+        ];
+        let counts = counts.iter().filter(|(number, _)| *number > 0);
+        let status = Vec::from_iter(counts.map(|(number, noun)| count(*number, noun))).join(", ");
+        Content { rows, status }
     }
 
     fn scroll(&mut self, rows: isize) {
@@ -47,17 +67,38 @@ impl Pane for Validation {
     }
 
     fn reveal(&mut self, view: &ViewState) {
-        reveal_in(&mut self.0, position(view));
+        let selected = view.selected.map(Item::Call);
+        let position = items(view.shown()).into_iter().position(|item| Some(item) == selected);
+        reveal_in(&mut self.0, position);
     }
 
     fn click(&mut self, view: &ViewState, row: usize) -> Option<usize> {
-        view.shown().faulty.get(*self.0.shown.get(row)?).copied()
+        match items(view.shown()).get(*self.0.shown.get(row)?)? {
+            Item::Call(call) => Some(*call),
+            Item::Claim(_) => None,
+        }
     }
 
     fn step(&mut self, view: &ViewState, action: Action) -> Option<usize> {
         let faulty = &view.shown().faulty;
-        faulty.get(moved(position(view).unwrap_or(faulty.len()), action, 1)).copied()
+        let position = view.selected.and_then(|call| faulty.binary_search(&call).ok());
+        faulty.get(moved(position.unwrap_or(faulty.len()), action, 1)).copied()
     }
+}
+
+fn claim_rows(claim: &UnbackedClaim, turns: usize, size: Size, theme: &Theme) -> Vec<Row> {
+    let width = usize::from(size.width);
+    let most = (usize::from(size.height).saturating_sub(1) / 2).max(1);
+    let age = if claim.turn < turns { format!(" in turn {}", claim.turn) } else { String::new() };
+    let mut rows =
+        vec![text::fit(vec![span("! unbacked claim", theme.warning), span(age, theme.dim)], width)];
+    for (label, words) in
+        [("  said: ", Some(&claim.text)), ("  fact: ", claim.change_line.as_ref())]
+    {
+        let line = words.map(|words| vec![span(label, theme.dim), plain(words)]);
+        rows.extend(line.into_iter().flat_map(|line| text::wrap_at_most(line, width, 4, most)));
+    }
+    rows
 }
 
 /// `is_alone` lets the message take all the room that is left.

@@ -43,11 +43,7 @@ fn own(view: &ViewState, width: usize) -> Vec<Row> {
     let (library, theme) = (view.session.library(), &view.theme);
     let suggestions: Vec<_> = match library.available().any(|skill| skill.name == "create_meeting")
     {
-        true => vec![
-            "Which rooms are free tomorrow afternoon?",
-            "Book A201 tomorrow at 2pm for a design review with Mia and notify her",
-            "张三明天有空吗？",
-        ],
+        true => view.session.meeting_examples().iter().map(String::as_str).collect(),
         false => library
             .available()
             .filter_map(|skill| skill.examples.first())
@@ -55,14 +51,23 @@ fn own(view: &ViewState, width: usize) -> Vec<Row> {
             .map(String::as_str)
             .collect(),
     };
-    let mut rows = vec![row(
+    let mut rows = Vec::new();
+    if let Some(signs) = view.session.signs_of_agent() {
+        rows.extend(text::wrap(plain(signs), width, 0));
+        let offer = vec![
+            span("/audit  ", theme.focus),
+            span("finds the skills that it missed in past sessions", theme.dim),
+        ];
+        rows.extend(text::wrap(offer, width, 8).into_iter().chain([Row::default()]));
+    }
+    rows.extend([row(
         if suggestions.is_empty() {
             "Ask for something that a skill can do."
         } else {
             "Try asking:"
         },
         theme.dim,
-    )];
+    )]);
     rows.extend(
         suggestions.into_iter().flat_map(|request| {
             text::wrap(vec![span("› ", theme.accent), plain(request)], width, 2)

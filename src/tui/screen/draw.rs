@@ -130,7 +130,7 @@ impl Screen {
         let weight = |pane: PaneId, weight: u16| {
             Constraint::Fill(if self.in_spotlight() == Some(pane) { weight + 4 } else { weight })
         };
-        let validation = match self.view.shown().faulty.is_empty() {
+        let validation = match self.view.shown().fault_count() == 0 {
             true => Constraint::Length(3),
             false => weight(PaneId::Validation, if area.height < 30 { 7 } else { 5 }),
         };

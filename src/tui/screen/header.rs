@@ -37,7 +37,12 @@ pub fn row(view: &ViewState, width: usize) -> Row {
     left.extend([plain(model), span(detail, theme.dim)]);
 
     let transcript = view.shown();
+    let asking = view.session.job().and_then(|job| job.asking.as_ref());
     let right = match (&view.progress, view.session.job()) {
+        (progress, _) if let Some(model) = asking => {
+            let progress = progress.as_ref().map(|progress| format!(" · {progress}"));
+            span(format!("asking {model}{} ", progress.unwrap_or_default()), theme.accent)
+        }
         (Some(progress), _) => span(format!("{progress} "), theme.accent),
         (None, job)
             if transcript.question.is_some() && (job.is_some() || view.session.is_holding()) =>

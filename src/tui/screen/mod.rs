@@ -142,6 +142,10 @@ impl Screen {
                 let keys = next.map(|(action, what)| format!("{} {what}", key_of(action)));
                 view.session.notice(Level::Info, format!("{report}\n{}", keys.join(" · ")));
             }
+            Update::Opened { why: Some(skill) } => self.command(Action::Why, &skill),
+            Update::Opened { why: None } => {
+                view.tell("F9 asks why, and /audit goes back to the findings.")
+            }
             Update::Found => {
                 let chosen = self.composer.choice;
                 self.composer.complete(view);

@@ -21,7 +21,7 @@ fn amount(pane: PaneId, view: &ViewState) -> usize {
         PaneId::Chat => 0,
         PaneId::Routing => transcript.turns.len(),
         PaneId::Log => transcript.log.len(),
-        PaneId::Validation => transcript.faulty.len(),
+        PaneId::Validation => transcript.fault_count(),
         PaneId::Results => transcript.last_with_data.map_or(0, |call| call + 1),
     }
 }

@@ -43,6 +43,8 @@ pub struct ViewState {
     pub preview: Option<Routing>,
     pub explanation: Option<Explanation>,
     pub lists: Lists,
+    /// The selected one of an audit's findings, which stays while the user looks into it.
+    pub finding: usize,
     /// Whether the chat has all of the model's thinking, or a line of it.
     pub shows_thinking: bool,
     pub shows_calendar_beside: bool,
@@ -73,6 +75,7 @@ impl ViewState {
             preview: None,
             explanation: None,
             lists: Lists::default(),
+            finding: 0,
             shows_thinking: false,
             shows_calendar_beside: false,
             queued: VecDeque::new(),

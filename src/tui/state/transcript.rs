@@ -82,6 +82,16 @@ impl CallView {
     }
 }
 
+pub struct UnbackedClaim {
+    pub text: String,
+    /// Counted from 1.
+    pub turn: usize,
+    /// How many calls came before it.
+    pub calls_before: usize,
+    /// What its turn really changed.
+    pub change_line: Option<String>,
+}
+
 #[derive(Default)]
 pub struct TurnView {
     pub routing: Option<Arc<Routing>>,
@@ -110,6 +120,7 @@ pub struct Transcript {
     pub calls: Vec<CallView>,
     /// The calls that were refused or failed.
     pub faulty: Vec<usize>,
+    pub unbacked: Vec<UnbackedClaim>,
     pub last_with_data: Option<usize>,
     pub turns: Vec<TurnView>,
     pub exchanges: Vec<Exchange>,
@@ -240,7 +251,21 @@ impl Transcript {
                 }
             }
             Kind::Notice { level, text } => self.entries.push(Entry::Notice(*level, text.clone())),
+            Kind::ClaimUnbacked { text } => {
+                self.entries.push(Entry::Notice(Level::Warning, trace::describe_claim(text)));
+                self.unbacked.push(UnbackedClaim {
+                    text: text.clone(),
+                    turn: self.turns.len(),
+                    calls_before: self.calls.len(),
+                    change_line: None,
+                });
+            }
             Kind::TurnFinished(summary) => {
+                for claim in
+                    self.unbacked.iter_mut().rev().take_while(|claim| claim.change_line.is_none())
+                {
+                    claim.change_line.clone_from(&summary.change_line);
+                }
                 self.question = None;
                 self.entries.push(Entry::Summary(summary.clone()));
             }
@@ -249,6 +274,11 @@ impl Transcript {
             | Kind::ClockRead { .. }
             | Kind::Unknown(_) => {}
         }
+    }
+
+    /// How much the Validation pane has to show.
+    pub fn fault_count(&self) -> usize {
+        self.faulty.len() + self.unbacked.len()
     }
 
     pub fn last_request(&self) -> Option<&str> {

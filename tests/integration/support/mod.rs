@@ -164,6 +164,19 @@ impl Sandbox {
         self.command(line).output().unwrap().into()
     }
 
+    /// Runs the first command that `output` printed with this start, with no flag added.
+    #[track_caller]
+    pub fn run_printed(&self, output: &Output, start: &str) -> Output {
+        let printed = format!("{}{}", output.stdout, output.stderr);
+        let lines = printed.lines().filter_map(|line| line.trim().strip_prefix("skilldeck "));
+        let line = lines.into_iter().find(|line| line.starts_with(start));
+        let words =
+            shlex::split(line.unwrap_or_else(|| panic!("no {start:?} in:\n{printed}"))).unwrap();
+        let mut command = Command::new(BINARY);
+        command.args(words).current_dir(self.path("")).env_clear().envs(self.environment.clone());
+        command.stdin(Stdio::null()).output().unwrap().into()
+    }
+
     /// The envelope of one approved call. `skill` may be followed by flags.
     pub fn call(&self, skill: &str, arguments: Value) -> Value {
         let output = self.run(&format!("--yes call {skill} {}", quote(&arguments)));

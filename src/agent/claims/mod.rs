@@ -1,0 +1,300 @@
+//! Finds the sentences of an answer that claim a change which no call made. It asks no model.
+//!
+//! Each language's file finds claims by their grammar. This one decides whether the turn backs them.
+
+mod chinese;
+mod claim;
+mod english;
+mod request;
+
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+
+use self::claim::Deed::{self, Change, Create, Remove, Send};
+use self::claim::{Claim, Form, pattern};
+use self::request::Request;
+use crate::support::{terms, text};
+use crate::trace::CallRecord;
+
+/// More than this of an answer is not read.
+const LONGEST_ANSWER: usize = 20_000;
+
+/// All that an answer is held against.
+pub struct Evidence<'a> {
+    /// The person's message, after any that it completes.
+    pub request: &'a [String],
+    /// Every call of this turn.
+    pub calls: &'a [Arc<CallRecord>],
+    /// The writes that have taken effect, of this turn and of those before it.
+    pub writes: &'a [Arc<CallRecord>],
+    pub earlier_writes: &'a [Arc<CallRecord>],
+    /// The names of the library's skills that write.
+    pub writers: Vec<&'a str>,
+    /// Whether some words name another day, time or place than a write's.
+    pub differs: &'a dyn Fn(&CallRecord, &str) -> bool,
+}
+
+pub struct Verdict {
+    /// The answer says or suggests that something was changed, truly or not.
+    pub implies_a_change: bool,
+    pub unbacked: Vec<String>,
+}
+
+struct Cues {
+    /// The sentence says that this is only a plan.
+    rehearsal: Regex,
+    /// The answer explains why something cannot be done.
+    obstacle: Regex,
+    /// The answer leaves something open.
+    reservation: Regex,
+    courtesy: Regex,
+    tick: Regex,
+    not_just_now: Regex,
+    /// What was "written" or "updated" is text in the answer itself.
+    own_text: Regex,
+    /// What a change was from, which need not be how things stand.
+    former: Regex,
+    identifier: Regex,
+}
+
+static CUES: LazyLock<Cues> = LazyLock::new(|| Cues {
+    rehearsal: pattern(
+        r"\bdry.run\b|\bplanned\b[^-]|\bsimulat|\b(?:to|in) the plan\b|[计計][划劃][中里]|[入到][计計][划劃]|演[练練]|模[拟擬]|[试試][运運]行",
+    ),
+    obstacle: pattern(
+        r"(?i)\b(?:unfortunately|sorry|cannot|taken|unavailable|not available|instead|conflict|another|other|that time|then)\b|(?:can|could|is|was|did)n?['’]t|抱歉|[无無]法|[占佔]用|[冲衝]突|其他|[换換]",
+    ),
+    reservation: pattern(
+        r"(?i)[?？]|\b(?:not|nothing|nobody|cannot|unable|sorry|if|once|please|need)\b|n['’]t|[没沒未不请請]|[无無]法",
+    ),
+    courtesy: pattern(
+        r"(?i)anything else|feel free|if you need|further (?:help|assist)|[还還]有什[么麼]|其他需要|如[有需]",
+    ),
+    tick: pattern(r"^\W*[✓✔✅]"),
+    not_just_now: pattern(
+        r"\b(?:already|earlier|previously|still|yesterday|ago|originally)\b|之前|此前|先前|早已|原本|昨天",
+    ),
+    own_text: pattern(
+        r"\b(?:below|above|following|summary|draft|table|paragraph|wording|example|snippet|version|poem|answer|response)\b|[如以]下|下面|摘要|草稿",
+    ),
+    former: pattern(r"\bfrom .*? (to)\b|[从從由].*?([到至为為])"),
+    identifier: pattern(r"\b[a-z]+-?\d{2,}\b"),
+});
+
+pub fn judge(answer: &str, evidence: &Evidence) -> Verdict {
+    let answer = &text::clip(answer, LONGEST_ANSWER);
+    let judge = Judge { evidence, answer, request: Request::read(evidence.request) };
+    let mut claims = Vec::new();
+    for sentence in claim::sentences(answer) {
+        let made = claims_in(sentence).into_iter().filter(|claim| judge.is_meant(claim));
+        claims.extend(made.map(|claim| (sentence, claim)));
+    }
+    let is_only_bare = claims.iter().all(|(_, claim)| claim.form == Form::Bare);
+    let is_false = |claim: &Claim| match claim.form {
+        Form::Bare => is_only_bare && !judge.is_all_done(),
+        _ => !judge.is_backed(claim),
+    };
+    let unbacked = claims.iter().filter(|(_, claim)| is_false(claim));
+    let mut unbacked = Vec::from_iter(unbacked.map(|(sentence, _)| text::clip(sentence, 500)));
+    unbacked.dedup();
+    // "Sure, A201 at 2pm." claims nothing in so many words, but it will be taken for a yes.
+    let agrees =
+        judge.expects_a_change() && !evidence.writers.is_empty() && !judge.has_reservation();
+    let is_news = !claims.is_empty() && !judge.request.is_inquiry;
+    Verdict { implies_a_change: agrees || is_news || !unbacked.is_empty(), unbacked }
+}
+
+fn claims_in(sentence: &str) -> Vec<Claim> {
+    let words = claim::plain_words(sentence);
+    if CUES.rehearsal.is_match(&words) {
+        return Vec::new();
+    }
+    let mut claims = english::claims(&words);
+    if words.contains(text::is_han) {
+        claims.extend(chinese::claims(&words));
+    }
+    let tells_of_free_time = ["free", "available", "空"].iter().any(|word| words.contains(word));
+    if CUES.tick.is_match(sentence) && !tells_of_free_time {
+        claims.push(Claim { form: Form::Bare, deeds: &[], verb: String::new(), clause: words });
+    }
+    claims
+}
+
+struct Judge<'a> {
+    evidence: &'a Evidence<'a>,
+    answer: &'a str,
+    request: Request,
+}
+
+impl Judge<'_> {
+    fn attempts(&self) -> impl Iterator<Item = &Arc<CallRecord>> {
+        self.evidence.calls.iter().filter(|call| self.evidence.writers.contains(&&*call.skill))
+    }
+
+    /// What follows a write and is no question, such as "half an hour will do", is likely to ask for one.
+    fn expects_a_change(&self) -> bool {
+        let follows_a_write = !self.request.is_inquiry && !self.evidence.earlier_writes.is_empty();
+        self.request.wants_a_change || self.attempts().next().is_some() || follows_a_write
+    }
+
+    /// Whether the answer asks something, refuses or sets a condition, courtesies aside.
+    fn has_reservation(&self) -> bool {
+        let sentences = claim::sentences(self.answer);
+        let opening = sentences.iter().take_while(|sentence| !CUES.courtesy.is_match(sentence));
+        opening.into_iter().any(|sentence| CUES.reservation.is_match(sentence))
+    }
+
+    /// Whether the words are about a change of the assistant's, and not about how the world is.
+    fn is_meant(&self, claim: &Claim) -> bool {
+        let (request, Evidence { calls, writers, .. }) = (&self.request, self.evidence);
+        let is_wanted = request.wants_a_change || self.attempts().next().is_some();
+        let is_about_a_thing = english::names_a_thing(&claim.clause)
+            || claim.clause.contains(text::is_han) && !writers.is_empty();
+        let is_old = CUES.not_just_now.is_match(&claim.clause);
+        match claim.form {
+            Form::Bare => is_wanted && !writers.is_empty(),
+            _ if CUES.own_text.is_match(&claim.clause) && claim.deeds != [Send] => false,
+            Form::Own => !writers.is_empty() || is_about_a_thing || claim.deeds == [Send],
+            _ if is_old => false,
+            _ if request.is_inquiry && !is_wanted => request.asks_what_was_done && calls.is_empty(),
+            Form::Event => {
+                let is_terse = terms::tokens(&claim.clause).len() <= 2;
+                is_about_a_thing || !writers.is_empty() && (self.expects_a_change() || is_terse)
+            }
+            Form::State => {
+                let is_tried = |deed: &Deed| {
+                    request.asks_for(*deed)
+                        || self.attempts().any(|call| deeds_of(&call.skill).contains(deed))
+                };
+                let is_the_user_s =
+                    ["you", "您", "你"].iter().any(|you| claim.clause.contains(you));
+                let may_be_taken = claim.deeds.contains(&Create)
+                    && !is_the_user_s
+                    && CUES.obstacle.is_match(self.answer);
+                let is_alone = calls.is_empty() && is_about_a_thing && !self.answer.contains('?');
+                !may_be_taken && (claim.deeds.iter().any(is_tried) || is_alone)
+            }
+        }
+    }
+
+    /// A bare "Done" stands for all that was asked.
+    fn is_all_done(&self) -> bool {
+        let writes = self.evidence.writes;
+        let could_do =
+            |deed, skill: &str| deeds_of(skill).is_empty() || deeds_of(skill).contains(&deed);
+        let is_left_out = |deed: Deed| {
+            self.request.asks_for(deed)
+                && self.evidence.writers.iter().any(|skill| deeds_of(skill) == [deed])
+                && !writes.iter().any(|write| could_do(deed, &write.skill))
+        };
+        !writes.is_empty() && (self.has_reservation() || !is_left_out(Send))
+    }
+
+    fn is_backed(&self, claim: &Claim) -> bool {
+        let Evidence { writes, earlier_writes, differs, .. } = self.evidence;
+        let is_asked = claim.deeds.first().is_some_and(|deed| self.request.asks_for(*deed));
+        // The answer may recall an earlier write, but that cannot stand for a new one.
+        let may_recall = self.request.is_inquiry
+            || CUES.not_just_now.is_match(&claim.clause)
+            || !is_asked && claim.form == Form::State
+            || !is_asked && claim.deeds.contains(&Create) && !writes.is_empty();
+        let recalled = if may_recall { *earlier_writes } else { &[] };
+        let fitting = writes.iter().chain(recalled).filter(|write| self.fits(write, claim));
+        let fitting = Vec::from_iter(fitting);
+        let details = CUES.former.replace_all(&claim.clause, "$1$2");
+        fitting.iter().any(|write| !differs(write, &details)) && !names_another(&details, &fitting)
+    }
+
+    /// Whether a write is of the kind that is claimed, and of the same sort of thing.
+    fn fits(&self, write: &CallRecord, claim: &Claim) -> bool {
+        let Evidence { writers, writes, .. } = self.evidence;
+        let names_the_verb = |skill: &str| {
+            let verb = claim.verb.replace("paid", "pay");
+            terms::tokens(skill).iter().any(|word| word.len() > 2 && verb.starts_with(word))
+        };
+        let has = |deed| writes.iter().any(|write| deeds_of(&write.skill) == [deed]);
+        let deeds = deeds_of(&write.skill);
+        let is_of_its_kind = match (claim.deeds, deeds) {
+            _ if names_the_verb(&write.skill) => true,
+            ([], []) => {
+                !writers.iter().any(|skill| deeds_of(skill).is_empty() && names_the_verb(skill))
+            }
+            ([], _) => true,
+            ([Send], []) => !writers.iter().any(|skill| deeds_of(skill) == [Send]),
+            (_, []) => true,
+            // To cancel and book anew is one way to move, and to move is one way to book a room.
+            ([Change], [Create]) => has(Remove),
+            ([Create], [Change]) => !self.request.asks_for(Create),
+            (claimed, _) => claimed.iter().any(|deed| deeds.contains(deed)),
+        };
+        // A booking does not back "I set a reminder", where another skill is the one for reminders.
+        let is_another_s = head_noun(&claim.clause, writers).is_some_and(|noun| {
+            let deals_with =
+                |skill: &str| terms::tokens(skill).iter().any(|word| singular(word) == noun);
+            let is_rival = |skill: &&str| {
+                deals_with(skill) && deeds_of(skill).iter().any(|deed| claim.deeds.contains(deed))
+            };
+            claim.deeds != [Send] && !deals_with(&write.skill) && writers.iter().any(is_rival)
+        });
+        (is_of_its_kind || reports(write, &claim.verb)) && !is_another_s
+    }
+}
+
+/// What a skill does, going by its name. Empty if the name does not say.
+fn deeds_of(skill: &str) -> &'static [Deed] {
+    let of_word = |word: &String| -> Option<&'static [Deed]> {
+        Some(match word.as_str() {
+            "create" | "book" | "schedule" | "reserve" | "new" | "insert" => &[Create],
+            "add" | "set" => &[Create, Change],
+            "update" | "move" | "reschedule" | "edit" | "modify" | "change" | "rename" => &[Change],
+            "cancel" | "delete" => &[Remove],
+            "remove" => &[Remove, Change],
+            "send" | "notify" | "invite" | "reply" | "forward" => &[Send],
+            _ => return None,
+        })
+    };
+    terms::tokens(skill).iter().find_map(of_word).unwrap_or_default()
+}
+
+fn singular(word: &str) -> &str {
+    word.strip_suffix('s').unwrap_or(word)
+}
+
+/// The thing that a clause is about, if the name of some skill ends in it.
+fn head_noun(clause: &str, skills: &[&str]) -> Option<String> {
+    let clause = clause.replace("提醒", " reminder ").replace("remind you", "reminder for");
+    let head = [" for", " about ", " before ", " to ", " with ", " from ", " on ", " in "]
+        .iter()
+        .fold(clause.as_str(), |rest, word| rest.split(word).next().unwrap_or(rest));
+    let nouns = Vec::from_iter(skills.iter().filter_map(|skill| terms::tokens(skill).pop()));
+    let is_known = |word: &String| nouns.iter().any(|noun| singular(noun) == singular(word));
+    terms::tokens(head).into_iter().rfind(is_known).map(|word| singular(&word).to_owned())
+}
+
+/// Whether a write's own result has the word, as in `"status": "cancelled"` or `"invites_sent": true`.
+fn reports(write: &CallRecord, verb: &str) -> bool {
+    let fields = write.result.data().and_then(|data| data.as_object()).into_iter().flatten();
+    let mut words = fields.flat_map(|(name, value)| match value {
+        serde_json::Value::Bool(true) => terms::tokens(name),
+        serde_json::Value::String(value) if name == "status" => terms::tokens(value),
+        _ => Vec::new(),
+    });
+    words.any(|word| word == verb)
+}
+
+/// Whether a clause has an id, such as B105, where the writes have only others of that shape.
+fn names_another(clause: &str, writes: &[&Arc<CallRecord>]) -> bool {
+    let all_of = |write: &&Arc<CallRecord>| {
+        serde_json::json!([write.arguments, write.preview, write.result.data()]).to_string()
+    };
+    let known = String::from_iter(writes.iter().map(all_of)).to_lowercase();
+    let shape = |id: &str| {
+        id.replace(|c: char| c.is_ascii_alphabetic(), "a")
+            .replace(|c: char| c.is_ascii_digit(), "0")
+    };
+    CUES.identifier.find_iter(clause).map(|id| id.as_str()).any(|id| {
+        !known.contains(id)
+            && CUES.identifier.find_iter(&known).any(|other| shape(other.as_str()) == shape(id))
+    })
+}

@@ -1,0 +1,142 @@
+//! What `eval`, `why`, `fix` and the commands that draft have in common: their subject, and their cost.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::output::complain;
+use super::{prompt, recordings};
+use crate::app::{App, Flags, ModelChoice, quoted};
+use crate::eval::cases::Case;
+use crate::eval::{Sampler, Subject};
+use crate::host::Program;
+use crate::recording::Recording;
+
+#[derive(clap::Args)]
+pub struct Budget {
+    /// Ask first if it would spend more tokens than this
+    #[arg(long, value_name = "N", default_value_t = 1_000_000)]
+    token_budget: u64,
+}
+
+/// It is read with the rest of [`super::agents::Wish`], before the command begins.
+#[derive(clap::Args)]
+pub struct Via {
+    /// Run each trial in your own Claude Code, with its login. This starts it here, with its hooks and MCP servers
+    #[arg(id = "via", long = "via", value_name = "AGENT", value_parser = ["claude"])]
+    _agent: Option<String>,
+}
+
+/// What some work is about to ask.
+pub struct Estimate {
+    pub requests: usize,
+    /// Where the replies decide how many more it takes.
+    pub most_requests: Option<usize>,
+    pub tokens: u64,
+}
+
+impl Budget {
+    /// Says who will be asked, and how much. Above the budget, it goes on only if a person agrees.
+    pub fn agree(&self, samplers: &[&Sampler], estimate: Estimate) -> Result<()> {
+        let Estimate { requests, most_requests, tokens } = estimate;
+        let Some(first) = samplers.first() else { return Ok(()) };
+        first.answerer.require_key()?;
+        let names: Vec<_> = samplers.iter().map(|sampler| sampler.answerer.name()).collect();
+        let count = match most_requests {
+            Some(most) => format!("about {requests} requests, and at most {most}"),
+            None => crate::support::text::count(requests, "request"),
+        };
+        let (names, address, budget) =
+            (names.join(" and "), first.answerer.address(), self.token_budget);
+        complain(format!(
+            "This asks {names} at {address}: {count}; about {tokens} tokens. No skill runs."
+        ));
+        if tokens <= budget {
+            first.stop_at(most_requests.map(|_| budget));
+        } else if !prompt::agrees(&format!(
+            "That is over the budget of {budget} tokens (--token-budget). Go on?"
+        )) {
+            bail!(
+                "about {tokens} tokens is over the budget of {budget}, so nothing was sent. Raise it with --token-budget N"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The recording that `--from` names.
+pub struct Origin {
+    pub recording: Recording,
+    /// It names the same recording in a later command, though `last` may not.
+    name: String,
+}
+
+impl Origin {
+    pub fn open(reference: &str, app: &App, flags: &Flags) -> Result<Self> {
+        let recording = recordings::open(reference, &app.setup)?;
+        let protocol = recording.step()?.request.protocol;
+        ensure!(
+            flags.protocol.is_none_or(|named| named == protocol),
+            "the recording is in {}, and is sent as it is: leave --protocol out",
+            protocol.name()
+        );
+        let unnumbered = reference.rsplit_once(':').filter(|_| recording.chosen.is_some());
+        let name = unnumbered.map_or(reference, |(name, _)| name);
+        let name = if name == "last" && !Path::new(name).is_file() { &recording.id } else { name }
+            .to_owned();
+        Ok(Self { recording, name })
+    }
+
+    /// As `--from` takes it.
+    pub fn request(&self, number: usize) -> String {
+        quoted(&format!("{}:{number}", self.name))
+    }
+}
+
+/// With no `model`, it is the recording's or else the settings'.
+pub fn subject(origin: Option<&Origin>, model: Option<&str>, app: &App) -> Result<Subject> {
+    if let Some(agent) = app.setup.via() {
+        let stored = origin.filter(|origin| Program::named(&origin.name).is_none());
+        let step = stored.map(|origin| origin.recording.step()).transpose()?;
+        return app.subject_of_agent(agent, step, model);
+    }
+    let Some(Origin { recording, .. }) = origin else {
+        let model = app.model(model.or(app.setup.settings.model.as_deref())).client();
+        return Ok(app.subject_of_chat(app.library(), model.as_deref()));
+    };
+    let choice = ModelChoice { name: model, ..ModelChoice::default() };
+    let subject = app.subject_of_step(recording, recording.step()?, choice)?;
+    ensure!(subject.sampler.is_some(), "the recording names no real model: name one with --model");
+    Ok(subject)
+}
+
+/// For the commands that ask one model.
+pub fn open(from: Option<&str>, app: &App, flags: &Flags) -> Result<(Option<Origin>, Subject)> {
+    let origin = from.map(|reference| Origin::open(reference, app, flags)).transpose()?;
+    let subject = subject(origin.as_ref(), flags.model.last().map(String::as_str), app)?;
+    subject.notes.iter().for_each(|note| complain(format!("note: {note}")));
+    Ok((origin, subject))
+}
+
+/// The pick to look into: the recording's own, unless `query` takes the place of its message.
+pub fn question(
+    subject: &Subject,
+    query: Option<&str>,
+    expect: Option<&str>,
+    from: Option<&str>,
+) -> Result<Case> {
+    let expect = expect.map(|name| subject.expectation(name)).transpose()?;
+    match (query, subject.own_case()) {
+        (Some(query), _) => Ok(Case { expect, ..Case::new(query, Vec::new()) }),
+        (None, Some(own)) if own.query.trim().is_empty() => {
+            bail!("this request has no message of the person's: give the query")
+        }
+        (None, Some(own)) if from.is_some_and(|from| Program::named(from).is_none()) => {
+            Ok(Case { expect, ..own })
+        }
+        (None, Some(_)) => {
+            bail!("an agent that is asked now has no message of yours yet: give the query")
+        }
+        (None, None) => bail!("give a query, or --from RECORDING"),
+    }
+}

@@ -1,0 +1,28 @@
+//! Runs the user's own agent: to see the request that it would send, and to have it answer trials.
+
+mod claude;
+mod codex;
+mod edits;
+mod invocation;
+mod opencode;
+mod overlay;
+mod program;
+mod snapshot;
+mod stub;
+mod trials;
+
+use anyhow::Result;
+
+pub use edits::Unable;
+pub use program::Program;
+pub use snapshot::{Question, ServerFile, Snapshot};
+pub use trials::ClaudeCode;
+
+/// Runs the agent in the current folder against a stub on loopback, and takes its request.
+pub async fn ask(program: Program, question: &Question) -> Result<Snapshot> {
+    match program {
+        Program::Claude => claude::snapshot(question).await,
+        Program::Codex => codex::snapshot(question).await,
+        Program::Opencode => opencode::snapshot(question).await,
+    }
+}

@@ -1,0 +1,275 @@
+//! What a request asks for. A rule must fit every word of it, or it is not understood.
+
+use jiff::civil::{Date, DateTime};
+use serde::{Deserialize, Serialize};
+
+use super::details::{self, Details, THE_USER};
+use super::lexicon::Word;
+use super::sentence::Sentence;
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Goal {
+    /// A greeting, or thanks.
+    #[default]
+    Nothing,
+    Leave,
+    /// Details with no verb, which go on from the open request.
+    Answer,
+    Slots,
+    Schedule,
+    /// One person's open slots, which either look-up answers.
+    SlotsOrSchedule,
+    Describe,
+    Book,
+    Change,
+    Cancel,
+    Notify,
+}
+
+/// The first that fits counts. The group `which` says which meeting is meant, and `new` what is wanted.
+const RULES: &[(Goal, &str)] = &[
+    (Goal::Leave, "^(No Break?)+$"),
+    (Goal::Answer, "^(?<new>(DETAIL|PEOPLE|With|It|Id|Alone|About|Query)*)$"),
+    // Someone who stands before the verb is its subject, as in "Mia books A201".
+    (
+        Goal::Book,
+        "^(?<new>(BOOKING|Me (LINK PEOPLE)?)* (Book|Meet|Want) (BOOKING|PEOPLE)*)$ & Book|^(DETAIL|PEOPLE|With|It|Meet|Want|About|Add|Invite|Alone|Him|Them)*$",
+    ),
+    (Goal::Cancel, "^(?<which>WHICH* (Cancel|Remove) WHICH*)$"),
+    (Goal::Change, "^(?<which>Move It Meeting?) For (?<new>DETAIL+)$"),
+    (
+        Goal::Change,
+        "^(?<which>WHICH* Move (WHICH|Later|Earlier)*?) To (?<new>(DETAIL|About|Instead)+)$",
+    ),
+    (
+        Goal::Change,
+        "^(?<which>WHICH* Move (WHICH|Later|Earlier)*?) (By|To)? (?<shift>Minutes) (Later|Earlier)?$ & Later|Earlier",
+    ),
+    (Goal::Change, "^(?<which>WHICH* Move (WHICH|Later|Earlier)*)$"),
+    (Goal::Change, "^Me? (?<new>(DETAIL|Want)+) Instead$"),
+    (Goal::Change, "^(Add|Invite) (?<joining>PEOPLE) (To (?<which>WHICH*))?$"),
+    (Goal::Change, "^(?<which>WHICH*?) (Add|Invite) (?<joining>PEOPLE)$"),
+    (Goal::Change, "^(?<which>WHICH*?) (?<joining>PEOPLE) Add$"),
+    (Goal::Change, "^(?<joining>PEOPLE) Add To? (?<which>WHICH*)$"),
+    (Goal::Change, "^Remove (?<leaving>PEOPLE) (From (?<which>WHICH*))?$"),
+    (Goal::Change, "^(?<leaving>PEOPLE) From (?<which>WHICH*) Remove$"),
+    (Goal::Notify, "^(?<notice>NOTICE) (?<which>WHICH*)$"),
+    (Goal::Notify, "^(?<which>WHICH*?) (?<notice>NOTICE)$"),
+    (Goal::Describe, "^(?<which>(WHICH|Ask|Who|Query|Look|Have|Meet)*)$ & Who"),
+    (
+        Goal::Describe,
+        "^(?<which>(Ask|Look Me?)+ Rooms? Ask? WHICH+ Query?|WHICH+ Ask (Meet|At|Rooms)* Query?)$ & It|Id|Kind|Unknown|My Meeting|Own Meeting",
+    ),
+    (Goal::Slots, "^(?<new>LOOKING*)$ & ASKING & Room & Free|Busy|Have|Look|Slot|Calendar"),
+    // The slots that are free do not say which rooms are busy.
+    (Goal::Nothing, "Busy & Rooms"),
+    (Goal::Slots, "^(?<new>LOOKING*)$ & ASKING & Rooms|Seats|(Ask|Look) .* Meet"),
+    (Goal::SlotsOrSchedule, "^(?<new>LOOKING*)$ & ASKING & Slot & Person DAY? (Have|Free|Own)"),
+    (Goal::Schedule, "^(?<new>LOOKING*)$ & Free & HOUR & PEOPLE"),
+    (
+        Goal::Slots,
+        "^(?<new>LOOKING*)$ & ASKING & Slot|All Free|Free All|^All|Person All|Free DETAIL* For PEOPLE",
+    ),
+    (Goal::Slots, "^(?<new>(DETAIL|Ask|Query|Look|Free|Have|It)*)$ & Free"),
+    (Goal::Schedule, "^(?<new>LOOKING*)$ & ASKING & Free|Busy|Calendar|Have|Look Person|Ask At"),
+    (Goal::Answer, "^(?<new>WHICH*)$"),
+];
+
+/// "The review and the sync" are two meetings, and "cancel it tomorrow" may say when to do it.
+const NEVER_ONE_MEETING: [&str; 2] = [
+    "And (Article|My|It|Meeting|VALUE|Id|Unknown|Kind)",
+    "(Cancel|Remove|Move) It (At|In|For)? (DAY|HOUR|PART|Minutes)|Seats",
+];
+
+/// Someone is not named, is only the topic, or belongs to a second meeting.
+const NEVER_ONE_BOOKING: [&str; 3] = [
+    "Him|With Them|Them And & Person",
+    "About Person",
+    "Person .* ((Article|Meet) .* With|Book .*) Person",
+];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub goal: Goal,
+    /// What it says of an existing meeting, with the other words that its title must have.
+    pub which: Details,
+    pub title_words: Vec<String>,
+    /// That meeting is in someone else's calendar, as "Bob's stand-up" is.
+    pub is_theirs: bool,
+    /// It says "my meeting", and so not the one last spoken of.
+    pub is_mine: bool,
+    /// What to look for or book, or what a meeting is to become.
+    pub wanted: Details,
+    pub joining: Vec<String>,
+    pub leaving: Vec<String>,
+    pub shift_minutes: Option<i64>,
+    /// Who is to be told, by name. An empty list is everyone.
+    pub told: Option<Vec<String>>,
+    /// It says to tell "him" or "her".
+    pub tells_one: bool,
+}
+
+/// What the conversation has settled so far.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Context {
+    pub chinese: bool,
+    /// What "it" and "that day" mean.
+    pub meeting_id: Option<String>,
+    pub date: Option<Date>,
+    /// The request that the next message may complete or vary.
+    pub open: Option<Request>,
+    pub asked_which: bool,
+    /// What was last listed, for "the second one".
+    pub choices: Vec<Details>,
+}
+
+/// `Err` holds the words that were not understood.
+pub fn parse(whole: &Sentence, now: DateTime, context: &Context) -> Result<Request, Sentence> {
+    let (mut words, open) = (whole.clone(), context.open.clone().unwrap_or_default());
+    // "Cancel it?" asks nothing of us, while "Could you cancel it?" does.
+    if words.has("Polite & Book|Cancel|Remove|Move|Add|Invite|Notify|Let|Want|Meet") {
+        words.take_all("Query");
+    }
+    words.entitle("About (Article|My|Filler|Break|Minutes)* (?<it>(Unknown|Kind) (Dash? (Unknown|Kind|Meeting))*)");
+    // "把会取消了" is an order, where "会取消了" is news.
+    words.take("^Polite* Object .* (Cancel|Remove) Filler* (?<it>Done) Filler* Break?$");
+    words.take_all("Polite|Filler|Object");
+    words.take_all("^(Break|And|Yes Break)|(Break|And)$");
+    words.take("^(?<it>No Break|Now) (Book|Cancel|Move|Notify|Add|Want|DAY|HOUR|Room|Person)");
+    if words.has("Book|Meet|Want") || open.goal == Goal::Book {
+        words.entitle("(Article|Break|Meet|For|Minutes) (?<it>Unknown{1,3} (Kind|Meeting)+)");
+        words.entitle("For (Article|My) (?<it>Unknown+)");
+        words.entitle("(?<it>Kind+ Meeting?)");
+    }
+    let closing = words.take("(Break|And)+ NOTICE (About? It Meeting?)?$");
+    let rule =
+        RULES.iter().find(|(_, pattern)| words.has(pattern)).filter(|rule| rule.0 != Goal::Nothing);
+    let not_understood = || {
+        let strange = words.clone().take_all("STRANGE");
+        if strange.tokens.is_empty() { whole.clone() } else { strange }
+    };
+    let &(mut goal, pattern) = rule.ok_or_else(not_understood)?;
+    let group = |name| words.part(words.find(pattern, name).unwrap_or_default());
+    let (mut which, mut new) = (group("which"), group("new"));
+    if NEVER_ONE_MEETING.iter().any(|pattern| which.has(pattern))
+        || goal == Goal::Notify
+            && which.has("DAY|HOUR|PART|Minutes")
+            && !which.has("Meeting|Kind|Title")
+    {
+        return Err(whole.clone());
+    }
+    let is_answer = goal == Goal::Answer;
+    let is_waiting = [Goal::Book, Goal::Change, Goal::Cancel, Goal::Notify].contains(&open.goal);
+    let agrees = words.has("^Yes+$");
+    let ordinal = which.take("Ordinal").or_else(|| new.take("Ordinal"));
+    let choice = match ordinal.as_ref().and_then(|ordinal| ordinal.words().next()) {
+        Some(Word::Ordinal(place)) => {
+            Some(context.choices.get(place.wrapping_sub(1)).ok_or_else(not_understood)?)
+        }
+        _ => context.choices.first().filter(|_| agrees && context.choices.len() == 1),
+    };
+    if is_answer {
+        goal = match open.goal {
+            _ if words.tokens.is_empty() || agrees && !is_waiting && open.goal != Goal::Slots => {
+                return Ok(Request::default());
+            }
+            _ if !is_waiting && words.has("Room & HOUR & With Person & ^(BOOKING|Me)*$") => {
+                Goal::Book
+            }
+            Goal::Nothing => return Err(not_understood()),
+            Goal::Slots if agrees || choice.is_some() => Goal::Book,
+            Goal::Schedule if choice.is_some() => Goal::Describe,
+            goal => goal,
+        };
+        if context.asked_which {
+            std::mem::swap(&mut which, &mut new);
+        }
+    }
+    which.take_all("(?<it>From) Room");
+    let notice = closing.or(Some(group("notice")).filter(|notice| !notice.tokens.is_empty()));
+    let mut request = Request {
+        goal,
+        title_words: which.take_all("Unknown|Kind").phrases(),
+        is_theirs: which.has("Person Own") && !which.has("With|Me|My"),
+        is_mine: which.has("My"),
+        which: Details::take(&mut which, now, context.date),
+        wanted: Details::take(&mut new, now, context.date),
+        joining: details::people(&group("joining")),
+        leaving: details::people(&group("leaving")),
+        shift_minutes: details::minutes(&group("shift"))
+            .map(|by| if words.has("Earlier") { -by } else { by }),
+        told: notice.as_ref().map(details::people).or(words.has("Invite").then(Vec::new)),
+        tells_one: notice.is_some_and(|notice| notice.has("Him")),
+    };
+    which.tokens.append(&mut new.tokens);
+    let left = which.take_all("VALUE|SPAN|Id|Unknown");
+    if !left.tokens.is_empty() {
+        return Err(left);
+    }
+    request.which.people.retain(|name| name != THE_USER);
+    let Details { people, id, .. } = &mut request.wanted;
+    let is_misplaced = match goal {
+        Goal::Book => NEVER_ONE_BOOKING.iter().any(|pattern| words.has(pattern)) || id.is_some(),
+        Goal::Change => !people.is_empty() || id.is_some(),
+        Goal::Cancel | Goal::Notify => words.has("Query"),
+        _ => request.told.is_some() || id.is_some(),
+    };
+    if is_misplaced || choice.is_some_and(|choice| choice.id.is_some() && goal == Goal::Book) {
+        return Err(whole.clone());
+    }
+    if goal == Goal::Book {
+        people.retain(|name| name != THE_USER);
+        people.extend((words.has("Alone") || words.has("^Me$")).then(|| "myself".to_owned()));
+    } else if goal == Goal::Schedule
+        && (words.has("My") || people.is_empty() && !is_answer && !words.has("Him|Them"))
+    {
+        people.insert(0, THE_USER.into());
+    }
+    match choice.cloned() {
+        Some(choice) if choice.id.is_some() => request.which.id = choice.id,
+        Some(choice) if is_answer || goal == Goal::Book => {
+            request.wanted = request.wanted.over(choice)
+        }
+        Some(_) => return Err(whole.clone()),
+        None => {}
+    }
+    let looks = [Goal::Slots, Goal::Schedule].contains(&open.goal);
+    let points_back = words.has("It|Him|Them|Ordinal");
+    let is_unbooked = (looks || open.goal == Goal::Book) && context.meeting_id.is_none();
+    let means_request =
+        is_unbooked && request.which == Details::default() && request.title_words.is_empty();
+    let goes_on = match goal {
+        // With nothing booked yet, "make it 60 minutes" and "cancel that" speak of the request.
+        Goal::Change if means_request && request.wanted != Details::default() => {
+            request.goal = open.goal;
+            true
+        }
+        Goal::Cancel if means_request && !looks => {
+            return Ok(Request { goal: Goal::Leave, ..request });
+        }
+        Goal::Book if !is_answer && request.wanted.day.is_none() && !looks => {
+            open.goal == Goal::Book
+        }
+        Goal::Book if open.goal == Goal::Slots => request.wanted.day.is_none() || points_back,
+        Goal::Book | Goal::Slots | Goal::Schedule if !is_answer => looks && points_back,
+        _ => is_answer && goal == open.goal,
+    };
+    Ok(if goes_on { request.over(open) } else { request })
+}
+
+impl Request {
+    /// This request, with the `open` one filling the gaps.
+    fn over(self, open: Self) -> Self {
+        Self {
+            goal: self.goal,
+            which: self.which.over(open.which),
+            title_words: [self.title_words, open.title_words].concat(),
+            shift_minutes: open.shift_minutes.filter(|_| self.wanted.hour.is_none()),
+            wanted: self.wanted.over(open.wanted),
+            tells_one: self.tells_one || open.tells_one,
+            told: self.told.or(open.told),
+            ..open
+        }
+    }
+}

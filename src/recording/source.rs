@@ -1,0 +1,174 @@
+//! A file of another agent's requests, in whichever form it is.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+
+use super::lines::{Lines, Skipped, Taken};
+use super::recorder::Recorder;
+use super::thread::Finished;
+use super::transcript::{Transcript, Writer};
+use super::{logs, spans};
+use crate::support::clock::Clock;
+use crate::support::{foreign, text};
+
+const FORMS: &str = "a request body (chat completions, Responses or Messages), a JSON Lines log of them, a Claude Code or Codex transcript, or OTLP JSON whose spans hold the messages";
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Transcript(Writer),
+    Spans,
+    Log,
+}
+
+/// A file of which only the start has been read.
+pub struct Source {
+    pub format: Format,
+    /// Where the agent worked, if the first line that tells the format says.
+    pub folder: Option<PathBuf>,
+    pub lines: Lines,
+}
+
+pub struct Contents {
+    pub requests: Requests,
+    /// Lines, or spans, that had nothing to import.
+    pub skipped: usize,
+    /// What was left out or rebuilt.
+    pub notes: Vec<String>,
+}
+
+pub enum Requests {
+    InTranscript(Arc<Transcript>),
+    Sorted(Vec<Finished>),
+}
+
+/// A file that holds no model request, and how its lines looked.
+pub struct Unknown(pub Skipped);
+
+impl Unknown {
+    fn error(self) -> anyhow::Error {
+        match self.0.fault {
+            Some(fault) => anyhow!("it is not {FORMS}: {fault}"),
+            None => anyhow!("it has no model request. Skilldeck reads {FORMS}"),
+        }
+    }
+}
+
+impl Format {
+    fn of(line: &Value) -> Option<Self> {
+        if let Some(writer) = Writer::of(line) {
+            Some(Self::Transcript(writer))
+        } else if spans::is_export(line) {
+            Some(Self::Spans)
+        } else {
+            logs::captured(line).map(|_| Self::Log)
+        }
+    }
+}
+
+impl Source {
+    pub fn open(path: &Path) -> Result<Result<Self, Unknown>> {
+        let (lines, mut found) = (Lines::open(path)?, None);
+        let skipped = lines.scan(|line, _| {
+            let line: Value = foreign::json(line)?;
+            let Some(format) = Format::of(&line) else { return Ok(Taken::Unused) };
+            let folder = line["cwd"].as_str().or(line["payload"]["cwd"].as_str());
+            found = Some((format, folder.map(PathBuf::from)));
+            Ok(Taken::Enough)
+        })?;
+        Ok(found.map(|(format, folder)| Self { format, folder, lines }).ok_or(Unknown(skipped)))
+    }
+
+    fn read(self, clock: &Clock) -> Result<Contents> {
+        let mut recorder = Recorder::unstored(clock);
+        let (skipped, unit) = match self.format {
+            Format::Transcript(writer) => {
+                let transcript = Transcript::read(self.lines, writer)?;
+                let mut contents = Contents::empty(&transcript.skipped, "line", 0);
+                contents.notes.push(transcript.caveat().to_owned());
+                if transcript.outline.requests.is_empty() {
+                    return Err(Unknown(Skipped::default()).error());
+                }
+                return Ok(Contents {
+                    requests: Requests::InTranscript(transcript.into()),
+                    ..contents
+                });
+            }
+            Format::Spans => (record_spans(&self.lines, &mut recorder)?, "span"),
+            Format::Log => (record_log(&self.lines, &mut recorder)?, "line"),
+        };
+        let mut contents = Contents::empty(&skipped, unit, recorder.asides);
+        contents.notes.extend(recorder.caveat.map(str::to_owned));
+        let (asides, conversations) = (recorder.asides, recorder.finish());
+        match conversations.is_empty() {
+            false => Ok(Contents { requests: Requests::Sorted(conversations), ..contents }),
+            true if asides > 0 => {
+                Err(anyhow!("it has only the agent's own side requests, such as for a title"))
+            }
+            true => Err(Unknown(skipped).error()),
+        }
+    }
+}
+
+impl Contents {
+    /// Any error starts with the path.
+    pub fn of(path: &Path, clock: &Clock) -> Result<Self> {
+        let read = || Source::open(path)?.map_err(Unknown::error)?.read(clock);
+        read().with_context(|| path.display().to_string())
+    }
+
+    fn empty(skipped: &Skipped, unit: &str, asides: usize) -> Self {
+        let fault = skipped.fault.as_deref().unwrap_or_default();
+        let counts = [
+            (skipped.unused, unit, "with nothing to import".to_owned()),
+            (skipped.broken, "line", format!("of broken JSON ({fault})")),
+            (asides, "request", "for a title, a suggestion or the like".to_owned()),
+        ];
+        let notes = counts.into_iter().filter(|(count, ..)| *count > 0);
+        let notes =
+            notes.map(|(count, unit, why)| format!("Skipped {} {why}.", text::count(count, unit)));
+        let requests = Requests::Sorted(Vec::new());
+        Self { requests, skipped: skipped.unused + skipped.broken, notes: notes.collect() }
+    }
+}
+
+fn record_log(lines: &Lines, recorder: &mut Recorder) -> std::io::Result<Skipped> {
+    lines.scan(|line, _| {
+        let Some(request) = logs::captured(&foreign::json(line)?) else { return Ok(Taken::Unused) };
+        recorder.record(request);
+        Ok(Taken::Used)
+    })
+}
+
+/// Spans are written as they end, so they are sorted first.
+fn record_spans(lines: &Lines, recorder: &mut Recorder) -> std::io::Result<Skipped> {
+    let (mut requests, mut unused) = (Vec::new(), 0);
+    let skipped = lines.scan(|line, _| {
+        for span in spans::spans_in(&foreign::json(line)?) {
+            match spans::captured(span) {
+                Some(request) => requests.push(request),
+                None => unused += 1,
+            }
+        }
+        Ok(Taken::Used)
+    })?;
+    requests.sort_by_key(|request| request.time);
+    recorder.caveat = requests.iter().find_map(spans::caveat);
+    for request in requests {
+        recorder.record(request);
+    }
+    Ok(Skipped { unused, ..skipped })
+}
+
+/// The files with one of these extensions in a folder and all below it, in order.
+pub fn files_in(folder: &Path, extensions: &[&str]) -> Vec<Result<PathBuf, walkdir::Error>> {
+    let is_wanted = |entry: &walkdir::DirEntry| {
+        let extension = entry.path().extension().unwrap_or_default();
+        entry.file_type().is_file() && extensions.iter().any(|wanted| extension == *wanted)
+    };
+    let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let wanted = entries.filter(|entry| entry.as_ref().map_or(true, is_wanted));
+    wanted.map(|entry| entry.map(walkdir::DirEntry::into_path)).collect()
+}
