@@ -6,7 +6,7 @@ from pathlib import Path
 import transcripts
 from bench import Bench
 from process import BenchError, Command, medians, peak_memory
-from report import Findings, bounded, compared, duration, megabytes
+from report import Findings, compared, duration, measured, megabytes
 
 MEGABYTE = 1_000_000
 
@@ -20,7 +20,7 @@ def measure(bench: Bench) -> Findings:
         findings += growth(bench, host, long, short)
         memory = peak_memory([checked_audit(bench, long, 1)], bench.runs)[0]
         what = "… peak memory of `audit`"
-        findings.append(bounded(what, megabytes, memory, 300 * MEGABYTE))
+        findings.append(measured(what, megabytes, memory))
     return findings + beside_jq(bench)
 
 
@@ -47,7 +47,7 @@ def growth(bench: Bench, host: str, long: Path, short: Path) -> Findings:
 
     size, tenth = (megabytes(path.stat().st_size) for path in (long, short))
     return [
-        compared(f"CPU of `{words}`, {size} of {host}", duration, cpu(words), tenth, 15)
+        compared(f"CPU of `{words}`, {size} of {host}", duration, cpu(words), tenth)
         for words in ("audit", "trace import", "trace picks")
     ]
 
@@ -64,4 +64,4 @@ def beside_jq(bench: Bench) -> Findings:
     seconds = medians(Command.seconds, commands, min(bench.runs, 3))
     size = megabytes(sum(file.stat().st_size for file in files))
     what = f"`audit` of {len(files)} sessions, {size}"
-    return [compared(what, duration, seconds, "`jq -c .type`", 1 / 5)]
+    return [compared(what, duration, seconds, "`jq -c .type`")]

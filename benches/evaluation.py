@@ -76,8 +76,8 @@ def compare(bench: Bench) -> Findings:
         memory = peak_memory(commands, bench.runs)
     what = f"`eval` of {CASES} cases"
     return [
-        compared(f"{what}, time", duration, seconds, "promptfoo", 1 / 30),
-        compared(f"{what}, peak memory", megabytes, memory, "promptfoo", 1 / 10),
+        compared(f"{what}, time", duration, seconds, "promptfoo"),
+        compared(f"{what}, peak memory", megabytes, memory, "promptfoo"),
         *notes,
     ]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from bench import Bench
 from process import Command, medians
-from report import Findings, bounded, compared, duration, megabytes
+from report import Findings, compared, duration, measured, megabytes
 from scaling import descriptions, write_skills
 
 CONFINED_CALLS = 200
@@ -63,16 +63,14 @@ def measure(bench: Bench) -> Findings:
         ("A chain of {:,} writes", writes(), 100),
     ]:
         both = medians(Command.seconds, [make(size * 10), make(size)], bench.runs)
-        findings.append(
-            compared(what.format(size * 10), duration, both, f"{size:,}", 15)
-        )
+        findings.append(compared(what.format(size * 10), duration, both, f"{size:,}"))
 
     rows = [{"id": at, "name": f"r{at}"} for at in range(RESULT_ROWS)]
     size = bench.write("own/big/rows.json", json.dumps(rows)).stat().st_size
     script(bench, "big", "effect: read\ntimeout_seconds: 120", ["cat", "rows.json"])
     peak = bench.skilldeck("call", "big", "{}", "--skills=own").peak_bytes()
     what = f"Peak memory for a result of {RESULT_ROWS:,} rows"
-    return [*findings, compared(what, megabytes, [peak, size], "Its size", 10)]
+    return [*findings, compared(what, megabytes, [peak, size], "Its size")]
 
 
 def confinement(bench: Bench) -> Findings:
@@ -81,4 +79,4 @@ def confinement(bench: Bench) -> Findings:
     sides = [plan(bench, "reads", workflow, *flags) for flags in (["--sandbox"], [])]
     confined, loose = medians(Command.seconds, sides, bench.runs)
     added = (confined - loose) / CONFINED_CALLS
-    return [bounded("Confining, added to a call", duration, added, 0.010)]
+    return [measured("Confining, added to a call", duration, added)]

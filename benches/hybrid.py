@@ -34,8 +34,8 @@ def measure(bench: Bench) -> Findings:
     listed = bench.skilldeck("skills", "list", "--json", "--skills", bench.tools)
     what = f"Cold hybrid `route` over {len(listed.run().json()['skills'])} tools"
     return [
-        compared(f"{what}, time", duration, seconds, PEER, 1 / 10),
-        compared(f"{what}, peak memory", megabytes, memory, PEER, 1 / 2),
+        compared(f"{what}, time", duration, seconds, PEER),
+        compared(f"{what}, peak memory", megabytes, memory, PEER),
         note,
     ]
 

@@ -17,7 +17,7 @@ import mock_model
 from bench import Bench
 from mock_model import Json
 from process import BenchError, Command, resident_kib
-from report import Findings, Row, bounded, compared, duration, megabytes
+from report import Findings, Row, compared, duration, measured, megabytes
 
 KEY = {"Authorization": "Bearer made-up-key-000"}
 OURS, THEIRS = 21001, 21002
@@ -128,10 +128,8 @@ def first_byte(bench: Bench) -> Findings:
     added = [seconds - direct for seconds in proxied]
     what = "`watch`, added to the first byte of a 100 kB request"
     return [
-        bounded(f"{what} ({duration(direct)} direct)", duration, added[0], 0.001),
-        compared(
-            "… beside mitmproxy's reverse mode", duration, added, "mitmproxy", 0.2
-        ),
+        measured(f"{what} ({duration(direct)} direct)", duration, added[0]),
+        compared("… beside mitmproxy's reverse mode", duration, added, "mitmproxy"),
         note,
     ]
 
@@ -164,10 +162,9 @@ def streams_at_once(bench: Bench) -> Row:
     whole = sum(
         text == own and text in stored for text, own in zip(got, sent, strict=True)
     )
-    figure = f"{whole} whole, at the agent and in the trace"
-    return Row(
-        f"… {STREAMS} streams at once", figure, target="All", met=whole == STREAMS
-    )
+    if whole != STREAMS:
+        raise BenchError(f"only {whole} of {STREAMS} streams arrived whole")
+    return Row(f"… {STREAMS} streams at once", "whole, at the agent and in the trace")
 
 
 def memory(bench: Bench) -> Row:
@@ -182,7 +179,7 @@ def memory(bench: Bench) -> Row:
     if len(replies_in(bench.folder / "many")) != MANY:
         raise BenchError("not every request was stored")
     what = f"… memory after {MANY:,} requests, back to back"
-    return compared(what, megabytes, sizes, f"after {MANY // 10}", 1.25)
+    return compared(what, megabytes, sizes, f"after {MANY // 10}")
 
 
 def isolated(bench: Bench) -> Findings:

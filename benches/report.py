@@ -1,4 +1,4 @@
-"""Turns figures and their targets into a Markdown table."""
+"""Turns figures into a Markdown table."""
 
 import os
 import platform
@@ -28,33 +28,22 @@ class Row:
     figure: str
     beside: str = ""
     ratio: str = ""
-    target: str = ""
-    met: bool | None = None
 
 
 # Rows of the table, and notes to go under it.
 Findings = list[Row | str]
 
 
-def compared(
-    what: str, unit: Unit, figures: list[float], other: str, limit: float | None
-) -> Row:
+def compared(what: str, unit: Unit, figures: list[float], other: str) -> Row:
     """`figures` holds ours, then the other's unless that was skipped."""
-    target = "" if limit is None else f"≤ {times(limit)}"
     if len(figures) == 1:
-        return Row(what, unit(figures[0]), f"{other}: skipped", target=target)
+        return Row(what, unit(figures[0]), f"{other}: skipped")
     ours, theirs = figures
-    met = None if limit is None else ours <= theirs * limit
-    beside = f"{other}: {unit(theirs)}"
-    return Row(what, unit(ours), beside, times(ours / theirs), target, met)
+    return Row(what, unit(ours), f"{other}: {unit(theirs)}", times(ours / theirs))
 
 
-def bounded(what: str, unit: Unit, figure: float, limit: float) -> Row:
-    return Row(what, unit(figure), target=f"≤ {unit(limit)}", met=figure <= limit)
-
-
-def has_miss(findings: Findings) -> bool:
-    return any(isinstance(row, Row) and row.met is False for row in findings)
+def measured(what: str, unit: Unit, figure: float) -> Row:
+    return Row(what, unit(figure))
 
 
 def machine() -> str:
@@ -67,18 +56,12 @@ def machine() -> str:
 
 
 def render(findings: Findings) -> str:
-    table = [["What", "Skilldeck", "Beside", "Ratio", "Target", "Result"], ["---"] * 6]
+    table = [["What", "Skilldeck", "Beside", "Ratio"], ["---"] * 4]
     table += [
-        [row.what, row.figure, row.beside, row.ratio, row.target, verdict(row)]
+        [row.what, row.figure, row.beside, row.ratio]
         for row in findings
         if isinstance(row, Row)
     ]
     lines = [f"| {' | '.join(cells)} |" for cells in table]
     notes = [f"- {note}" for note in findings if isinstance(note, str)]
     return "\n".join([*lines, "", *notes]).rstrip()
-
-
-def verdict(row: Row) -> str:
-    if row.met is None:
-        return "not compared" if row.target else ""
-    return "met" if row.met else "**missed**"

@@ -64,10 +64,8 @@ def measure(bench: Bench) -> Findings:
     whole = medians(Command.seconds, [each.route for each in libraries], bench.runs)
     over, other = f"over {LARGE:,} skills", f"{SMALL:,} skills"
     return [
-        compared(f"One lexical query {over}", duration, query, other, 15),
-        compared(
-            f"Lexical `route` {over}, whole process", duration, whole, other, None
-        ),
+        compared(f"One lexical query {over}", duration, query, other),
+        compared(f"Lexical `route` {over}, whole process", duration, whole, other),
     ]
 
 

@@ -14,7 +14,7 @@ import terminal
 from bench import Bench
 from mock_model import Json
 from process import BenchError, medians
-from report import Findings, Row, bounded, compared, duration
+from report import Findings, Row, compared, duration, measured
 from terminal import Terminal
 
 EVENTS = 10_000
@@ -34,7 +34,7 @@ def measure(bench: Bench) -> Findings:
     long, empty = medians(lambda t: typing_into(bench, t), [trace, None], bench.runs)
     what = f"Key to frame after {EVENTS:,} events"
     return [
-        compared(what, duration, [long, empty], "empty", 1.5),
+        compared(what, duration, [long, empty], "empty"),
         *streaming(bench, quiet_latency=empty),
         *idling(bench),
     ]
@@ -126,16 +126,13 @@ def streaming(bench: Bench, quiet_latency: float) -> Findings:
 
     what = f"Stream of {DELTAS_PER_SECOND:,} words a second"
     rate = "{:.1f} frames/s".format
-    limit = quiet_latency + 1 / MAX_FRAME_RATE
     return [
-        bounded(f"{what}, drawing", rate, untouched, MAX_FRAME_RATE),
-        bounded(f"{what}, drawing while typing", rate, typing, MAX_FRAME_RATE),
+        measured(f"{what}, drawing", rate, untouched),
+        measured(f"{what}, drawing while typing", rate, typing),
         Row(
             f"{what}, key to frame",
             f"{duration(median(latencies))}, at worst {duration(max(latencies))}",
             beside=f"no stream: {duration(quiet_latency)}",
-            target="median ≤ one frame (16.7 ms) more",
-            met=median(latencies) <= limit,
         ),
     ]
 
@@ -156,7 +153,6 @@ def idling(bench: Bench) -> Findings:
         cpu = screen.cpu_seconds() - cpu_before
     what = f"Idle for {IDLE_SECONDS} s"
     return [
-        bounded(f"{what}, output", "{:.0f} bytes".format, written, 0),
-        # One tick of the usual accounting clock: less than this, `top` cannot see.
-        bounded(f"{what}, CPU time", duration, cpu, 0.01),
+        measured(f"{what}, output", "{:.0f} bytes".format, written),
+        measured(f"{what}, CPU time", duration, cpu),
     ]

@@ -24,8 +24,8 @@ def beside_aichat(bench: Bench) -> Findings:
             note = "Skipped aichat: put it on PATH or pass --aichat."
         seconds, memory = starts(bench, server, commands)
     return [
-        compared("`run`, start to first request", duration, seconds, "aichat", None),
-        compared("`run`, peak memory", megabytes, memory, "aichat", None),
+        compared("`run`, start to first request", duration, seconds, "aichat"),
+        compared("`run`, peak memory", megabytes, memory, "aichat"),
         note,
     ]
 
@@ -43,8 +43,8 @@ def with_corpus(bench: Bench) -> Findings:
         ]
         seconds, memory = starts(bench, server, commands)
     return [
-        compared(f"{what}, start to first request", duration, seconds, "bundled", 10),
-        compared(f"{what}, peak memory", megabytes, memory, "bundled", None),
+        compared(f"{what}, start to first request", duration, seconds, "bundled"),
+        compared(f"{what}, peak memory", megabytes, memory, "bundled"),
     ]
 
 

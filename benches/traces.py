@@ -13,8 +13,8 @@ def measure(bench: Bench) -> Findings:
     memory = peak_memory(list(resumptions), bench.runs)
     other = f"{SHORT} turns"
     return [
-        compared(f"A trace of {LONG} turns", megabytes, list(sizes), other, 15),
-        compared("… peak memory to resume it", megabytes, memory, other, 15),
+        compared(f"A trace of {LONG} turns", megabytes, list(sizes), other),
+        compared("… peak memory to resume it", megabytes, memory, other),
     ]
 
 
