@@ -8,6 +8,7 @@ steps:
     skill: get_free_slots
     input_mapping:
       date: $.inputs.date
+      attendees: $.inputs.attendees
   - id: book
     skill: create_meeting
     condition: slots.total_count > 0
