@@ -1,4 +1,4 @@
-"""A small LangGraph agent with terse tools, for the worked example in docs/recordings.md.
+"""A small LangGraph agent with terse tools, to try `skilldeck watch` on.
 
 It needs `langgraph` and `langchain-openai`, and takes the model's name and a request.
 """
