@@ -207,9 +207,13 @@ fn transcripts() {
         let store = crate::trace::Store::new(Path::new(""));
         let opened = recording::Recording::open(&path.to_string_lossy(), &store, &Clock::UTC);
         opened.iter().flat_map(recording::Recording::offers).for_each(drop);
-        let scope = crate::audit::Scope { paths: vec![path.to_owned()], ..Default::default() };
+        let scope = crate::audit::AuditScope { paths: vec![path.to_owned()], ..Default::default() };
         let skills = vec![path.to_owned()];
-        drop(crate::audit::run(&crate::audit::Scope { skills, ..scope }, &Clock::UTC, |_, _| {}));
+        drop(crate::audit::run(
+            &crate::audit::AuditScope { skills, ..scope },
+            &Clock::UTC,
+            |_, _| {},
+        ));
     });
 }
 

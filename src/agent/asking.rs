@@ -11,7 +11,7 @@ use crate::model::Activity;
 use crate::router::{self, Offer};
 use crate::support::{millis_since, random_id, text};
 use crate::trace::{ExchangeId, Journal, Kind, Level, ModelRequest, Routing};
-use crate::wire::{Cause, Delta, ModelError, Prompt, Reply, Usage, describe_written_call};
+use crate::wire::{Delta, ErrorCause, ModelError, Prompt, Reply, Usage, describe_written_call};
 
 pub struct Asking<'a> {
     agent: &'a Agent,
@@ -92,7 +92,7 @@ impl<'a> Asking<'a> {
                 }
                 Err(failure) => {
                     self.record_failure(&failure);
-                    if failure.cause != Cause::ContextOverflow || !make_room(size / 4) {
+                    if failure.cause != ErrorCause::ContextOverflow || !make_room(size / 4) {
                         return Err(failure);
                     }
                 }

@@ -17,7 +17,7 @@ pub use system_prompt::SystemPrompt;
 
 use crate::model::Model;
 use crate::router::{LastTurn, Offer, Purpose, Query, Router};
-use crate::runtime::{Caller, Request, Runtime};
+use crate::runtime::{CallRequest, Caller, Runtime};
 use crate::skill::Skill;
 use crate::trace::{CallRecord, Kind, Origin, TurnSummary};
 use crate::wire::{Message, Prompt};
@@ -82,7 +82,7 @@ impl Agent {
     /// A call that the user makes by hand. The model hears of it with the next message.
     pub async fn call(&self, skill: &str, arguments: Value, caller: &Caller) -> Arc<CallRecord> {
         self.runtime.services.debugger.begin_turn();
-        self.runtime.call(Request::new(skill, arguments, Origin::User), caller).await
+        self.runtime.call(CallRequest::new(skill, arguments, Origin::User), caller).await
     }
 
     /// The routing query for `text` as the message of turn number `turn`.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::asking::Asking;
 use super::{Agent, history};
 use crate::router::{self, Offer, Purpose};
-use crate::runtime::{Caller, Request};
+use crate::runtime::{CallRequest, Caller};
 use crate::skill::Library;
 use crate::support::{millis_since, text};
 use crate::trace::{
@@ -196,9 +196,9 @@ impl<'a> Turn<'a> {
                         None
                     }
                 });
-                Request {
+                CallRequest {
                     barred,
-                    ..Request::new(
+                    ..CallRequest::new(
                         &call.name,
                         call.arguments_value(),
                         Origin::Model { tool_call_id: call.id.clone() },

@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, watch};
 
 use super::setup::{SkillSource, override_keys};
 use super::{Reload, Setup};
-use crate::executor::mcp::{Listing, Servers};
+use crate::executor::mcp::{Servers, ToolList};
 use crate::skill::dialects::{self, Server, ToolFile, Transport};
 use crate::skill::examples::Examples;
 use crate::skill::history::History;
@@ -302,7 +302,7 @@ impl Sources for Catalog {
 }
 
 /// A server's tools, with what its entry says of them.
-fn served(listing: Listing, name: &str, server: &Server, path: &Path) -> Loaded {
+fn served(listing: ToolList, name: &str, server: &Server, path: &Path) -> Loaded {
     let mut loaded = Loaded::default();
     let instructions = listing.instructions.map(Arc::from);
     for tool in &listing.tools {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::App;
-use crate::eval::{Answerer, Chat, Owner, ReplyCache, Sampler, SentRequest, Subject};
+use crate::eval::{Answerer, OwnChat, Owner, ReplyCache, Sampler, SentRequest, Subject};
 use crate::host::{Program, Snapshot};
 use crate::model::Client;
-use crate::recording::{Recorded, Recording, Step, sight};
+use crate::recording::{Recorded, RecordedStep, Recording, sight};
 use crate::skill::{Home, Library, Loaded, Run, discover};
 use crate::support::text;
 use crate::wire::Protocol;
@@ -40,7 +40,7 @@ impl App {
 
     /// The requests that our own chat would make. With no `model`, only the router can be scored.
     pub fn subject_of_chat(&self, library: Arc<Library>, model: Option<&Client>) -> Subject {
-        let chat = Chat { library, router: self.router.clone(), options: self.agent_options() };
+        let chat = OwnChat { library, router: self.router.clone(), options: self.agent_options() };
         let mut subject =
             Subject::of_chat(chat, model.map(|model| self.sampler(model)), &self.setup.clock);
         subject.notes.extend(model.and(self.advice_on_offer()).map(str::to_owned));
@@ -52,7 +52,7 @@ impl App {
     pub fn subject_of_step(
         &self,
         recording: &Recording,
-        step: &Step,
+        step: &RecordedStep,
         choice: ModelChoice,
     ) -> Result<Subject> {
         let (mut request, is_ours) = (recording.request_of(step), !step.request.is_recorded);
@@ -77,7 +77,8 @@ impl App {
         let has_its_skills =
             is_ours && request.offer.iter().any(|item| library.get(&item.name).is_some());
         let is_named = self.setup.names_skills() || has_its_skills;
-        let found = if is_named || is_ours { Found::default() } else { Found::here(&request) };
+        let found =
+            if is_named || is_ours { LocalSkills::default() } else { LocalSkills::here(&request) };
         let users = if is_named { &*library } else { &found.library };
         let last = recording.steps.last().filter(|last| last.number != step.number);
         let sent = SentRequest {
@@ -98,10 +99,10 @@ impl App {
     pub fn subject_of_agent(
         &self,
         agent: &Arc<Snapshot>,
-        step: Option<&Step>,
+        step: Option<&RecordedStep>,
         model: Option<&str>,
     ) -> Result<Subject> {
-        let (mut request, recorded) = (agent.recorded(), step.map(Step::recorded));
+        let (mut request, recorded) = (agent.recorded(), step.map(RecordedStep::recorded));
         if let Some(step) = step {
             request = request.with_query(&step.query)?;
         }
@@ -124,13 +125,13 @@ impl App {
 /// Without --skills: the files that a recording's agent reads in this folder. They tell what the
 /// recording lacks and where an edit goes, but they never change the request.
 #[derive(Default)]
-struct Found {
+struct LocalSkills {
     library: Library,
     /// The entries whose files have changed since, and are left out for that reason.
     changed: Vec<String>,
 }
 
-impl Found {
+impl LocalSkills {
     fn here(request: &Recorded) -> Self {
         let mut loaded = Loaded::default();
         for folder in

@@ -101,7 +101,7 @@ impl App {
             places: tokio::sync::Semaphore::new(limits::CALLS_AT_ONCE),
             approve_sensitive: setup.approve_sensitive,
         });
-        let routing = router::Options {
+        let routing = router::RouterOptions {
             recall: settings.recall,
             top_k: or_default(settings.top_k, 10),
             tags: settings.tags.clone(),

@@ -80,7 +80,7 @@ pub struct Settings {
     pub mcp_start_seconds: Option<NonZeroUsize>,
     pub profile: Option<String>,
     pub profiles: BTreeMap<String, Profile>,
-    pub lint: Lint,
+    pub lint: LintSettings,
 
     pub recall: Recall,
     pub offer: Option<Offer>,
@@ -120,7 +120,7 @@ pub struct Profile {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Lint {
+pub struct LintSettings {
     pub off: Vec<String>,
 }
 

@@ -21,7 +21,7 @@ pub enum FindingKind {
 /// Why the model did not pick a skill. Each needs another remedy.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum MissReason {
     PassedOver,
     NameOnly,
     NotListed,
@@ -31,7 +31,7 @@ pub enum Cause {
 
 /// A request, as `--from` takes it.
 #[derive(Clone)]
-pub struct Place {
+pub struct RequestRef {
     pub path: PathBuf,
     pub number: usize,
 }
@@ -42,7 +42,7 @@ pub struct Finding {
     /// Of the skill or the tool.
     pub name: String,
     pub query: Option<String>,
-    pub at: Place,
+    pub at: RequestRef,
     pub time: Option<Timestamp>,
     /// What the person typed next, or the error that came each time.
     pub evidence: Option<String>,
@@ -50,7 +50,7 @@ pub struct Finding {
     pub count: usize,
     /// The skills that a missed request got instead.
     pub picked: Vec<String>,
-    pub cause: Option<Cause>,
+    pub cause: Option<MissReason>,
     pub advice: Option<String>,
     /// The person may only have gone on to another task.
     pub is_guess: bool,
@@ -65,19 +65,19 @@ pub struct Finding {
     pub until: Option<Timestamp>,
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for RequestRef {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{}:{}", self.path.display(), self.number)
     }
 }
 
-impl Serialize for Place {
+impl Serialize for RequestRef {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
 }
 
-impl Cause {
+impl MissReason {
     pub fn describe(self) -> &'static str {
         match self {
             Self::PassedOver => "The model saw the description, and passed it over.",
@@ -91,7 +91,7 @@ impl Cause {
 }
 
 impl Finding {
-    pub(super) fn new(kind: FindingKind, name: &str, at: Place) -> Self {
+    pub(super) fn new(kind: FindingKind, name: &str, at: RequestRef) -> Self {
         Self {
             kind,
             name: name.to_owned(),
@@ -141,10 +141,10 @@ impl Finding {
         let experiment =
             |command| format!("skilldeck {command} --from {at} --expect {name}{skills}");
         match self.cause.filter(|_| self.is_miss()) {
-            Some(Cause::PassedOver) if !skills.is_empty() => {
+            Some(MissReason::PassedOver) if !skills.is_empty() => {
                 vec![experiment("why"), experiment("fix")]
             }
-            Some(Cause::PassedOver | Cause::NameOnly) => vec![experiment("why")],
+            Some(MissReason::PassedOver | MissReason::NameOnly) => vec![experiment("why")],
             _ => vec![format!("skilldeck trace picks {at}{skills}")],
         }
     }

@@ -63,9 +63,9 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
 });
 
 /// A message as it is searched for names.
-pub struct Message(String);
+pub struct SearchText(String);
 
-impl Message {
+impl SearchText {
     pub fn of(typed: &str) -> Self {
         let opening = text::clip(typed, OPENING).to_lowercase().replace('’', "'");
         let outside_code = opening.split("```").step_by(2).flat_map(str::lines);
@@ -148,7 +148,7 @@ pub fn overlap(one: &str, other: &str, common: &str) -> usize {
 mod tests {
     #[test]
     fn praise_later_work_and_a_fault_of_the_skill_are_no_corrections() {
-        let corrects = |said| super::Message::of(said).corrects("Fix the nav", "deploy");
+        let corrects = |said| super::SearchText::of(said).corrects("Fix the nav", "deploy");
         for said in [
             "Next, ship it. Use the deploy skill instead of raw commands.",
             "接下来发布，应该用 deploy 技能",

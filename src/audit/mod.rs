@@ -15,15 +15,15 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 pub use self::finding::Finding;
-pub use self::report::Report;
-use self::scope::{Candidate, Damage};
-pub use self::scope::{Scope, describe_signs};
-use self::session::Session;
+pub use self::report::AuditReport;
+pub use self::scope::{AuditScope, describe_signs};
+use self::scope::{SessionFile, UnreadableFile};
+use self::session::PastSession;
 use self::shelf::Shelves;
 pub use self::topics::{Quote, Topic};
-use crate::recording::Skipped;
-use crate::recording::source::{Format, Source, Unknown};
-use crate::recording::transcript::Transcript;
+use crate::recording::SkippedLines;
+use crate::recording::source::{RecordingFile, RecordingFormat, Unknown};
+use crate::recording::transcript::AgentTranscript;
 use crate::support::clock::Clock;
 use crate::support::text;
 
@@ -32,17 +32,21 @@ const NO_TRANSCRIPT: &str = "it is not a Claude Code or Codex transcript";
 /// What came of one file.
 #[derive(Default)]
 struct Read {
-    session: Option<Session>,
+    session: Option<PastSession>,
     damage: Option<String>,
     is_elsewhere: bool,
 }
 
 /// `progress` hears how many bytes have been read, and of how many.
-pub fn run(scope: &Scope, clock: &Clock, progress: impl Fn(u64, u64) + Sync) -> Result<Report> {
+pub fn run(
+    scope: &AuditScope,
+    clock: &Clock,
+    progress: impl Fn(u64, u64) + Sync,
+) -> Result<AuditReport> {
     let shelves = Shelves::new(&scope.skills)?;
     let (candidates, mut skipped) = scope.candidates()?;
     let (total, done) = (candidates.iter().map(|file| file.bytes).sum(), AtomicU64::new(0));
-    let read_one = |file: &Candidate| {
+    let read_one = |file: &SessionFile| {
         let failed = |error| Read { damage: Some(format!("{error:#}")), ..Read::default() };
         let outcome = read(file, scope, &shelves, clock).unwrap_or_else(failed);
         progress(done.fetch_add(file.bytes, Ordering::Relaxed) + file.bytes, total);
@@ -52,13 +56,13 @@ pub fn run(scope: &Scope, clock: &Clock, progress: impl Fn(u64, u64) + Sync) -> 
     let (mut sessions, mut elsewhere) = (Vec::new(), 0);
     for (file, outcome) in candidates.iter().zip(outcomes) {
         sessions.extend(outcome.session);
-        skipped.extend(outcome.damage.map(|reason| Damage::new(&file.path, reason)));
+        skipped.extend(outcome.damage.map(|reason| UnreadableFile::new(&file.path, reason)));
         elsewhere += usize::from(outcome.is_elsewhere);
     }
-    Ok(Report { skipped, elsewhere, warnings: shelves.faults(), ..Report::of(sessions) })
+    Ok(AuditReport { skipped, elsewhere, warnings: shelves.faults(), ..AuditReport::of(sessions) })
 }
 
-fn read(file: &Candidate, scope: &Scope, shelves: &Shelves, clock: &Clock) -> Result<Read> {
+fn read(file: &SessionFile, scope: &AuditScope, shelves: &Shelves, clock: &Clock) -> Result<Read> {
     let elsewhere = || Ok(Read { is_elsewhere: true, ..Read::default() });
     let damaged = |damage| Ok(Read { damage, ..Read::default() });
     let saved = Timestamp::try_from(file.path.metadata()?.modified()?)?;
@@ -66,23 +70,25 @@ fn read(file: &Candidate, scope: &Scope, shelves: &Shelves, clock: &Clock) -> Re
     if scope.since.is_some_and(|since| saved < since) && !clock.is_pinned() {
         return Ok(Read::default());
     }
-    let (lines, writer) = match Source::open(&file.path)? {
-        Ok(Source { folder: Some(folder), .. }) if !scope.takes(Some(&folder)) => {
+    let (lines, writer) = match RecordingFile::open(&file.path)? {
+        Ok(RecordingFile { folder: Some(folder), .. }) if !scope.takes(Some(&folder)) => {
             return elsewhere();
         }
-        Ok(Source { format: Format::Transcript(writer), lines, .. }) => (lines, writer),
+        Ok(RecordingFile { format: RecordingFormat::Transcript(writer), lines, .. }) => {
+            (lines, writer)
+        }
         Ok(_) => return damaged(Some(NO_TRANSCRIPT.into())),
         // Hosts also leave files of sessions in which nothing was said.
         Err(Unknown(skipped)) => {
             return damaged(fault_in(&skipped).or(file.is_named.then(|| NO_TRANSCRIPT.into())));
         }
     };
-    let transcript = Transcript::read(lines, writer)?;
+    let transcript = AgentTranscript::read(lines, writer)?;
     let folder = transcript.outline.folder.as_deref();
     if !scope.takes(folder) {
         return elsewhere();
     }
-    let session = Session::of(&file.path, &transcript, &shelves.of(writer, folder), clock);
+    let session = PastSession::of(&file.path, &transcript, &shelves.of(writer, folder), clock);
     if scope.since.is_some_and(|since| session.ended.unwrap_or(saved) < since) {
         return Ok(Read::default());
     }
@@ -92,7 +98,7 @@ fn read(file: &Candidate, scope: &Scope, shelves: &Shelves, clock: &Clock) -> Re
 }
 
 /// A last line that is still being written is no damage.
-fn fault_in(skipped: &Skipped) -> Option<String> {
+fn fault_in(skipped: &SkippedLines) -> Option<String> {
     let broken = skipped.broken - usize::from(skipped.ends_open);
     let fault = skipped.fault.as_ref().filter(|_| broken > 0)?;
     Some(format!("{} of broken JSON ({fault})", text::count(broken, "line")))

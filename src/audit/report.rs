@@ -6,20 +6,20 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::finding::{Cause, Finding, FindingKind};
-use super::scope::Damage;
-use super::session::{Session, SkillUse, ToolUse};
+use super::finding::{Finding, FindingKind, MissReason};
+use super::scope::UnreadableFile;
+use super::session::{PastSession, SkillUse, ToolUse};
 use crate::eval::cases::Case;
 
 /// With fewer sessions, a skill may just not have been needed.
 const LEAST_SESSIONS: usize = 5;
 
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct AuditReport {
     pub sessions: usize,
     /// Files of sessions that worked in other folders.
     pub elsewhere: usize,
-    pub skipped: Vec<Damage>,
+    pub skipped: Vec<UnreadableFile>,
     pub skills: Vec<SkillFigures>,
     pub tools: Vec<ToolFigures>,
     /// What matters most comes first.
@@ -75,16 +75,16 @@ impl SkillFigures {
         let is_mostly_bare = 2 * self.name_only > self.listed;
         let typical = all
             .into_iter()
-            .max_by_key(|it| (it.cause == Some(Cause::NameOnly)) == is_mostly_bare)?;
+            .max_by_key(|it| (it.cause == Some(MissReason::NameOnly)) == is_mostly_bare)?;
         (self.picked == 0 && count >= LEAST_SESSIONS).then_some(Finding { count, ..typical })
     }
 }
 
 /// Gives each sub-agent's session to its parent. One whose parent was not read stands for it.
-fn with_sub_agents(mut all: Vec<Session>) -> Vec<Session> {
+fn with_sub_agents(mut all: Vec<PastSession>) -> Vec<PastSession> {
     all.sort_by_key(|session| session.is_delegated);
     let (mut sessions, mut by_path, mut by_id) =
-        (Vec::<Session>::new(), HashMap::new(), HashMap::new());
+        (Vec::<PastSession>::new(), HashMap::new(), HashMap::new());
     for session in all {
         // Claude Code keeps them in SESSION/subagents/.
         let folder =
@@ -112,8 +112,8 @@ fn with_sub_agents(mut all: Vec<Session>) -> Vec<Session> {
     sessions
 }
 
-impl Report {
-    pub(super) fn of(sessions: Vec<Session>) -> Self {
+impl AuditReport {
+    pub(super) fn of(sessions: Vec<PastSession>) -> Self {
         const UUID: usize = 36;
         let mut sessions = with_sub_agents(sessions);
         sessions.sort_by_key(|session| session.ended);

@@ -11,7 +11,7 @@ use crate::host::Program;
 use crate::recording::source;
 
 #[derive(Clone, Default)]
-pub struct Scope {
+pub struct AuditScope {
     /// Transcripts, or folders of them. With none, the agents' own folders are read.
     pub paths: Vec<PathBuf>,
     /// Sessions of other folders than the current one count too.
@@ -22,7 +22,7 @@ pub struct Scope {
     pub skills: Vec<PathBuf>,
 }
 
-pub struct Candidate {
+pub struct SessionFile {
     pub path: PathBuf,
     pub bytes: u64,
     /// The user gave its very name.
@@ -31,12 +31,12 @@ pub struct Candidate {
 
 /// A file that could not be read, or not all of it.
 #[derive(Clone, Serialize)]
-pub struct Damage {
+pub struct UnreadableFile {
     pub path: String,
     pub reason: String,
 }
 
-impl Damage {
+impl UnreadableFile {
     pub fn new(path: &Path, reason: impl ToString) -> Self {
         Self { path: path.display().to_string(), reason: reason.to_string() }
     }
@@ -59,7 +59,7 @@ pub fn describe_signs() -> Option<String> {
         .then(|| format!("This folder has {}, so an agent works here.", found.join(" and ")))
 }
 
-impl Scope {
+impl AuditScope {
     pub fn roots(&self) -> Vec<PathBuf> {
         match self.paths.is_empty() {
             true => vec![
@@ -76,7 +76,7 @@ impl Scope {
     }
 
     /// Each file once, and the folders that cannot be read.
-    pub fn candidates(&self) -> Result<(Vec<Candidate>, Vec<Damage>)> {
+    pub fn candidates(&self) -> Result<(Vec<SessionFile>, Vec<UnreadableFile>)> {
         let (mut candidates, mut damaged) = (Vec::new(), Vec::new());
         let mut known = std::collections::HashSet::new();
         for root in self.roots().into_iter().filter(|root| !self.paths.is_empty() || root.exists())
@@ -90,10 +90,12 @@ impl Scope {
                         if known.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) =>
                     {
                         let bytes = path.metadata().map_or(0, |file| file.len());
-                        candidates.push(Candidate { path, bytes, is_named });
+                        candidates.push(SessionFile { path, bytes, is_named });
                     }
                     Ok(_) => {}
-                    Err(error) => damaged.push(Damage::new(error.path().unwrap_or(&root), &error)),
+                    Err(error) => {
+                        damaged.push(UnreadableFile::new(error.path().unwrap_or(&root), &error))
+                    }
                 }
             }
         }

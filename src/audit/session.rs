@@ -7,13 +7,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::finding::{Cause, Finding, FindingKind, Place};
-use super::mentions::{self, Message};
+use super::finding::{Finding, FindingKind, MissReason, RequestRef};
+use super::mentions::{self, SearchText};
 use super::scope;
-use super::shelf::{Listing, Shelf};
+use super::shelf::{ListedSkills, Shelf};
 use crate::recording::sight::Seen;
-use crate::recording::transcript::{Call, Outcome, Outline, Transcript, Turn, Writer};
-use crate::recording::{Form, RULES};
+use crate::recording::transcript::{
+    AgentTranscript, CallStatus, Outline, OutlineCall, OutlineTurn, SourceAgent,
+};
+use crate::recording::{OfferedAs, RULES};
 use crate::skill::Skill;
 use crate::support::clock::Clock;
 use crate::support::{foreign, secrets};
@@ -26,9 +28,9 @@ const EDITING_TOOLS: [&str; 5] = ["Edit", "MultiEdit", "Write", "NotebookEdit", 
 const DROPPED: &str =
     "A compaction dropped it from the list. /reload-skills or a new session brings it back.";
 
-pub struct Session {
+pub struct PastSession {
     pub path: PathBuf,
-    pub writer: Writer,
+    pub writer: SourceAgent,
     /// The host's id. A sub-agent's file has its parent's.
     pub id: Option<String>,
     pub is_delegated: bool,
@@ -65,30 +67,31 @@ pub struct ToolUse {
 
 /// What the model did in one turn.
 #[derive(Default)]
-struct Work {
+struct TurnWork {
     requests: Vec<usize>,
     picked: Vec<String>,
 }
 
-struct Reading<'a> {
+struct SessionReader<'a> {
     path: &'a Path,
     outline: &'a Outline,
     shelf: &'a Shelf,
-    listings: HashMap<Option<usize>, Arc<Listing>>,
+    listings: HashMap<Option<usize>, Arc<ListedSkills>>,
     /// One for each turn.
-    work: Vec<Work>,
+    work: Vec<TurnWork>,
     skills: BTreeMap<String, SkillUse>,
 }
 
-impl Session {
-    pub fn of(path: &Path, transcript: &Transcript, shelf: &Shelf, clock: &Clock) -> Self {
+impl PastSession {
+    pub fn of(path: &Path, transcript: &AgentTranscript, shelf: &Shelf, clock: &Clock) -> Self {
         let outline = &transcript.outline;
         let mut listings = HashMap::new();
         for list in outline.requests.iter().map(|request| request.context.list).chain([None]) {
             listings.entry(list).or_insert_with(|| shelf.listing(outline, list));
         }
-        let work = outline.turns.iter().map(|_| Work::default()).collect();
-        let mut reading = Reading { path, outline, shelf, listings, work, skills: BTreeMap::new() };
+        let work = outline.turns.iter().map(|_| TurnWork::default()).collect();
+        let mut reading =
+            SessionReader { path, outline, shelf, listings, work, skills: BTreeMap::new() };
         reading.count_lists();
         reading.count_picks(clock);
         let mut findings = reading.misses();
@@ -134,11 +137,11 @@ impl Session {
 }
 
 impl ToolUse {
-    fn count(&mut self, outcome: Outcome) {
+    fn count(&mut self, outcome: CallStatus) {
         self.calls += 1;
         self.errors += usize::from(outcome.is_error());
-        self.invalid += usize::from(outcome == Outcome::Invalid);
-        self.rejected += usize::from(outcome == Outcome::Rejected);
+        self.invalid += usize::from(outcome == CallStatus::Invalid);
+        self.rejected += usize::from(outcome == CallStatus::Rejected);
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -149,12 +152,12 @@ impl ToolUse {
     }
 }
 
-fn is_edit(call: &Call) -> bool {
+fn is_edit(call: &OutlineCall) -> bool {
     EDITING_TOOLS.contains(&call.name.as_str()) || call.arguments.contains("*** Begin Patch")
 }
 
 /// A call's arguments, apart from their order and the note that the model writes for the person.
-fn essence(call: &Call) -> String {
+fn essence(call: &OutlineCall) -> String {
     let Ok(mut fields) = foreign::json::<BTreeMap<String, serde_json::Value>>(&call.arguments)
     else {
         return call.arguments.clone();
@@ -165,16 +168,16 @@ fn essence(call: &Call) -> String {
     serde_json::json!(fields).to_string()
 }
 
-impl Reading<'_> {
-    fn listing(&self, request: usize) -> &Arc<Listing> {
+impl SessionReader<'_> {
+    fn listing(&self, request: usize) -> &Arc<ListedSkills> {
         &self.listings[&self.outline.requests[request].context.list]
     }
 
-    fn place(&self, request: usize) -> Place {
-        Place { path: self.path.to_owned(), number: request + 1 }
+    fn place(&self, request: usize) -> RequestRef {
+        RequestRef { path: self.path.to_owned(), number: request + 1 }
     }
 
-    fn used(&mut self, name: &str, listing: &Listing) -> &mut SkillUse {
+    fn used(&mut self, name: &str, listing: &ListedSkills) -> &mut SkillUse {
         let new = || {
             let is_own = self.shelf.find(name, listing).is_some();
             SkillUse {
@@ -193,18 +196,18 @@ impl Reading<'_> {
         let was_listed =
             || (0..request).rev().any(|earlier| self.listing(earlier).entry(name).is_some());
         let (cause, advice) = match listing.entry(name) {
-            Some(entry) if entry.is_bare() => (Cause::NameOnly, entry.advice()),
+            Some(entry) if entry.is_bare() => (MissReason::NameOnly, entry.advice()),
             Some(_) => {
                 let cut = own.filter(|(_, sighting)| sighting.seen == Seen::Cut);
                 let note = |advice| format!("The description was cut. {advice}");
                 (
-                    Cause::PassedOver,
+                    MissReason::PassedOver,
                     cut.and_then(|(_, sighting)| sighting.advice.as_ref()).map(note),
                 )
             }
-            None if was_listed() => (Cause::NotListed, Some(DROPPED.to_owned())),
-            None if listing.request.offer.is_empty() => (Cause::Unknown, None),
-            None => (Cause::NotListed, own.and_then(|(_, sighting)| sighting.advice.clone())),
+            None if was_listed() => (MissReason::NotListed, Some(DROPPED.to_owned())),
+            None if listing.request.offer.is_empty() => (MissReason::Unknown, None),
+            None => (MissReason::NotListed, own.and_then(|(_, sighting)| sighting.advice.clone())),
         };
         let roots = own.map(|(skill, _)| self.shelf.roots_of(skill)).unwrap_or_default();
         Finding {
@@ -222,7 +225,7 @@ impl Reading<'_> {
             .collect();
         for request in firsts.into_values() {
             let listing = self.listing(request).clone();
-            for entry in listing.request.offer.iter().filter(|item| item.kind == Form::Skill) {
+            for entry in listing.request.offer.iter().filter(|item| item.kind == OfferedAs::Skill) {
                 let is_known = self.skills.get(&entry.name).is_some_and(|used| used.is_listed);
                 let finding = (!is_known)
                     .then(|| self.about_skill(FindingKind::NeverPicked, &entry.name, request));
@@ -266,7 +269,7 @@ impl Reading<'_> {
         for (at, request) in outline.requests.iter().enumerate() {
             let (listing, turn) = (self.listing(at).clone(), request.context.turn);
             turn.inspect(|turn| self.work[*turn].requests.push(at));
-            let may_pick = |call: &&Call| {
+            let may_pick = |call: &&OutlineCall| {
                 RULES.skill_tools.contains_key(&call.name)
                     || call.arguments.contains("SKILL.md") && !is_edit(call)
             };
@@ -284,7 +287,7 @@ impl Reading<'_> {
                         .iter()
                         .any(|typed| listing.full_name(typed) == pick.name)
                 };
-                if pick.kind == Form::Skill
+                if pick.kind == OfferedAs::Skill
                     && pick.problems.is_empty()
                     && !turn.is_some_and(is_typed)
                 {
@@ -314,7 +317,7 @@ impl Reading<'_> {
         }
     }
 
-    fn listing_of_turn(&self, turn: usize) -> Arc<Listing> {
+    fn listing_of_turn(&self, turn: usize) -> Arc<ListedSkills> {
         let request =
             self.work[turn].requests.first().copied().or(self.outline.turns[turn].before.request);
         request.map_or(&self.listings[&None], |request| self.listing(request)).clone()
@@ -366,7 +369,8 @@ impl Reading<'_> {
                     Some(skill) => skill.withheld.is_none() || listing.entry(&name).is_some(),
                     None => {
                         self.shelf.may_be_own(&name, self.outline.folder.as_deref())
-                            && (found.cause != Some(Cause::NotListed) || found.advice.is_some())
+                            && (found.cause != Some(MissReason::NotListed)
+                                || found.advice.is_some())
                     }
                 };
                 if !is_for_model {
@@ -374,7 +378,7 @@ impl Reading<'_> {
                 }
                 let is_guess = kind == FindingKind::CalledByHand
                     && (loaded.contains_key(&name)
-                        || found.cause == Some(Cause::Unknown)
+                        || found.cause == Some(MissReason::Unknown)
                         || !is_related(turn, next, &name, own, &listing));
                 let evidence = Some(secrets::redact(next.text.trim()).into_owned());
                 findings.push(Finding {
@@ -389,7 +393,12 @@ impl Reading<'_> {
         findings
     }
 
-    fn wanted(&self, turn: &Turn, next: &Turn, listing: &Listing) -> Vec<(FindingKind, String)> {
+    fn wanted(
+        &self,
+        turn: &OutlineTurn,
+        next: &OutlineTurn,
+        listing: &ListedSkills,
+    ) -> Vec<(FindingKind, String)> {
         if !next.by_hand.is_empty() {
             return next
                 .by_hand
@@ -397,7 +406,7 @@ impl Reading<'_> {
                 .map(|typed| (FindingKind::CalledByHand, listing.full_name(typed)))
                 .collect();
         }
-        let message = Message::of(&next.text);
+        let message = SearchText::of(&next.text);
         let known = self
             .skills
             .iter()
@@ -410,7 +419,7 @@ impl Reading<'_> {
     fn retry_loops(&self, turn: usize) -> Vec<Finding> {
         struct Streak<'a> {
             request: usize,
-            call: &'a Call,
+            call: &'a OutlineCall,
             count: usize,
         }
         let outline = self.outline;
@@ -421,15 +430,15 @@ impl Reading<'_> {
         for &request in &self.work[turn].requests {
             for call in outline.requests[request].calls.iter().map(|call| &outline.calls[*call]) {
                 match call.outcome {
-                    Outcome::Failed | Outcome::Invalid => {
+                    CallStatus::Failed | CallStatus::Invalid => {
                         open.entry((&call.name, essence(call)))
                             .or_insert(Streak { request, call, count: 0 })
                             .count += 1;
                     }
-                    Outcome::Succeeded if is_edit(call) => {
+                    CallStatus::Succeeded if is_edit(call) => {
                         ended.extend(std::mem::take(&mut open).into_values())
                     }
-                    Outcome::Succeeded if !open.is_empty() => {
+                    CallStatus::Succeeded if !open.is_empty() => {
                         ended.extend(open.remove(&(&call.name, essence(call))))
                     }
                     _ => {}
@@ -449,30 +458,30 @@ impl Reading<'_> {
     }
 }
 
-fn in_turn(finding: Finding, turn: &Turn) -> Finding {
+fn in_turn(finding: Finding, turn: &OutlineTurn) -> Finding {
     let query = Some(secrets::redact(turn.text.trim()).into_owned());
     Finding { query, time: turn.time, turn_id: turn.id.clone(), ..finding }
 }
 
 /// Whether a turn asked the model for something, and `next` may be about its answer.
-fn is_request(turn: &Turn, next: &Turn, outline: &Outline) -> bool {
+fn is_request(turn: &OutlineTurn, next: &OutlineTurn, outline: &Outline) -> bool {
     let pause = next.time.zip(next.before.request.and_then(|last| outline.requests[last].time));
     turn.by_hand.is_empty()
         && !turn.text.starts_with('!')
         && pause.is_none_or(|(now, before)| {
             now.duration_since(before).as_mins() <= LONGEST_PAUSE_MINUTES
         })
-        && !Message::of(&turn.text).is_acknowledgement()
+        && !SearchText::of(&turn.text).is_acknowledgement()
 }
 
 /// Whether a request shares a word with a skill, or with what was typed after its name. The body
 /// counts too, since the description is the suspect.
 fn is_related(
-    turn: &Turn,
-    next: &Turn,
+    turn: &OutlineTurn,
+    next: &OutlineTurn,
     name: &str,
     own: Option<&Skill>,
-    listing: &Listing,
+    listing: &ListedSkills,
 ) -> bool {
     let shown = listing.entry(name).and_then(|entry| entry.description.as_deref());
     let texts = [Some(next.text.as_str()), shown, own.map(|skill| skill.body.as_str())];

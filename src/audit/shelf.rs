@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::host::Program;
 use crate::recording::sight::{self, Sighting};
-use crate::recording::transcript::{Outline, Writer};
+use crate::recording::transcript::{Outline, SourceAgent};
 use crate::recording::{Offered, Recorded};
 use crate::skill::{Home, Library, Loaded, Skill, discover};
 use crate::support::lock;
@@ -46,7 +46,7 @@ const BUILT_IN: [&str; 25] = [
 ];
 
 /// An agent, and the folder that it worked in.
-type Workplace = (Writer, Option<PathBuf>);
+type Workplace = (SourceAgent, Option<PathBuf>);
 
 /// Where the user's skills are found.
 pub struct Shelves {
@@ -60,20 +60,20 @@ pub struct Shelf {
     pub library: Library,
     roots: Vec<PathBuf>,
     is_named: bool,
-    listings: Mutex<HashMap<Vec<String>, Arc<Listing>>>,
+    listings: Mutex<HashMap<Vec<String>, Arc<ListedSkills>>>,
 }
 
 /// The skills that a request listed.
-pub struct Listing {
+pub struct ListedSkills {
     pub request: Recorded,
     /// One for each skill of the shelf.
     pub sightings: Vec<Sighting>,
 }
 
-pub fn program_of(writer: Writer) -> Program {
+pub fn program_of(writer: SourceAgent) -> Program {
     match writer {
-        Writer::ClaudeCode => Program::Claude,
-        Writer::Codex => Program::Codex,
+        SourceAgent::ClaudeCode => Program::Claude,
+        SourceAgent::Codex => Program::Codex,
     }
 }
 
@@ -86,7 +86,7 @@ impl Shelves {
     }
 
     /// For a session that worked in `folder`.
-    pub fn of(&self, writer: Writer, folder: Option<&Path>) -> Arc<Shelf> {
+    pub fn of(&self, writer: SourceAgent, folder: Option<&Path>) -> Arc<Shelf> {
         let open = || {
             let roots =
                 if self.named.is_empty() { roots_for(writer, folder) } else { self.named.clone() };
@@ -112,8 +112,8 @@ impl Shelves {
     }
 }
 
-fn roots_for(writer: Writer, folder: Option<&Path>) -> Vec<PathBuf> {
-    let own = if writer == Writer::Codex { ".agents/skills" } else { ".claude/skills" };
+fn roots_for(writer: SourceAgent, folder: Option<&Path>) -> Vec<PathBuf> {
+    let own = if writer == SourceAgent::Codex { ".agents/skills" } else { ".claude/skills" };
     let mut roots = program_of(writer).skill_folders();
     if let Some(root) = folder.map(|folder| folder.join(own))
         && let Ok(real) = root.canonicalize()
@@ -143,7 +143,7 @@ impl Shelf {
     }
 
     /// What the model saw when `latest` was the last of a transcript's lists.
-    pub fn listing(&self, outline: &Outline, latest: Option<usize>) -> Arc<Listing> {
+    pub fn listing(&self, outline: &Outline, latest: Option<usize>) -> Arc<ListedSkills> {
         let mut texts: Vec<String> = Vec::new();
         for list in std::iter::successors(latest, |list| outline.lists[*list].earlier) {
             if !texts.contains(&outline.lists[list].text) {
@@ -157,7 +157,7 @@ impl Shelf {
             texts.iter().map(|text| json!({"role": "system", "content": text})).collect();
         let request = Recorded::new(Protocol::Chat, json!({"messages": messages}), "");
         let listing =
-            Arc::new(Listing { sightings: sight::bind(&self.library, &request), request });
+            Arc::new(ListedSkills { sightings: sight::bind(&self.library, &request), request });
         lock(&self.listings).entry(texts).or_insert(listing).clone()
     }
 
@@ -165,7 +165,7 @@ impl Shelf {
     pub fn find<'a>(
         &'a self,
         name: &str,
-        listing: &'a Listing,
+        listing: &'a ListedSkills,
     ) -> Option<(&'a Skill, &'a Sighting)> {
         let all = || self.library.skills.iter().map(Arc::as_ref).zip(&listing.sightings);
         if listing.entry(name).is_some() {
@@ -199,7 +199,7 @@ impl Shelf {
     }
 }
 
-impl Listing {
+impl ListedSkills {
     pub fn entry(&self, name: &str) -> Option<&Offered> {
         self.request.find(name)
     }

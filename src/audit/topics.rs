@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::finding::{Cause, Finding, FindingKind};
-use super::report::Report;
-use super::scope::Scope;
+use super::finding::{Finding, FindingKind, MissReason};
+use super::report::AuditReport;
+use super::scope::AuditScope;
 use crate::support::clock::Clock;
 use crate::support::markdown::Markdown;
 use crate::support::text;
@@ -46,11 +46,11 @@ fn belong_together(one: &Finding, other: &Finding) -> bool {
 fn other_causes(findings: &[Finding]) -> Option<String> {
     let first = findings.first().filter(|first| first.is_miss())?;
     let others = [
-        (Cause::PassedOver, "passed over"),
-        (Cause::NameOnly, "listed by name only"),
-        (Cause::NotListed, "not listed"),
+        (MissReason::PassedOver, "passed over"),
+        (MissReason::NameOnly, "listed by name only"),
+        (MissReason::NotListed, "not listed"),
     ];
-    let describe = |(cause, words): (Cause, &str)| {
+    let describe = |(cause, words): (MissReason, &str)| {
         let count = findings.iter().filter(|finding| finding.cause == Some(cause)).count();
         (count > 0 && first.cause != Some(cause)).then(|| format!("{words} {}", times(count)))
     };
@@ -94,10 +94,10 @@ impl Topic {
             Some(Quote { label, words: text::clip(&text::squeeze(words), LONGEST_QUOTE) })
         };
         let remark = match first.kind {
-            FindingKind::NeverPicked if first.cause == Some(Cause::PassedOver) => Some(
+            FindingKind::NeverPicked if first.cause == Some(MissReason::PassedOver) => Some(
                 "The model saw each description. Either no request called for the skill, or its description does not say when to use it.",
             ),
-            _ => first.cause.map(Cause::describe),
+            _ => first.cause.map(MissReason::describe),
         };
         let instead = first.picked.first().map(|other| format!("It picked {other}."));
         let others = other_causes(findings);
@@ -116,7 +116,7 @@ impl Topic {
     }
 }
 
-impl Report {
+impl AuditReport {
     pub fn headline(&self) -> String {
         format!(
             "{}, {}",
@@ -126,7 +126,7 @@ impl Report {
     }
 
     /// Why no session was read, and what to try.
-    pub fn explain_emptiness(&self, scope: &Scope, for_all: &str) -> String {
+    pub fn explain_emptiness(&self, scope: &AuditScope, for_all: &str) -> String {
         let roots: Vec<_> = scope.roots().iter().map(|root| root.display().to_string()).collect();
         let when = if scope.since.is_some() { " from those days" } else { "" };
         match self.elsewhere {

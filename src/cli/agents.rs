@@ -8,7 +8,7 @@ use clap::ArgMatches;
 
 use super::output::complain;
 use crate::app::Flags;
-use crate::host::{self, Program, Question, Snapshot};
+use crate::host::{self, AgentQuery, Program, Snapshot};
 use crate::recording::Plugin;
 
 /// What the command line says of an agent. Only the command line can name one, since that starts it.
@@ -57,8 +57,11 @@ pub async fn ask(wish: Wish, flags: &mut Flags) -> Result<()> {
         "Starting {} here, with its hooks and MCP servers, {purpose}.",
         program.title()
     ));
-    let mut question =
-        Question { query: wish.query, model: flags.model.last().cloned(), ..Question::default() };
+    let mut question = AgentQuery {
+        query: wish.query,
+        model: flags.model.last().cloned(),
+        ..AgentQuery::default()
+    };
     let mut snapshot = host::ask(program, &question).await?;
     if via.is_some() {
         question.plugins = plugins_not_installed(&flags.skills, &snapshot);

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use super::Exit;
 use super::output::{self, complain, say, say_json, table};
 use crate::app::{Flags, Setup};
-use crate::audit::{self, Quote, Report, Scope, Topic};
+use crate::audit::{self, AuditReport, AuditScope, Quote, Topic};
 use crate::eval::casebook::Casebook;
 use crate::support::clock::Clock;
 use crate::support::text;
@@ -18,7 +18,7 @@ const MOST_TOPICS: usize = 5;
 const MOST_TOOLS: usize = 15;
 
 #[derive(clap::Args)]
-pub struct Audit {
+pub struct AuditArgs {
     /// Claude Code or Codex transcripts, or folders of them [default: the agents' own folders]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -36,7 +36,7 @@ pub struct Audit {
     markdown: Option<PathBuf>,
 }
 
-impl Audit {
+impl AuditArgs {
     pub fn execute(&self, setup: &Setup, flags: &Flags) -> Result<Exit> {
         let (clock, casebook) =
             (&setup.clock, self.cases.as_deref().map(Casebook::open).transpose()?);
@@ -48,7 +48,7 @@ impl Audit {
                 .ok()
         };
         let (paths, skills) = (self.paths.clone(), flags.skills.clone());
-        let scope = Scope { paths, all: self.all, since: self.since.and_then(back), skills };
+        let scope = AuditScope { paths, all: self.all, since: self.since.and_then(back), skills };
         let bar = output::progress_bar("Reading sessions", 1);
         let report = audit::run(&scope, clock, |done, total| {
             bar.set_length(total);
@@ -93,7 +93,7 @@ impl Audit {
     }
 }
 
-fn print(report: &Report, scope: &Scope, clock: &Clock) {
+fn print(report: &AuditReport, scope: &AuditScope, clock: &Clock) {
     if report.sessions == 0 {
         return say(report.explain_emptiness(scope, "skilldeck audit --all"));
     }

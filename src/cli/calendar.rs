@@ -14,7 +14,7 @@ use crate::meeting::{Meeting, Meetings, invitation, office};
 use crate::support::{clock, files};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum CalendarCommand {
     /// The meetings and the outbox
     List(Period),
     /// The meetings as iCalendar (.ics)
@@ -53,7 +53,7 @@ impl Period {
     }
 }
 
-impl Command {
+impl CalendarCommand {
     pub fn execute(&self, setup: &Setup, flags: &Flags) -> Result<Exit> {
         let calendar =
             Meetings::new(&setup.data_dir, setup.office_file(), None, setup.clock.clone());

@@ -17,7 +17,7 @@ use crate::support::{files, limits, numbers, random_id, text};
 use crate::trace::{Ending, Event, Journal, Kind, Listener};
 
 #[derive(clap::Args)]
-pub struct Run {
+pub struct RunArgs {
     /// What to ask. `-` reads it from standard input
     prompt: String,
     /// With --dry-run, write the planned steps as a workflow file
@@ -26,7 +26,7 @@ pub struct Run {
 }
 
 #[derive(clap::Args)]
-pub struct Call {
+pub struct CallArgs {
     skill: String,
     /// The arguments. `-` reads them from standard input
     #[arg(value_name = "JSON", default_value = "{}")]
@@ -37,7 +37,7 @@ pub struct Call {
 }
 
 #[derive(clap::Args)]
-pub struct Plan {
+pub struct PlanArgs {
     file: PathBuf,
     /// A value for one of the workflow's inputs, as text or JSON. Repeat a name for a list
     #[arg(long = "input", short, value_name = "NAME=VALUE")]
@@ -68,7 +68,7 @@ fn show_changes(journal: &Journal) {
     lines.iter().for_each(|line| output::announce(line));
 }
 
-impl Run {
+impl RunArgs {
     pub async fn execute(&self, app: &App, flags: &Flags, resume: Option<&str>) -> Result<Exit> {
         let request = or_standard_input(&self.prompt)?;
         if request.trim().is_empty() {
@@ -120,7 +120,7 @@ impl Run {
     }
 }
 
-impl Call {
+impl CallArgs {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let written = or_standard_input(&self.arguments)?;
         let arguments = numbers::unrounded_json(&written).unwrap_or(json!(written));
@@ -144,7 +144,7 @@ impl Call {
     }
 }
 
-impl Plan {
+impl PlanArgs {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let workflow = Workflow::load(&self.file, &app.library())?;
         let inputs = workflow.inputs_with(workflow.parse_inputs(&self.inputs)?)?;

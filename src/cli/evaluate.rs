@@ -9,7 +9,7 @@ use futures::StreamExt;
 use serde_json::json;
 
 use super::Exit;
-use super::experiment::{self, Budget, Estimate, Origin};
+use super::experiment::{self, Estimate, NamedRecording, TokenBudget};
 use super::output::{self, complain, say, say_json, table};
 use crate::app::{App, Flags};
 use crate::eval::report::{self, Summary};
@@ -19,7 +19,7 @@ use crate::support::{files, formats, millis_since, text};
 const FAILURES_LISTED: usize = 30;
 
 #[derive(clap::Args)]
-pub struct Eval {
+pub struct EvalArgs {
     /// JSON Lines, YAML or CSV
     cases: PathBuf,
     /// Put each query into a recorded request: an id, `last` or a file, perhaps with `:N`. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
@@ -63,7 +63,7 @@ pub struct Eval {
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
     #[command(flatten)]
-    budget: Budget,
+    budget: TokenBudget,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -95,13 +95,14 @@ struct Baseline {
     cases: Vec<CaseResult>,
 }
 
-impl Eval {
+impl EvalArgs {
     /// One for each model. With none, the router alone is scored.
     fn subjects(&self, app: &App, flags: &Flags) -> Result<Vec<Subject>> {
         if self.no_model {
             return Ok(vec![app.subject_of_chat(app.library(), None)]);
         }
-        let origin = self.from.as_deref().map(|from| Origin::open(from, app, flags)).transpose()?;
+        let origin =
+            self.from.as_deref().map(|from| NamedRecording::open(from, app, flags)).transpose()?;
         let mut models: Vec<_> = flags.model.iter().map(|name| Some(name.as_str())).collect();
         models.extend(models.is_empty().then_some(None));
         let subject = |model| experiment::subject(origin.as_ref(), model, app);
@@ -197,14 +198,14 @@ impl Eval {
     }
 }
 
-fn junit_entry(result: &CaseResult) -> junit::Entry {
+fn junit_entry(result: &CaseResult) -> junit::JunitEntry {
     let model = result
         .model
         .as_ref()
         .map(|model| format!(" [{model} #{}]", result.repeat + 1))
         .unwrap_or_default();
     let name = format!("line {}: {}{model}", result.line, text::clip(&result.query, 200));
-    junit::Entry {
+    junit::JunitEntry {
         name,
         outcome: result.outcome,
         detail: result.detail.clone().unwrap_or_default(),

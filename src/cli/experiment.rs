@@ -13,7 +13,7 @@ use crate::host::Program;
 use crate::recording::Recording;
 
 #[derive(clap::Args)]
-pub struct Budget {
+pub struct TokenBudget {
     /// Ask first if it would spend more tokens than this
     #[arg(long, value_name = "N", default_value_t = 1_000_000)]
     token_budget: u64,
@@ -35,7 +35,7 @@ pub struct Estimate {
     pub tokens: u64,
 }
 
-impl Budget {
+impl TokenBudget {
     /// Says who will be asked, and how much. Above the budget, it goes on only if a person agrees.
     pub fn agree(&self, samplers: &[&Sampler], estimate: Estimate) -> Result<()> {
         let Estimate { requests, most_requests, tokens } = estimate;
@@ -65,13 +65,13 @@ impl Budget {
 }
 
 /// The recording that `--from` names.
-pub struct Origin {
+pub struct NamedRecording {
     pub recording: Recording,
     /// It names the same recording in a later command, though `last` may not.
     name: String,
 }
 
-impl Origin {
+impl NamedRecording {
     pub fn open(reference: &str, app: &App, flags: &Flags) -> Result<Self> {
         let recording = recordings::open(reference, &app.setup)?;
         let protocol = recording.step()?.request.protocol;
@@ -94,13 +94,13 @@ impl Origin {
 }
 
 /// With no `model`, it is the recording's or else the settings'.
-pub fn subject(origin: Option<&Origin>, model: Option<&str>, app: &App) -> Result<Subject> {
+pub fn subject(origin: Option<&NamedRecording>, model: Option<&str>, app: &App) -> Result<Subject> {
     if let Some(agent) = app.setup.via() {
         let stored = origin.filter(|origin| Program::named(&origin.name).is_none());
         let step = stored.map(|origin| origin.recording.step()).transpose()?;
         return app.subject_of_agent(agent, step, model);
     }
-    let Some(Origin { recording, .. }) = origin else {
+    let Some(NamedRecording { recording, .. }) = origin else {
         let model = app.model(model.or(app.setup.settings.model.as_deref())).client();
         return Ok(app.subject_of_chat(app.library(), model.as_deref()));
     };
@@ -111,8 +111,12 @@ pub fn subject(origin: Option<&Origin>, model: Option<&str>, app: &App) -> Resul
 }
 
 /// For the commands that ask one model.
-pub fn open(from: Option<&str>, app: &App, flags: &Flags) -> Result<(Option<Origin>, Subject)> {
-    let origin = from.map(|reference| Origin::open(reference, app, flags)).transpose()?;
+pub fn open(
+    from: Option<&str>,
+    app: &App,
+    flags: &Flags,
+) -> Result<(Option<NamedRecording>, Subject)> {
+    let origin = from.map(|reference| NamedRecording::open(reference, app, flags)).transpose()?;
     let subject = subject(origin.as_ref(), flags.model.last().map(String::as_str), app)?;
     subject.notes.iter().for_each(|note| complain(format!("note: {note}")));
     Ok((origin, subject))

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::experiment::{self, Budget, Estimate};
+use super::experiment::{self, Estimate, TokenBudget};
 use super::output::{self, complain, say, say_json};
 use super::{Exit, prompt};
 use crate::app::{App, Flags, Setup, quoted};
 use crate::eval::cases;
-use crate::fix::proposal::{Proposal, Saved};
-use crate::fix::{self, Fact, Outcome, Question, Verdict};
+use crate::fix::proposal::{FixProposal, Saved};
+use crate::fix::{self, FixGoal, FixReport, ReportLine, Verdict};
 use crate::skill::Home;
 use crate::skill::history::History;
 use crate::support::text;
 
 #[derive(clap::Args)]
-pub struct Fix {
+pub struct FixArgs {
     /// Change only these [default: your own skills]
     #[arg(value_name = "SKILL")]
     names: Vec<String>,
@@ -55,10 +55,10 @@ pub struct Fix {
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
     #[command(flatten)]
-    tokens: Budget,
+    tokens: TokenBudget,
 }
 
-impl Fix {
+impl FixArgs {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         ensure!(
             self.expect.is_some() || self.cases.is_some(),
@@ -66,11 +66,11 @@ impl Fix {
         );
         let (_, subject) = experiment::open(self.from.as_deref(), app, flags)?;
         let writer = subject.sampler()?.writer(self.writer.as_deref());
-        let mut question = Question {
+        let mut question = FixGoal {
             names: self.names.clone(),
             seed: self.seed,
             may_draft: true,
-            ..Question::default()
+            ..FixGoal::default()
         };
         if self.expect.is_some() {
             question.target = Some(experiment::question(
@@ -106,7 +106,7 @@ impl Fix {
 
         let mut saved = None;
         if !outcome.proposed().is_empty() {
-            let proposal = Proposal::of(outcome.proposed(), &subject)?;
+            let proposal = FixProposal::of(outcome.proposed(), &subject)?;
             outcome.proposal = Some(proposal.keep(&app.setup.data_dir)?);
             if self.write && outcome.verdict == Verdict::Better || !proposal.has_a_file() {
                 saved = Some(proposal.save(&app.catalog.history));
@@ -143,7 +143,7 @@ impl Fix {
 
 /// `fix --apply`, which loads no library.
 pub fn apply(path: &Path, setup: &Setup, flags: &Flags) -> Result<Exit> {
-    let proposal = Proposal::read(path)?;
+    let proposal = FixProposal::read(path)?;
     let saved = proposal.save(&History::new(&setup.data_dir));
     let written = !saved.written.is_empty();
     if flags.json {
@@ -153,9 +153,11 @@ pub fn apply(path: &Path, setup: &Setup, flags: &Flags) -> Result<Exit> {
     Ok(Exit::success_if(written))
 }
 
-fn print(outcome: &Outcome) {
-    let lines = |facts: Vec<Fact>| {
-        String::from_iter(facts.iter().map(|Fact { label, text }| format!("{label:13} {text}\n")))
+fn print(outcome: &FixReport) {
+    let lines = |facts: Vec<ReportLine>| {
+        String::from_iter(
+            facts.iter().map(|ReportLine { label, text }| format!("{label:13} {text}\n")),
+        )
     };
     let warnings = outcome.warnings.iter().map(|warning| format!("Warning: {warning}"));
     let parts = warnings.chain([

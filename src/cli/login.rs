@@ -12,7 +12,7 @@ use crate::skill::dialects::{self, Server, ToolFile};
 use crate::skill::{Home, discover};
 
 #[derive(clap::Args)]
-pub struct Login {
+pub struct LoginArgs {
     /// Its name in the list that --skills names
     server: String,
     /// Only print the address to open
@@ -23,7 +23,7 @@ pub struct Login {
     forget: bool,
 }
 
-impl Login {
+impl LoginArgs {
     pub async fn execute(&self, setup: &Setup, flags: &Flags) -> Result<Exit> {
         let (name, server) = (&self.server, self.find(setup)?);
         if self.forget {

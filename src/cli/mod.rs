@@ -60,78 +60,78 @@ struct Cli {
     #[command(flatten)]
     flags: Flags,
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
     #[arg(skip)]
     wish: agents::Wish,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Find the skills that your agent missed in its past sessions. It needs no key
     #[command(
         after_help = "Examples:\n  skilldeck audit\n  skilldeck audit --all --since 30 --cases cases.jsonl"
     )]
-    Audit(audit::Audit),
+    Audit(audit::AuditArgs),
     /// Watch your own agent's traffic, through a proxy on loopback
     #[command(
         after_help = "Examples:\n  skilldeck watch -- claude\n  skilldeck watch --follow --skills .claude/skills\n  skilldeck watch --upstream http://localhost:11434 --port 8787"
     )]
-    Watch(watch::Watch),
+    Watch(watch::WatchArgs),
     /// One turn without the screen
     #[command(
         after_help = "Example:\n  skilldeck run --dry-run --save-plan plan.yaml \"Book A201 tomorrow at 2pm with Mia\""
     )]
-    Run(converse::Run),
+    Run(converse::RunArgs),
     /// One call through the whole call path; prints the result envelope
     #[command(
         after_help = "Example:\n  skilldeck call get_free_slots '{\"date\": \"2030-06-04\"}'"
     )]
-    Call(converse::Call),
+    Call(converse::CallArgs),
     /// List, inspect, lint and edit the library
     #[command(subcommand)]
-    Skills(skills::Command),
+    Skills(skills::SkillsCommand),
     /// Show what would be offered for a request
     #[command(
         after_help = "Example:\n  skilldeck route \"Is Mia free?\" --expect get_attendee_schedule"
     )]
-    Route(route::Route),
+    Route(route::RouteArgs),
     /// Find out by experiment why the model picks what it picks
     #[command(
         after_help = "Example:\n  skilldeck why \"Is Mia free?\" --expect get_attendee_schedule --provider ollama --model llama3.2"
     )]
-    Why(why::Why),
+    Why(why::WhyArgs),
     /// Score a routing regression set
     #[command(
         after_help = "Example:\n  skilldeck eval cases.jsonl --no-model --json > before.json\n  skilldeck eval cases.jsonl --no-model --baseline before.json"
     )]
-    Eval(evaluate::Eval),
+    Eval(evaluate::EvalArgs),
     /// Have a model draft a regression set, or take one from a conversation
     #[command(subcommand)]
-    Cases(writing::Cases),
+    Cases(writing::CasesCommand),
     /// Propose better descriptions, and prove them on cases that their writer never saw
     #[command(
         after_help = "Examples:\n  skilldeck fix --from last --expect NAME --skills .claude/skills\n  skilldeck fix --cases cases.jsonl --skills tools.json --model NAME --write"
     )]
-    Fix(fix::Fix),
+    Fix(fix::FixArgs),
     /// Run scenario tests and the skills' own tests
     #[command(after_help = "Example:\n  skilldeck test skills --junit report.xml")]
-    Test(scenarios::Test),
+    Test(scenarios::TestArgs),
     /// Run a workflow or a saved plan
     #[command(
         after_help = "Example:\n  skilldeck plan workflow.yaml --input date=2030-06-04 --dry-run"
     )]
-    Plan(converse::Plan),
+    Plan(converse::PlanArgs),
     /// Stored conversations, and other agents' recordings
     #[command(subcommand)]
-    Trace(traces::Command),
+    Trace(traces::TraceCommand),
     /// The meeting assistant's calendar
     #[command(subcommand)]
-    Calendar(calendar::Command),
+    Calendar(calendar::CalendarCommand),
     /// Offer the skills to another agent, as an MCP server on standard input and output
     Serve,
     /// Sign in to a remote MCP server, with OAuth
     #[command(after_help = "Example:\n  skilldeck login wiki --skills .mcp.json")]
-    Login(login::Login),
+    Login(login::LoginArgs),
     /// Write a starter project
     Init {
         #[arg(default_value = ".")]
@@ -231,59 +231,61 @@ async fn dispatch(Cli { resume, mut flags, command, wish }: Cli) -> Result<Exit>
         tui::open(logged(setup()?), opening).await?.inspect(|parting| say(parting));
         return Ok(Exit::Success);
     };
-    if resume.is_some() && !matches!(command, Command::Run(_) | Command::Why(_)) {
+    if resume.is_some() && !matches!(command, CliCommand::Run(_) | CliCommand::Why(_)) {
         complain("warning: --resume does nothing here: it is for the workbench, `run` and `why`");
     }
     match command {
-        Command::Run(run) => {
+        CliCommand::Run(run) => {
             with_app(logged(setup()?), async |app| {
                 run.execute(app, &flags, resume.as_deref()).await
             })
             .await
         }
-        Command::Call(call) => {
+        CliCommand::Call(call) => {
             with_app(logged(setup()?), async |app| call.execute(app, &flags).await).await
         }
-        Command::Plan(plan) => {
+        CliCommand::Plan(plan) => {
             with_app(logged(setup()?), async |app| plan.execute(app, &flags).await).await
         }
-        Command::Audit(audit) => audit.execute(&setup()?, &flags),
-        Command::Watch(watch) => watch.execute(setup()?, &flags).await,
-        Command::Serve => serve::serve(start(logged(setup()?)).await?, &flags).await,
-        Command::Skills(command) => command.execute(setup()?, &flags).await,
-        Command::Route(route) => {
+        CliCommand::Audit(audit) => audit.execute(&setup()?, &flags),
+        CliCommand::Watch(watch) => watch.execute(setup()?, &flags).await,
+        CliCommand::Serve => serve::serve(start(logged(setup()?)).await?, &flags).await,
+        CliCommand::Skills(command) => command.execute(setup()?, &flags).await,
+        CliCommand::Route(route) => {
             with_app(setup()?, async |app| route.execute(app, &flags).await).await
         }
-        Command::Why(why) => {
+        CliCommand::Why(why) => {
             with_app(setup()?, async |app| why.execute(app, &flags, resume.as_deref()).await).await
         }
-        Command::Eval(eval) => {
+        CliCommand::Eval(eval) => {
             with_app(setup()?, async |app| eval.execute(app, &flags).await).await
         }
-        Command::Cases(cases) => {
+        CliCommand::Cases(cases) => {
             with_app(setup()?, async |app| cases.execute(app, &flags).await).await
         }
-        Command::Fix(fix::Fix { apply: Some(proposal), .. }) => {
+        CliCommand::Fix(fix::FixArgs { apply: Some(proposal), .. }) => {
             fix::apply(&proposal, &setup()?, &flags)
         }
-        Command::Fix(fix) => with_app(setup()?, async |app| fix.execute(app, &flags).await).await,
-        Command::Test(test) => test.execute(setup()?, &flags).await,
-        Command::Trace(command) => command.execute(setup()?, &flags).await,
-        Command::Calendar(command) => command.execute(&setup()?, &flags),
-        Command::Doctor => doctor::examine(setup(), &flags).await,
-        Command::Login(login) => login.execute(&setup()?, &flags).await,
-        Command::Trust => trust::here(&flags),
-        Command::Init { folder } => {
+        CliCommand::Fix(fix) => {
+            with_app(setup()?, async |app| fix.execute(app, &flags).await).await
+        }
+        CliCommand::Test(test) => test.execute(setup()?, &flags).await,
+        CliCommand::Trace(command) => command.execute(setup()?, &flags).await,
+        CliCommand::Calendar(command) => command.execute(&setup()?, &flags),
+        CliCommand::Doctor => doctor::examine(setup(), &flags).await,
+        CliCommand::Login(login) => login.execute(&setup()?, &flags).await,
+        CliCommand::Trust => trust::here(&flags),
+        CliCommand::Init { folder } => {
             let next = "Next, in that folder: `skilldeck test skills`, then `skilldeck`.";
             output::written(&flags, &scaffold::new_project(&folder)?, next);
             Ok(Exit::Success)
         }
-        Command::Demo { lang } => {
+        CliCommand::Demo { lang } => {
             tui::require_terminal()?;
             say(tui::tour(&flags, lang.unwrap_or_else(language_of_locale)).await?);
             Ok(Exit::Success)
         }
-        Command::Completions { shell } => {
+        CliCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "skilldeck", &mut script);
             output::write_out(&String::from_utf8_lossy(&script));

@@ -9,7 +9,7 @@ use super::output::{say, table, write_out};
 use super::recordings;
 use crate::app::{Flags, Setup};
 use crate::recording::sight::{self, Seen, Shortfall, Sighting};
-use crate::recording::{Form, Offered, Pick, typed};
+use crate::recording::{Offered, OfferedAs, Pick, typed};
 use crate::support::text;
 use crate::wire::describe_written_call;
 
@@ -97,7 +97,7 @@ fn print_totals(offer: &[Offered]) {
     if offer.is_empty() {
         return;
     }
-    let skills = offer.iter().filter(|item| item.kind == Form::Skill).count();
+    let skills = offer.iter().filter(|item| item.kind == OfferedAs::Skill).count();
     say(format!(
         "  on offer: {} and {}, ~{} tokens (--all lists them)",
         text::count(skills, "skill"),

@@ -14,7 +14,7 @@ use crate::trace::{Candidate, Standing};
 const SHOWN_BELOW_CUT_OFF: usize = 5;
 
 #[derive(clap::Args)]
-pub struct Route {
+pub struct RouteArgs {
     query: String,
     /// Say which stage loses this skill, if any
     #[arg(long, value_name = "SKILL")]
@@ -24,7 +24,7 @@ pub struct Route {
     all: bool,
 }
 
-impl Route {
+impl RouteArgs {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let library = app.library();
         let expected = self.expect.as_ref().map(|name| library.find(name)).transpose()?;

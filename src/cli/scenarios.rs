@@ -18,7 +18,7 @@ use crate::support::{files, millis_since};
 use crate::trace::Journal;
 
 #[derive(clap::Args)]
-pub struct Test {
+pub struct TestArgs {
     /// Scenario files, or folders of scenarios or skills [default: every skill's own tests]
     paths: Vec<PathBuf>,
     /// Write a JUnit report
@@ -48,7 +48,7 @@ fn scenario_files(root: &Path) -> Result<Vec<PathBuf>> {
     Ok(all.iter().filter(|file| is_yaml(file) && is_test(file)).cloned().collect())
 }
 
-impl Test {
+impl TestArgs {
     pub async fn execute(&self, mut setup: Setup, flags: &Flags) -> Result<Exit> {
         let paths = self.adopt_skills(&mut setup, flags)?;
         let found =
@@ -79,7 +79,7 @@ impl Test {
                 });
             }
             let outcome = if faults.is_empty() { Grade::Pass } else { Grade::Fail };
-            entries.push(junit::Entry {
+            entries.push(junit::JunitEntry {
                 name,
                 outcome,
                 detail: faults.join("\n"),

@@ -18,13 +18,13 @@ use super::output::complain;
 use super::{Exit, prompt};
 use crate::app::{App, Flags};
 use crate::router::Offer;
-use crate::runtime::{Caller, Operator, Request, Runtime, Unattended};
+use crate::runtime::{CallRequest, Caller, Operator, Runtime, Unattended};
 use crate::skill::Skill;
 use crate::support::text;
 use crate::support::{foreign, lock, random_id};
 use crate::trace::{Answer, Journal, Origin, Question};
 
-struct Server {
+struct SkillServer {
     app: Arc<App>,
     runtime: Arc<Runtime>,
     dry_run: bool,
@@ -39,7 +39,7 @@ pub async fn serve(app: App, flags: &Flags) -> Result<Exit> {
     app.catalog.keep_versions().await?;
     let runtime = app.agent(Journal::unstored(Arc::new(|_| {}))).runtime;
     let changes = watch::Sender::new(());
-    let server = Server {
+    let server = SkillServer {
         app: app.clone(),
         runtime,
         dry_run: flags.dry_run,
@@ -106,7 +106,7 @@ fn wording(question: &Question) -> Option<String> {
     Some(format!("Run {}?\n{}{arguments}", proposal.skill, proposal.describe()))
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for SkillServer {
     fn get_info(&self) -> ServerConfig {
         let mut info = ServerConfig::default();
         info.server_info = rmcp::model::Implementation::new("skilldeck", env!("CARGO_PKG_VERSION"));
@@ -190,9 +190,9 @@ impl ServerHandler for Server {
         let call = self
             .runtime
             .call(
-                Request {
+                CallRequest {
                     barred,
-                    ..Request::new(
+                    ..CallRequest::new(
                         &request.name,
                         request.arguments.unwrap_or_default().into(),
                         Origin::Client,

@@ -17,15 +17,15 @@ use crate::skill::{Home, Library, Skill, Withheld, scaffold};
 use crate::support::text;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum SkillsCommand {
     /// The skills, and the files that were skipped
     List,
     /// One skill's contract
     Show { name: String },
     /// Check names, descriptions and schemas
-    Lint(Lint),
+    Lint(LintArgs),
     /// Have a model write example requests, for the router alone
-    Examples(super::writing::WriteExamples),
+    Examples(super::writing::WriteExamplesArgs),
     /// Write a working skill to start from
     New {
         /// NAME or DOMAIN/NAME
@@ -49,7 +49,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Lint {
+pub struct LintArgs {
     /// Only these skills
     names: Vec<String>,
     /// The language of the findings [default: from the locale]
@@ -63,7 +63,7 @@ pub struct Lint {
     portable: bool,
 }
 
-impl Command {
+impl SkillsCommand {
     pub async fn execute(&self, setup: Setup, flags: &Flags) -> Result<Exit> {
         if let Self::New { name } = self {
             let own_folder = setup
@@ -172,7 +172,7 @@ fn show(library: &Library, skill: &Skill, flags: &Flags) {
     say(format!("\n{}", skill.body).trim_end());
 }
 
-impl Lint {
+impl LintArgs {
     fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let library = app.library();
         let chosen: Vec<_> =

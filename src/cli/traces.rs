@@ -17,7 +17,7 @@ use crate::trace::{self, Event, Kind, Store};
 use crate::tui;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum TraceCommand {
     /// The stored conversations, most recently used first
     List,
     /// One conversation. With --json, its events
@@ -42,7 +42,7 @@ pub enum Command {
         #[command(flatten)]
         which: Which,
         #[arg(long, default_value = "markdown")]
-        format: Format,
+        format: ExportFormat,
         /// [default: standard output]
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
@@ -67,14 +67,14 @@ pub struct Which {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum ExportFormat {
     #[value(alias = "md")]
     Markdown,
     Openai,
     Otlp,
 }
 
-impl Command {
+impl TraceCommand {
     pub async fn execute(&self, setup: Setup, flags: &Flags) -> Result<Exit> {
         let store = Store::new(&setup.data_dir);
         match self {
@@ -90,10 +90,10 @@ impl Command {
                 let trace::Trace { header, events, .. } = store.open(&which.id)?;
                 let recording = Recording::of(&header.conversation, &events);
                 let pieces: Box<dyn Iterator<Item = String>> = match format {
-                    Format::Otlp => {
+                    ExportFormat::Otlp => {
                         Box::new(otlp::export(&recording).map(|piece| text::visible_json(&piece)))
                     }
-                    Format::Markdown if !flags.json => {
+                    ExportFormat::Markdown if !flags.json => {
                         Box::new(once(text::visible(&export::markdown(&events)).into_owned()))
                     }
                     _ => Box::new(once(text::visible_json(&format!(

@@ -18,7 +18,7 @@ use crate::support::{process, text};
 use crate::trace::{Event, Store};
 use crate::tui;
 use crate::watch::launch::{Launch, Routes};
-use crate::watch::{self, Audience, Summary, Upstream};
+use crate::watch::{self, Audience, Upstream, WatchSummary};
 
 /// For a reader of the events that may have stopped reading.
 const WAIT_FOR_READER: Duration = Duration::from_secs(3);
@@ -26,7 +26,7 @@ const WAIT_FOR_READER: Duration = Duration::from_secs(3);
 const MOST_UNPRINTED: usize = 20_000;
 
 #[derive(clap::Args)]
-pub struct Watch {
+pub struct WatchArgs {
     /// The provider's address [default, with a command: where the agent would have gone]
     #[arg(long, value_name = "URL", required_unless_present_any = ["command", "follow"])]
     upstream: Option<String>,
@@ -42,14 +42,14 @@ pub struct Watch {
 }
 
 #[derive(Serialize)]
-struct Printed {
+struct PrintedEvent {
     #[serde(flatten)]
     event: Arc<Event>,
     #[serde(skip_serializing_if = "Option::is_none")]
     conversation: Option<String>,
 }
 
-impl Watch {
+impl WatchArgs {
     pub async fn execute(&self, mut setup: Setup, flags: &Flags) -> Result<Exit> {
         let upstream =
             self.upstream.as_deref().map(Upstream::parse).transpose().context("--upstream")?;
@@ -132,7 +132,7 @@ fn start(setup: &Setup, flags: &Flags) -> Result<(watch::Watch, Printer)> {
             // The first event names its conversation itself.
             let conversation = conversation.filter(|_| event.seq > 1).map(str::to_owned);
             heard.fetch_add(1, Ordering::Relaxed);
-            let _ = events.try_send(Printed { event: event.clone(), conversation });
+            let _ = events.try_send(PrintedEvent { event: event.clone(), conversation });
         }
     });
     let thread = tokio::task::spawn_blocking(move || {
@@ -231,7 +231,7 @@ async fn conclude(
     }
 }
 
-fn report(summary: &Summary, warning: Option<String>, setup: &Setup) -> Vec<String> {
+fn report(summary: &WatchSummary, warning: Option<String>, setup: &Setup) -> Vec<String> {
     let remark = |(remark, times)| text::visible_line(&format!("{times}× {remark}"));
     let mut lines: Vec<_> = summary.remarks.iter().map(remark).collect();
     let missed = summary.forwarded.saturating_sub(summary.examined);

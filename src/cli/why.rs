@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::experiment::{self, Budget, Estimate, Origin};
+use super::experiment::{self, Estimate, NamedRecording, TokenBudget};
 use super::output::{self, complain, say, say_json};
 use super::{Exit, prompt};
 use crate::agent::history::{self, Trimmed};
 use crate::app::{App, Flags, quoted};
 use crate::eval::cases::Case;
-use crate::eval::why::{Explanation, Inquiry, OtherStep};
+use crate::eval::why::{Inquiry, OtherStep, WhyReport};
 use crate::eval::{Subject, names_or_none};
 use crate::support::text;
 use crate::wire::Message;
@@ -18,7 +18,7 @@ use crate::wire::Message;
 const OTHER_STEPS_SHOWN: usize = 6;
 
 #[derive(clap::Args)]
-pub struct Why {
+pub struct WhyArgs {
     /// With --from, it takes the place of the person's message. With --resume, it follows that conversation
     query: Option<String>,
     /// Experiment on a recorded request: an id, `last` or a file, perhaps with `:N`. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
@@ -39,10 +39,10 @@ pub struct Why {
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
     #[command(flatten)]
-    budget: Budget,
+    budget: TokenBudget,
 }
 
-impl Why {
+impl WhyArgs {
     pub async fn execute(&self, app: &App, flags: &Flags, resume: Option<&str>) -> Result<Exit> {
         let (from, after) = match (self.from.as_deref(), resume, &self.query) {
             (Some(_), Some(_), _) => {
@@ -80,7 +80,7 @@ impl Why {
             self.budget.agree(&[inquiry.sampler()], estimate)?;
         }
         let bar = output::progress_bar("asking", requests as u64);
-        let report = |so_far: &Explanation| bar.set_position(so_far.made as u64);
+        let report = |so_far: &WhyReport| bar.set_position(so_far.made as u64);
         let mut explanation = inquiry.run(&prompt::interruption(), report).await;
         bar.finish_and_clear();
 
@@ -125,7 +125,12 @@ impl Why {
     }
 
     /// The turn's other requests, where the user did not say which one went wrong.
-    fn other_steps(&self, origin: &Origin, subject: &Subject, app: &App) -> Result<Vec<OtherStep>> {
+    fn other_steps(
+        &self,
+        origin: &NamedRecording,
+        subject: &Subject,
+        app: &App,
+    ) -> Result<Vec<OtherStep>> {
         let (recording, examined) = (&origin.recording, origin.recording.step()?);
         if recording.chosen.is_some() || self.query.is_some() {
             return Ok(Vec::new());

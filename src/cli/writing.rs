@@ -9,13 +9,13 @@ use anyhow::{Result, ensure};
 use futures::StreamExt;
 use serde_json::json;
 
-use super::experiment::{self, Budget, Estimate, Origin};
+use super::experiment::{self, Estimate, NamedRecording, TokenBudget};
 use super::output::{self, complain};
 use super::{Exit, prompt, recordings};
 use crate::app::{App, Flags, quoted};
 use crate::eval::casebook::{self, Casebook};
 use crate::eval::{Sampler, Subject};
-use crate::fix::drafts::{self, Batch, Kind, Known};
+use crate::fix::drafts::{self, Batch, BatchKind, Known};
 use crate::skill::Skill;
 use crate::skill::examples::Examples;
 use crate::support::{millis_since, text};
@@ -31,13 +31,13 @@ struct Drafting {
     #[arg(long, value_name = "MODEL")]
     writer: Option<String>,
     #[command(flatten)]
-    budget: Budget,
+    budget: TokenBudget,
 }
 
 #[derive(clap::Subcommand)]
-pub enum Cases {
+pub enum CasesCommand {
     /// Draft requests for each skill, near misses, and requests that need none
-    Write(Write),
+    Write(WriteCasesArgs),
     /// Take a conversation's turns as cases, labelled with what its model picked
     Take {
         #[arg(default_value = "last")]
@@ -49,7 +49,7 @@ pub enum Cases {
 }
 
 #[derive(clap::Args)]
-pub struct Write {
+pub struct WriteCasesArgs {
     #[command(flatten)]
     drafting: Drafting,
     /// The JSON Lines file to add them to
@@ -66,7 +66,7 @@ pub struct Write {
 }
 
 #[derive(clap::Args)]
-pub struct WriteExamples {
+pub struct WriteExamplesArgs {
     #[command(flatten)]
     drafting: Drafting,
     /// For each skill
@@ -74,16 +74,17 @@ pub struct WriteExamples {
     count: NonZeroUsize,
 }
 
-struct Work {
-    origin: Option<Origin>,
+struct DraftingJob {
+    origin: Option<NamedRecording>,
     subject: Subject,
     chosen: Vec<Arc<Skill>>,
     writer: Sampler,
 }
 
 impl Drafting {
-    fn work(&self, from: Option<&str>, app: &App, flags: &Flags) -> Result<Work> {
-        let origin = from.map(|reference| Origin::open(reference, app, flags)).transpose()?;
+    fn work(&self, from: Option<&str>, app: &App, flags: &Flags) -> Result<DraftingJob> {
+        let origin =
+            from.map(|reference| NamedRecording::open(reference, app, flags)).transpose()?;
         let model = self.writer.as_ref().or(flags.model.last());
         let subject = experiment::subject(origin.as_ref(), model.map(String::as_str), app)?;
         let writer = subject.sampler()?.clone();
@@ -97,7 +98,7 @@ impl Drafting {
             !chosen.is_empty(),
             "none of your skills is on offer. Name them, or their files with --skills"
         );
-        Ok(Work { origin, subject, chosen, writer })
+        Ok(DraftingJob { origin, subject, chosen, writer })
     }
 
     fn agree(&self, writer: &Sampler, batches: &[Batch]) -> Result<()> {
@@ -122,7 +123,7 @@ fn conclude(written: usize, wanted: usize, ended: Option<Result<()>>) -> Exit {
     Exit::success_if(matches!(ended, Some(Ok(()))))
 }
 
-impl Cases {
+impl CasesCommand {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let (recording, out) = match self {
             Self::Write(write) => return write.execute(app, flags).await,
@@ -141,9 +142,9 @@ impl Cases {
     }
 }
 
-impl Write {
+impl WriteCasesArgs {
     async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
-        let Work { origin, subject, chosen, writer } =
+        let DraftingJob { origin, subject, chosen, writer } =
             self.drafting.work(self.from.as_deref(), app, flags)?;
         let book = Casebook::open(&self.out)?;
         let (mut known, mut written) = (Known::of(&book.cases()?), 0);
@@ -180,13 +181,15 @@ impl Write {
     }
 }
 
-impl WriteExamples {
+impl WriteExamplesArgs {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
-        let Work { chosen, writer, .. } = self.drafting.work(None, app, flags)?;
+        let DraftingJob { chosen, writer, .. } = self.drafting.work(None, app, flags)?;
         let (data_dir, started) = (&app.setup.data_dir, Instant::now());
         let (mut examples, mut written) = (Examples::read(data_dir)?, 0);
-        let batch =
-            |skill: &Arc<Skill>| Batch { kind: Kind::For(skill.clone()), count: self.count.get() };
+        let batch = |skill: &Arc<Skill>| Batch {
+            kind: BatchKind::For(skill.clone()),
+            count: self.count.get(),
+        };
         let batches: Vec<_> = chosen.iter().map(batch).collect();
         self.drafting.agree(&writer, &batches)?;
         let bar = output::progress_bar("writing", batches.len() as u64);

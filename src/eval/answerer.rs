@@ -7,17 +7,17 @@ use serde_json::json;
 
 use super::cache::ReplyCache;
 use super::inert::make_inert;
-use crate::host::{ClaudeCode, Snapshot, Unable};
+use crate::host::{ClaudeRunner, Snapshot, Unable};
 use crate::model::{Client, Model};
 use crate::recording::Recorded;
 use crate::support::{fingerprint, lock, text};
-use crate::wire::{Cause, Message, ModelError, Prompt, Protocol, Reply, Sampling};
+use crate::wire::{ErrorCause, Message, ModelError, Prompt, Protocol, Reply, Sampling};
 
 #[derive(Clone)]
 pub enum Answerer {
     Model(Arc<Client>),
     /// The user's own agent, with its own login.
-    Agent(ClaudeCode),
+    Agent(ClaudeRunner),
 }
 
 impl Answerer {
@@ -33,7 +33,7 @@ impl Answerer {
         let own = snapshot.recorded().patched(|body| {
             body.as_object_mut().map(|fields| make_inert(snapshot.request.protocol, fields));
         });
-        let agent = ClaudeCode::new(snapshot.clone(), own);
+        let agent = ClaudeRunner::new(snapshot.clone(), own);
         Self::Agent(agent.with_model(model.unwrap_or(agent.model())))
     }
 
@@ -246,7 +246,7 @@ impl Meter {
         if let Some(limit) = self.token_limit.filter(|limit| self.spending.tokens + size > *limit) {
             let message =
                 format!("The budget of {limit} tokens is spent. --token-budget raises it.");
-            return Err(ModelError::new(Cause::Final, message));
+            return Err(ModelError::new(ErrorCause::Final, message));
         }
         self.spending.sent += 1;
         self.spending.tokens += size;

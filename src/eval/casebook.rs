@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::cases::{self, Case};
-use crate::recording::{Recording, Step};
+use crate::recording::{RecordedStep, Recording};
 use crate::skill::Library;
 use crate::support::clock::Clock;
 use crate::support::{edit, files, formats};
@@ -138,7 +138,7 @@ fn remove(source: &mut String, place: &Range<usize>) {
 
 /// Each turn as a case, labelled with what the model picked first. `own` gives our skills their names back.
 pub fn turns_of(recording: &Recording, own: &Library, clock: &Clock) -> Vec<Case> {
-    let case = |step: &Step| {
+    let case = |step: &RecordedStep| {
         let request = step.recorded();
         let picked = request.picks(step.reply.as_deref()?, clock).into_iter().next();
         let known = |name: &str| own.get(name).filter(|_| !step.request.is_recorded);

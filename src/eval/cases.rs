@@ -269,7 +269,7 @@ fn from_yaml(source: &str) -> Result<Vec<Case>> {
 }
 
 fn from_table(source: &str) -> Result<Vec<Case>> {
-    let read = |(line, row): table::Row| {
+    let read = |(line, row): table::NumberedRecord| {
         let row = Value::from(row);
         placed(formats::json_from_line(&row.to_string(), line)?, &row, line)
     };

@@ -12,18 +12,18 @@ pub struct Comparison {
     pub fixed: Vec<CaseResult>,
     pub broken: Vec<CaseResult>,
     /// The same skills were called, with other arguments.
-    pub changed: Vec<Changed>,
+    pub changed: Vec<ChangedCase>,
 }
 
 #[derive(Clone, Serialize)]
-pub struct Changed {
+pub struct ChangedCase {
     pub query: String,
     pub line: usize,
     pub before: Vec<Called>,
     pub after: Vec<Called>,
 }
 
-impl Changed {
+impl ChangedCase {
     pub fn between(old: &CaseResult, new: &CaseResult) -> Option<Self> {
         (old.called == new.called && !old.calls.is_empty() && old.calls != new.calls).then(|| {
             Self {
@@ -73,7 +73,7 @@ impl Comparison {
                 }
                 _ => {}
             }
-            comparison.changed.extend(Changed::between(old, new));
+            comparison.changed.extend(ChangedCase::between(old, new));
         }
         comparison
     }

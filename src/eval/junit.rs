@@ -9,15 +9,15 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::Grade;
 use crate::support::{files, text};
 
-pub struct Entry {
+pub struct JunitEntry {
     pub name: String,
     pub outcome: Grade,
     pub detail: String,
     pub duration_ms: u64,
 }
 
-pub fn write(path: &Path, suite: &str, entries: impl Iterator<Item = Entry>) -> Result<()> {
-    let case = |entry: Entry| {
+pub fn write(path: &Path, suite: &str, entries: impl Iterator<Item = JunitEntry>) -> Result<()> {
+    let case = |entry: JunitEntry| {
         let mut status = match entry.outcome {
             Grade::Pass => TestCaseStatus::success(),
             Grade::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),

@@ -22,6 +22,6 @@ pub mod why;
 pub use answerer::{Answerer, Sampler};
 pub use binding::{BoundSkill, Owner};
 pub use cache::ReplyCache;
-pub use comparison::{Changed, Comparison};
+pub use comparison::{ChangedCase, Comparison};
 pub use run::{CaseResult, Grade, names_or_none};
-pub use subject::{Chat, SentRequest, Subject};
+pub use subject::{OwnChat, SentRequest, Subject};

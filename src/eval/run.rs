@@ -15,7 +15,7 @@ use crate::skill::normalise::normalise;
 use crate::skill::{ErrorCode, Problem};
 use crate::support::{formats, millis_since, text};
 use crate::trace::{Candidate, Routing, Stage, Standing};
-use crate::wire::{Cause, ModelError, Sampling, describe_written_call};
+use crate::wire::{ErrorCause, ModelError, Sampling, describe_written_call};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -165,7 +165,7 @@ impl Subject {
         };
         if let Err(error) = self.grade(case, &mut result).await {
             let cause = error.downcast_ref::<ModelError>().map(|error| &error.cause);
-            result.is_unusable = cause == Some(&Cause::Unusable);
+            result.is_unusable = cause == Some(&ErrorCause::Unusable);
             (result.outcome, result.detail) = (Grade::Error, Some(format!("{error:#}")));
         }
         CaseResult { duration_ms: millis_since(started), ..result }

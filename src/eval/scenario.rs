@@ -29,14 +29,14 @@ pub struct Scenario {
     pub name: Option<String>,
     pub now: Option<String>,
     pub timezone: Option<String>,
-    turns: Vec<serde_saphyr::Spanned<Turn>>,
+    turns: Vec<serde_saphyr::Spanned<ScenarioTurn>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Turn {
+struct ScenarioTurn {
     user: Option<String>,
-    call: Option<Call>,
+    call: Option<ScenarioCall>,
     /// Commits the plan that earlier turns made.
     commit: bool,
     dry_run: bool,
@@ -48,7 +48,7 @@ struct Turn {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Call {
+struct ScenarioCall {
     skill: String,
     #[serde(default)]
     arguments: Value,
@@ -58,7 +58,7 @@ struct Call {
 #[serde(default, deny_unknown_fields)]
 struct ScriptedReply {
     say: String,
-    calls: Vec<Call>,
+    calls: Vec<ScenarioCall>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -98,7 +98,7 @@ struct Expectation {
 struct ExpectedCall {
     skill: String,
     arguments: Option<Value>,
-    status: Option<Status>,
+    status: Option<ExpectedStatus>,
     error_code: Option<ErrorCode>,
     data: Option<Value>,
     duplicate: Option<bool>,
@@ -108,7 +108,7 @@ struct ExpectedCall {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Status {
+enum ExpectedStatus {
     #[serde(alias = "ok")]
     Success,
     Planned,
@@ -191,7 +191,7 @@ impl Scenario {
     }
 }
 
-impl Turn {
+impl ScenarioTurn {
     async fn play(&self, mut agent: Agent, scripted: bool) -> Vec<String> {
         if scripted && !self.model.is_empty() {
             let reply = |reply: &ScriptedReply| Reply {

@@ -25,7 +25,7 @@ use crate::wire::{Message, Reply, result_text};
 
 /// Our own chat, which routes each case and builds a request for it.
 #[derive(Clone)]
-pub struct Chat {
+pub struct OwnChat {
     pub library: Arc<Library>,
     pub router: Arc<Router>,
     pub options: agent::Options,
@@ -43,16 +43,16 @@ pub struct SentRequest {
 }
 
 #[derive(Clone)]
-enum Source {
-    Chat(Chat),
+enum RequestSource {
+    Chat(OwnChat),
     Sent(Arc<SentRequest>),
 }
 
 #[derive(Clone)]
 pub struct Subject {
-    source: Source,
+    source: RequestSource,
     /// The same, with the descriptions that it first had.
-    unedited: Source,
+    unedited: RequestSource,
     pub skills: Vec<BoundSkill>,
     /// With none, only the router can be scored.
     pub sampler: Option<Sampler>,
@@ -68,14 +68,14 @@ pub struct Prepared {
 }
 
 impl Subject {
-    pub fn of_chat(chat: Chat, sampler: Option<Sampler>, clock: &Clock) -> Self {
+    pub fn of_chat(chat: OwnChat, sampler: Option<Sampler>, clock: &Clock) -> Self {
         let bind = |skill: &Arc<Skill>| {
             let is_offerable =
                 chat.library.withheld(skill).is_none() && chat.router.has_wanted_tag(skill);
             BoundSkill::own(skill, is_offerable)
         };
         let skills = chat.library.skills.iter().map(bind).collect();
-        let source = Source::Chat(chat);
+        let source = RequestSource::Chat(chat);
         Self {
             unedited: source.clone(),
             source,
@@ -122,10 +122,10 @@ impl Subject {
         // A description that the host cut still starts as the user's does, so it stays as it was sent.
         let shown = own().filter(|own| own.sighting.seen == Seen::Whole);
         let unedited =
-            Source::Sent(Arc::new(SentRequest { request: request.clone(), ..sent.clone() }));
+            RequestSource::Sent(Arc::new(SentRequest { request: request.clone(), ..sent.clone() }));
         sent.request = with_texts(&request, &Vec::from_iter(shown));
         Self {
-            source: Source::Sent(Arc::new(sent)),
+            source: RequestSource::Sent(Arc::new(sent)),
             unedited,
             skills,
             sampler,
@@ -203,8 +203,8 @@ impl Subject {
             return Ok(found.clone());
         }
         let sent = match &self.source {
-            Source::Chat(chat) => bail!(chat.library.explain_missing(name)),
-            Source::Sent(sent) => sent,
+            RequestSource::Chat(chat) => bail!(chat.library.explain_missing(name)),
+            RequestSource::Sent(sent) => sent,
         };
         let sighting = sight::named(name, &sent.request)?;
         match sighting.entry.as_deref().and_then(of_entry) {
@@ -240,8 +240,8 @@ impl Subject {
         let is_edited = |bound: &&BoundSkill| edits.iter().any(|edit| edit.skill == bound.name());
         let changed: Vec<_> = edited.skills.iter().filter(is_edited).collect();
         match &mut edited.source {
-            Source::Chat(chat) => chat.library = Arc::new(chat.library.with_edits(edits)),
-            Source::Sent(sent) => {
+            RequestSource::Chat(chat) => chat.library = Arc::new(chat.library.with_edits(edits)),
+            RequestSource::Sent(sent) => {
                 let request = with_texts(&sent.request, &changed);
                 Arc::make_mut(sent).request = request;
             }
@@ -251,27 +251,27 @@ impl Subject {
 
     /// The request itself as a case. Given an `expect`, it is the wrong pick that the user came with.
     pub fn own_case(&self) -> Option<Case> {
-        let Source::Sent(sent) = &self.source else { return None };
+        let RequestSource::Sent(sent) = &self.source else { return None };
         Some(Case { query: sent.request.query.clone(), ..Case::default() })
     }
 
     /// What was picked when this case was really asked, if it was.
     pub fn recorded_picks(&self, case: &Case) -> Option<Vec<Pick>> {
-        let Source::Sent(sent) = &self.source else { return None };
+        let RequestSource::Sent(sent) = &self.source else { return None };
         let reply = sent.reply.as_ref().filter(|_| case.query == sent.request.query)?;
         Some(self.picks(&sent.request, reply))
     }
 
     /// What the request shows of a skill's description, where the agent cut it.
     pub fn cut_description(&self, bound: &BoundSkill) -> Option<&str> {
-        let Source::Sent(sent) = &self.source else { return None };
+        let RequestSource::Sent(sent) = &self.source else { return None };
         let entry = bound.entry().filter(|_| bound.sighting.seen == Seen::Cut)?;
         sent.request.find(entry)?.description.as_deref()
     }
 
     /// What a skill returned in the recorded conversation.
     pub fn results_of(&self, bound: &BoundSkill) -> Vec<String> {
-        let Source::Sent(sent) = &self.source else { return Vec::new() };
+        let RequestSource::Sent(sent) = &self.source else { return Vec::new() };
         let (mut ids, mut results) = (Vec::new(), Vec::new());
         for message in &sent.conversation {
             match message {
@@ -304,7 +304,7 @@ impl Subject {
         if let Some(Unable(reason)) = self.objection_to(case) {
             bail!(reason);
         }
-        if let Source::Sent(sent) = &self.source {
+        if let RequestSource::Sent(sent) = &self.source {
             sent.request.with_conversation(&case.messages()?)?;
         }
         Ok(())
@@ -320,8 +320,8 @@ impl Subject {
     pub fn tokens_per_request(&self) -> u64 {
         const REPLY: u64 = 60;
         let request = match &self.source {
-            Source::Sent(sent) => sent.request.estimated_tokens(),
-            Source::Chat(chat) => {
+            RequestSource::Sent(sent) => sent.request.estimated_tokens(),
+            RequestSource::Chat(chat) => {
                 let costs = Vec::from_iter(self.users_skills().map(|own| own.skill.token_cost()));
                 let offered =
                     chat.router.top_k(&chat.library).unwrap_or(usize::MAX).min(costs.len()) as u64;
@@ -334,7 +334,7 @@ impl Subject {
 
     /// Embeds the queries together, which is quicker than one by one.
     pub async fn expect_cases(&self, cases: &[Case]) {
-        if let Source::Chat(chat) = &self.source {
+        if let RequestSource::Chat(chat) = &self.source {
             let queries = cases.iter().map(|case| case.query.clone()).collect();
             chat.router.prepare(&chat.library, queries).await;
         }
@@ -344,11 +344,11 @@ impl Subject {
         let answerer = self.sampler.as_ref().map(|sampler| &sampler.answerer);
         let messages = case.messages()?;
         Ok(match &self.source {
-            Source::Sent(sent) => Prepared {
+            RequestSource::Sent(sent) => Prepared {
                 request: Some(sent.request.with_conversation(&messages)?),
                 routing: sent.request.routing(),
             },
-            Source::Chat(chat) => {
+            RequestSource::Chat(chat) => {
                 let routing = chat.route(&messages).await;
                 let request = answerer.map(|answerer| chat.request(answerer, messages, &routing));
                 Prepared { request, routing }
@@ -359,13 +359,13 @@ impl Subject {
     /// What our router made of a case, if the request is our own chat's.
     pub fn our_routing<'a>(&'a self, prepared: &'a Prepared) -> Option<&'a Routing> {
         match &self.source {
-            Source::Chat(_) => Some(&prepared.routing),
-            Source::Sent(sent) => sent.routing.as_deref(),
+            RequestSource::Chat(_) => Some(&prepared.routing),
+            RequestSource::Sent(sent) => sent.routing.as_deref(),
         }
     }
 }
 
-impl Chat {
+impl OwnChat {
     /// Routes each of the person's messages in turn, as the chat would have.
     async fn route(&self, messages: &[Message]) -> Routing {
         let (mut routing, mut answer, mut called) = (None::<Routing>, "", Vec::new());

@@ -9,10 +9,10 @@ use crate::support::{formats, numbers, text};
 const LABELS: [&str; 4] = ["expect", "expected", "expect_not", "should_trigger"];
 const STRUCTURES: [&str; 5] = ["history", "after_query", "arguments", "args", "expected_arguments"];
 
-pub type Row = (usize, Map<String, Value>);
+pub type NumberedRecord = (usize, Map<String, Value>);
 
 /// The header and then each row, with its line. The header is the first row with a `query` column, and its separator is the file's.
-pub fn rows(source: &str) -> Result<(Row, Vec<Row>)> {
+pub fn rows(source: &str) -> Result<(NumberedRecord, Vec<NumberedRecord>)> {
     let is_query = |cell: &str| cell.trim().trim_matches('"').trim().eq_ignore_ascii_case("query");
     let separator_of = |line: &str| {
         [',', ';', '\t', '|']

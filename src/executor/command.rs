@@ -11,7 +11,7 @@ use tokio::process::Command;
 use super::cell::{self, Cell};
 use super::output::{self, ErrorTail};
 use super::python::Environment;
-use super::{Executor, Invocation, Log, misrouted};
+use super::{Executor, Invocation, SkillLog, misrouted};
 use crate::skill::{ErrorCode, Failure, Home, Passing, Run, Sandbox, Skill, bundled};
 use crate::support::data::Data;
 use crate::support::process::{self, Pipes};
@@ -64,7 +64,12 @@ impl CommandExecutor {
 
 #[async_trait]
 impl Executor for CommandExecutor {
-    async fn prepare(&self, skill: &Skill, sandbox: &Sandbox, log: Log<'_>) -> Result<(), Failure> {
+    async fn prepare(
+        &self,
+        skill: &Skill,
+        sandbox: &Sandbox,
+        log: SkillLog<'_>,
+    ) -> Result<(), Failure> {
         bundled::ensure_on_disk(skill)?;
         match Environment::of(skill, &self.environments)? {
             Some(environment) => {

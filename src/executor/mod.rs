@@ -23,11 +23,11 @@ use crate::support::text::Language;
 use crate::trace::{CallRecord, Fact, PlanStep};
 
 /// Takes one line for the skill log.
-pub type Log<'a> = &'a (dyn Fn(&str) + Sync);
+pub type SkillLog<'a> = &'a (dyn Fn(&str) + Sync);
 
 /// Makes further calls through the whole call path. Only workflows do.
 #[async_trait]
-pub trait Steps: Sync {
+pub trait StepCaller: Sync {
     async fn call(&self, step: &str, skill: &str, arguments: Value, key: String)
     -> Arc<CallRecord>;
     /// The first of these keys under which this very write was sent, and did not certainly fail.
@@ -49,8 +49,8 @@ pub struct Invocation<'a> {
     /// In a dry run, the writes that are planned so far.
     pub planned: &'a [PlanStep],
     pub sandbox: &'a Sandbox,
-    pub log: Log<'a>,
-    pub steps: &'a dyn Steps,
+    pub log: SkillLog<'a>,
+    pub steps: &'a dyn StepCaller,
 }
 
 /// A call as a person should see it before they approve it.
@@ -120,7 +120,7 @@ pub trait Executor: Send + Sync {
         &self,
         _skill: &Skill,
         _sandbox: &Sandbox,
-        _log: Log<'_>,
+        _log: SkillLog<'_>,
     ) -> Result<(), Failure> {
         Ok(())
     }

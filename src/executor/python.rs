@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tokio::process::Command;
 
-use super::Log;
+use super::SkillLog;
 use super::cell::{self, Cell};
 use super::output::{self, ErrorTail};
 use crate::skill::{Home, Skill};
@@ -85,7 +85,7 @@ impl Environment {
     }
 
     /// Builds the environment unless it is whole. One that was interrupted is built afresh.
-    pub async fn ensure(&self, is_confined: bool, log: Log<'_>) -> Result<()> {
+    pub async fn ensure(&self, is_confined: bool, log: SkillLog<'_>) -> Result<()> {
         let ready = self.folder.join("ready");
         let is_ready = || ready.exists() && self.python().exists();
         if is_ready() {
@@ -140,7 +140,7 @@ impl Environment {
     }
 }
 
-async fn run(command: Command, cell: Option<&Cell>, log: Log<'_>) -> Result<()> {
+async fn run(command: Command, cell: Option<&Cell>, log: SkillLog<'_>) -> Result<()> {
     let program = command.as_std().get_program().display().to_string();
     let (mut tree, Pipes { stdout, stderr, .. }) =
         cell::spawn(command, cell).with_context(|| format!("cannot run {program}"))?;

@@ -21,13 +21,13 @@ pub struct Brief<'a> {
     pub culprit: &'a Culprit,
     /// Of the target and the training cases alone.
     pub results: &'a [CaseResult],
-    pub refused: &'a [Refusal],
+    pub refused: &'a [RejectedText],
     /// The model tells it from its rival only by their order.
     pub is_tied: bool,
 }
 
 /// A text that the writer gave, and why it was not kept.
-pub struct Refusal {
+pub struct RejectedText {
     pub text: String,
     pub reason: String,
 }
@@ -186,7 +186,7 @@ impl Brief<'_> {
         if self.is_tied {
             parts.push(format!("If the evidence shows that the two skills do the very same job, reply with the word {SAME_JOB} and nothing else."));
         }
-        let refusal = |Refusal { text, reason }: &Refusal| {
+        let refusal = |RejectedText { text, reason }: &RejectedText| {
             format!("\"{}\" was refused: {reason}", text::clip(text, 1100))
         };
         parts.extend(listed("Earlier attempts:", self.refused.iter().map(refusal)));

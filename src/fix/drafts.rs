@@ -18,11 +18,11 @@ const MOST_SHOWN: usize = 20;
 
 /// Some requests of one kind.
 pub struct Batch {
-    pub kind: Kind,
+    pub kind: BatchKind,
     pub count: usize,
 }
 
-pub enum Kind {
+pub enum BatchKind {
     For(Arc<Skill>),
     /// For the first, though they could be taken for the second's.
     NearMiss(Arc<Skill>, Arc<Skill>),
@@ -64,21 +64,24 @@ pub fn batches(subject: &Subject, chosen: &[Arc<Skill>], count: usize) -> Vec<Ba
         let place = offered.iter().position(|other| other.name == skill.name);
         let rival = place.and_then(|at| nearest[at]).map(|rival| &offered[rival.index]);
         let near = if rival.is_some() { count / 3 } else { 0 };
-        batches.push(Batch { kind: Kind::For(skill.clone()), count: count - near });
+        batches.push(Batch { kind: BatchKind::For(skill.clone()), count: count - near });
         if let Some(rival) = rival.filter(|_| near > 0) {
-            batches.push(Batch { kind: Kind::NearMiss(skill.clone(), rival.clone()), count: near });
+            batches.push(Batch {
+                kind: BatchKind::NearMiss(skill.clone(), rival.clone()),
+                count: near,
+            });
         }
     }
-    batches.push(Batch { kind: Kind::NoSkill(chosen.to_vec()), count: count.div_ceil(2) });
+    batches.push(Batch { kind: BatchKind::NoSkill(chosen.to_vec()), count: count.div_ceil(2) });
     batches
 }
 
 impl Batch {
     fn skill(&self) -> Option<&Arc<Skill>> {
         match &self.kind {
-            Kind::For(skill) | Kind::NearMiss(skill, _) => Some(skill),
-            Kind::Like(_, skill) => skill.as_ref(),
-            Kind::NoSkill(_) => None,
+            BatchKind::For(skill) | BatchKind::NearMiss(skill, _) => Some(skill),
+            BatchKind::Like(_, skill) => skill.as_ref(),
+            BatchKind::NoSkill(_) => None,
         }
     }
 
@@ -91,18 +94,18 @@ impl Batch {
             )
         };
         let kind = match &self.kind {
-            Kind::For(skill) => needing(skill),
-            Kind::NearMiss(skill, rival) => format!(
+            BatchKind::For(skill) => needing(skill),
+            BatchKind::NearMiss(skill, rival) => format!(
                 "{}\n\nEach must plainly need that skill, and yet share words or a topic with this other one:\n{}",
                 needing(skill),
                 brief::summary(rival)
             ),
-            Kind::Like(message, skill) => format!(
+            BatchKind::Like(message, skill) => format!(
                 "{}\n\nEach asks for the same kind of thing as this message, in other words:\n{}",
                 skill.as_deref().map_or("Think of messages that need no skill.".into(), needing),
                 text::clip(&text::squeeze(message), 500)
             ),
-            Kind::NoSkill(skills) => format!(
+            BatchKind::NoSkill(skills) => format!(
                 "Think of messages that need no skill at all, such as thanks, small talk or a question of general knowledge. The assistant has skills such as these:\n{}",
                 Vec::from_iter(skills.iter().take(5).map(|skill| brief::summary(skill))).join("\n")
             ),
@@ -134,7 +137,7 @@ impl Batch {
         let (name, mut cases) = (writer.answerer.name(), Vec::new());
         let expect = Vec::from_iter(self.skill().map(|skill| skill.name.clone()));
         let expect_not = match &self.kind {
-            Kind::NearMiss(_, rival) => vec![rival.name.clone()],
+            BatchKind::NearMiss(_, rival) => vec![rival.name.clone()],
             _ => Vec::new(),
         };
         // A query that has the skill's own name in it tests nothing.

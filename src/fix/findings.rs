@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use super::brief::Refusal;
-use super::outcome::{Outcome, Refused, Score, Target, Unmended, Verdict};
+use super::brief::RejectedText;
+use super::outcome::{FixReport, Refused, Score, Target, Unmended, Verdict};
 use super::proof::{self, Examiner, Paired};
-use super::rounds::Candidate;
-use super::split::{Measured, Split};
+use super::rounds::ScoredEdits;
+use super::split::{MeasuredCase, Split};
 use crate::eval::CaseResult;
 use crate::eval::cases::Case;
 use crate::eval::chance::SIGNIFICANCE;
-use crate::eval::why::Explanation;
+use crate::eval::why::WhyReport;
 use crate::skill::Field;
 use crate::support::text;
 
 /// With drafts, the gain is tested once, and once more after drafting more.
 const LOOKS_WITH_DRAFTS: usize = 2;
 
-pub enum Ending {
+pub enum SearchEnding {
     Finished,
     Stopped,
     Failed(anyhow::Error),
@@ -27,16 +27,16 @@ pub enum Ending {
 #[derive(Default)]
 pub struct Findings {
     /// What `why` found for the target.
-    pub diagnosis: Option<Explanation>,
+    pub diagnosis: Option<WhyReport>,
     /// The skill that was picked in place of the target's.
     pub rival: Option<String>,
     pub target_before: Vec<CaseResult>,
     pub target_after: Vec<CaseResult>,
     pub drafts: Vec<Case>,
     pub split: Split,
-    pub best: Candidate,
+    pub best: ScoredEdits,
     pub held_out: Vec<Paired>,
-    pub refused: BTreeMap<(String, Field), Vec<Refusal>>,
+    pub refused: BTreeMap<(String, Field), Vec<RejectedText>>,
     pub duplicates: Vec<String>,
     /// What would help, where no description can.
     pub advice: Option<String>,
@@ -55,7 +55,7 @@ impl Findings {
     fn verdict(&self) -> Verdict {
         let Findings { target_before, target_after, split, best, held_out, advice, .. } = self;
         let has_failure =
-            |cases: &[Measured]| cases.iter().any(|measured| !measured.before.is_right());
+            |cases: &[MeasuredCase]| cases.iter().any(|measured| !measured.before.is_right());
         let was_target_right = target_before.iter().all(CaseResult::is_right);
         let is_target_right = target_after.is_empty() || proof::right(target_after).is_most();
         let gain = proof::net_gain(held_out);
@@ -79,13 +79,13 @@ impl Findings {
 
     pub fn outcome(
         mut self,
-        ending: Ending,
+        ending: SearchEnding,
         target: Option<&Case>,
         examiner: &Examiner,
-    ) -> Outcome {
-        let is_finished = matches!(ending, Ending::Finished);
+    ) -> FixReport {
+        let is_finished = matches!(ending, SearchEnding::Finished);
         if is_finished && self.best.edits.is_empty() {
-            let unchanged = |Measured { case, before }: &Measured| Paired {
+            let unchanged = |MeasuredCase { case, before }: &MeasuredCase| Paired {
                 case: case.clone(),
                 before: vec![before.clone()],
                 after: vec![before.clone()],
@@ -114,8 +114,8 @@ impl Findings {
         let tokens_added =
             best.edits.iter().map(|edit| tokens(&edit.after) - tokens(&edit.before)).sum();
         let (edits, unproven) = best.edits.into_iter().partition(|_| verdict == Verdict::Better);
-        let refusals = |((skill, field), all): ((String, Field), Vec<Refusal>)| {
-            all.into_iter().map(move |Refusal { text, reason }| Refused {
+        let refusals = |((skill, field), all): ((String, Field), Vec<RejectedText>)| {
+            all.into_iter().map(move |RejectedText { text, reason }| Refused {
                 skill: skill.clone(),
                 field: field.clone(),
                 text,
@@ -123,7 +123,7 @@ impl Findings {
             })
         };
         let conclusion = self.diagnosis.and_then(|found| found.conclusion);
-        Outcome {
+        FixReport {
             warnings: examiner.sampler.warnings(),
             verdict,
             written: false,
@@ -149,8 +149,8 @@ impl Findings {
             tokens_spent: spending.tokens,
             tokens_added,
             unusable_replies: examiner.unusable,
-            stopped: matches!(ending, Ending::Stopped),
-            error: if let Ending::Failed(error) = ending {
+            stopped: matches!(ending, SearchEnding::Stopped),
+            error: if let SearchEnding::Failed(error) = ending {
                 Some(format!("{error:#}"))
             } else {
                 None

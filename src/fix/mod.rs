@@ -13,6 +13,6 @@ mod split;
 mod text;
 mod vetting;
 
-pub use outcome::{Outcome, Verdict};
-pub use search::{Fix, Question};
-pub use text::Fact;
+pub use outcome::{FixReport, Verdict};
+pub use search::{Fix, FixGoal};
+pub use text::ReportLine;

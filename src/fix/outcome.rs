@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::proof::{Paired, right};
-use super::split::Measured;
+use super::split::MeasuredCase;
 use crate::eval::cases::Case;
 use crate::eval::chance::Tally;
 use crate::eval::why::Cause;
-use crate::eval::{CaseResult, Changed};
+use crate::eval::{CaseResult, ChangedCase};
 use crate::skill::{Edit, Field};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -24,7 +24,7 @@ pub enum Verdict {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Outcome {
+pub struct FixReport {
     /// What makes the replies say less about the real request.
     pub warnings: Vec<String>,
     pub verdict: Verdict,
@@ -94,7 +94,7 @@ pub struct Score {
     pub queries: Vec<String>,
     pub fixed: Vec<String>,
     pub broken: Vec<String>,
-    pub changed_arguments: Vec<Changed>,
+    pub changed_arguments: Vec<ChangedCase>,
     /// Of an exact paired test, two-sided.
     pub p_value: f64,
 }
@@ -108,7 +108,7 @@ pub struct Unmended {
     pub unreviewed: bool,
 }
 
-impl Outcome {
+impl FixReport {
     /// The edits that the user may save.
     pub fn proposed(&self) -> &[Edit] {
         match self.verdict {
@@ -135,7 +135,7 @@ impl Target {
 }
 
 impl Score {
-    pub(super) fn of(cases: &[Measured], pairs: &[Paired], p_value: f64) -> Self {
+    pub(super) fn of(cases: &[MeasuredCase], pairs: &[Paired], p_value: f64) -> Self {
         let count = |side: fn(&Paired) -> &Vec<CaseResult>| {
             let right_ones = pairs.iter().filter(|pair| right(side(pair)).is_most());
             (pairs.len() == cases.len()).then(|| right_ones.count())
@@ -152,7 +152,7 @@ impl Score {
             broken: queries(Paired::is_broken),
             changed_arguments: pairs
                 .iter()
-                .filter_map(|pair| Changed::between(&pair.before[0], &pair.after[0]))
+                .filter_map(|pair| ChangedCase::between(&pair.before[0], &pair.after[0]))
                 .collect(),
             p_value,
         }

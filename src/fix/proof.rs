@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use futures::StreamExt;
 
-use super::split::Measured;
+use super::split::MeasuredCase;
 use crate::eval::cases::Case;
 use crate::eval::chance::{self, SIGNIFICANCE, Tally};
 use crate::eval::{CaseResult, Grade, Sampler, Subject};
@@ -17,13 +17,13 @@ const IN_FLIGHT: usize = 4;
 const MOST_SAMPLES: usize = 3;
 
 /// What it is doing, and how many requests it has made.
-pub type Progress = Arc<dyn Fn(&str, usize) + Send + Sync>;
+pub type OnProgress = Arc<dyn Fn(&str, usize) + Send + Sync>;
 
 /// Asks cases within a budget. Cached replies count too, so the cache never changes what a search does.
 pub struct Examiner {
     pub sampler: Sampler,
     pub budget: usize,
-    pub progress: Progress,
+    pub progress: OnProgress,
     pub unusable: usize,
 }
 
@@ -146,11 +146,11 @@ impl Examiner {
         &mut self,
         doing: &str,
         edited: &Subject,
-        cases: &[Measured],
+        cases: &[MeasuredCase],
     ) -> Result<Vec<Paired>> {
         let asked: Vec<_> = cases.iter().map(|measured| measured.case.clone()).collect();
         let after = self.ask(doing, edited, &asked, 0..1).await?;
-        let pair = |(Measured { case, before }, after): (&Measured, _)| Paired {
+        let pair = |(MeasuredCase { case, before }, after): (&MeasuredCase, _)| Paired {
             case: case.clone(),
             before: vec![before.clone()],
             after: vec![after],

@@ -13,7 +13,7 @@ use crate::skill::{Edit, Home, Mirror, Skill, bundled, discover, manifest};
 use crate::support::{files, fingerprint};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Proposal {
+pub struct FixProposal {
     edits: Vec<Placed>,
 }
 
@@ -44,7 +44,7 @@ pub struct Saved {
     pub error: Option<anyhow::Error>,
 }
 
-impl Proposal {
+impl FixProposal {
     pub fn of(edits: &[Edit], subject: &Subject) -> Result<Self> {
         let mut placed = Vec::new();
         for edit in edits {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::brief::{Brief, Refusal, SAME_JOB};
+use super::brief::{Brief, RejectedText, SAME_JOB};
 use super::listing;
 use super::proof::{self, Examiner, Paired};
-use super::split::Measured;
+use super::split::MeasuredCase;
 use crate::eval::cases::Case;
 use crate::eval::why::Culprit;
 use crate::eval::{CaseResult, Sampler, Subject};
@@ -22,7 +22,7 @@ pub const TARGET_SAMPLES: usize = 3;
 
 /// Some edits, and how the target and the training cases fare with them.
 #[derive(Clone, Default)]
-pub struct Candidate {
+pub struct ScoredEdits {
     pub edits: Vec<Edit>,
     pub target: Vec<CaseResult>,
     pub train: Vec<Paired>,
@@ -40,13 +40,13 @@ pub struct Rounds<'a> {
     pub is_tied: bool,
     /// The requests that the final check needs.
     pub reserved: usize,
-    pub best: &'a mut Candidate,
-    pub refused: &'a mut BTreeMap<(String, Field), Vec<Refusal>>,
+    pub best: &'a mut ScoredEdits,
+    pub refused: &'a mut BTreeMap<(String, Field), Vec<RejectedText>>,
     /// The skills of which the writer said that another does their job.
     pub duplicates: &'a mut Vec<String>,
 }
 
-impl Candidate {
+impl ScoredEdits {
     /// The last reply to each case, with a wrong one for the target if there is any.
     fn results(&self) -> Vec<CaseResult> {
         let target = self.target.iter().find(|result| !result.is_right()).or(self.target.first());
@@ -80,7 +80,7 @@ impl Rounds<'_> {
             }
             for proposal in proposals {
                 if let Some(reason) = self.try_out(std::slice::from_ref(&proposal)).await? {
-                    let refusal = Refusal { text: proposal.after, reason };
+                    let refusal = RejectedText { text: proposal.after, reason };
                     self.refused.entry((proposal.skill, proposal.field)).or_default().push(refusal);
                 }
             }
@@ -165,7 +165,7 @@ impl Rounds<'_> {
             Ok(()) if edits.iter().any(|edit| edit.after == new) => "it is in use already".into(),
             Ok(()) => return Ok(Some(Edit::of(&original.skill, field.clone(), &new))),
         };
-        refused.push(Refusal { text: new, reason });
+        refused.push(RejectedText { text: new, reason });
         Ok(None)
     }
 
@@ -190,8 +190,10 @@ impl Rounds<'_> {
             format!("trying {}", Vec::from_iter(proposals.iter().map(Edit::title)).join(", "));
         let targets = Vec::from_iter(self.target.cloned());
         let target = self.examiner.ask(&doing, &edited, &targets, 0..TARGET_SAMPLES).await?;
-        let measured =
-            |pair: &Paired| Measured { case: pair.case.clone(), before: pair.before[0].clone() };
+        let measured = |pair: &Paired| MeasuredCase {
+            case: pair.case.clone(),
+            before: pair.before[0].clone(),
+        };
         let cases: Vec<_> = self.best.train.iter().map(measured).collect();
         let mut train = self.examiner.pair(&doing, &edited, &cases).await?;
         // A case that seems to break gets a second chance, since a sampled model errs now and then.
@@ -204,7 +206,7 @@ impl Rounds<'_> {
             }
         }
 
-        let candidate = Candidate { edits, target, train };
+        let candidate = ScoredEdits { edits, target, train };
         let gain = proof::net_gain(&candidate.train) - proof::net_gain(&self.best.train);
         let helps = match (self.best.misses_target(), candidate.misses_target()) {
             (true, false) => proof::net_gain(&candidate.train) >= -1,

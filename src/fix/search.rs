@@ -9,15 +9,15 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
-use super::drafts::{Batch, Kind, Known};
-use super::findings::{Ending, Findings};
-use super::outcome::Outcome;
-use super::proof::{self, Examiner, Paired, Progress};
-use super::rounds::{self, Candidate, Rounds};
-use super::split::{Measured, Split};
+use super::drafts::{Batch, BatchKind, Known};
+use super::findings::{Findings, SearchEnding};
+use super::outcome::FixReport;
+use super::proof::{self, Examiner, OnProgress, Paired};
+use super::rounds::{self, Rounds, ScoredEdits};
+use super::split::{MeasuredCase, Split};
 use crate::eval::cases::Case;
 use crate::eval::chance::SIGNIFICANCE;
-use crate::eval::why::{Cause, Culprit, Explanation, Inquiry};
+use crate::eval::why::{Cause, Culprit, Inquiry, WhyReport};
 use crate::eval::{BoundSkill, Sampler, Subject};
 use crate::skill::Skill;
 use crate::support::{terms, text};
@@ -34,7 +34,7 @@ const REQUESTS_A_CASE: usize = 4;
 
 /// What is to be fixed.
 #[derive(Default)]
-pub struct Question {
+pub struct FixGoal {
     /// The wrong pick that the user came with.
     pub target: Option<Case>,
     pub cases: Vec<Case>,
@@ -48,7 +48,7 @@ pub struct Question {
 pub struct Fix {
     subject: Subject,
     writer: Sampler,
-    question: Question,
+    question: FixGoal,
     examiner: Examiner,
     editable: Vec<String>,
     found: Findings,
@@ -59,7 +59,7 @@ impl Fix {
     pub fn new(
         subject: Subject,
         writer: Sampler,
-        mut question: Question,
+        mut question: FixGoal,
         budget: Option<usize>,
     ) -> Result<Self> {
         // A case that is there twice is no second piece of evidence.
@@ -74,7 +74,7 @@ impl Fix {
         question.target.iter().try_for_each(|target| subject.check(target))?;
         let editable =
             editable.iter().filter(|own| own.hidden().is_none()).map(|own| own.name().to_owned());
-        let progress: Progress = Arc::new(|_, _| {});
+        let progress: OnProgress = Arc::new(|_, _| {});
         let examiner =
             Examiner { sampler: subject.sampler()?.clone(), budget: 0, progress, unusable: 0 };
         let mut fix = Self {
@@ -127,7 +127,7 @@ impl Fix {
         &self.subject
     }
 
-    pub async fn run(mut self, cancel: &CancellationToken, progress: Progress) -> Outcome {
+    pub async fn run(mut self, cancel: &CancellationToken, progress: OnProgress) -> FixReport {
         self.examiner.progress = progress;
         if let Some(limit) = self.sampler().token_limit() {
             let affordable = (limit / self.subject.tokens_per_request()) as usize;
@@ -135,9 +135,9 @@ impl Fix {
         }
         let ended = cancel.run_until_cancelled(self.search(cancel)).await;
         let ending = match ended {
-            Some(Err(error)) if !cancel.is_cancelled() => Ending::Failed(error),
-            Some(Ok(())) if !cancel.is_cancelled() => Ending::Finished,
-            _ => Ending::Stopped,
+            Some(Err(error)) if !cancel.is_cancelled() => SearchEnding::Failed(error),
+            Some(Ok(())) if !cancel.is_cancelled() => SearchEnding::Finished,
+            _ => SearchEnding::Stopped,
         };
         self.found.outcome(ending, self.question.target.as_ref(), &self.examiner)
     }
@@ -218,13 +218,13 @@ impl Fix {
         if spare >= 2 * Inquiry::SAMPLES {
             let mut inquiry = Inquiry::new(self.subject.clone(), target.clone(), Inquiry::SAMPLES)?;
             inquiry.explanation.requests = inquiry.explanation.requests.min(spare);
-            let report = |_: &Explanation| self.examiner.report("looking for the cause");
+            let report = |_: &WhyReport| self.examiner.report("looking for the cause");
             self.found.diagnosis = Some(inquiry.run(cancel, report).await);
         }
         let diagnosis = self.found.diagnosis.as_ref();
         // Running out of requests leaves the cause unknown, but a failed request would fail again.
         if let Some(error) =
-            diagnosis.filter(|found| found.error.is_none()).and_then(Explanation::first_error)
+            diagnosis.filter(|found| found.error.is_none()).and_then(WhyReport::first_error)
         {
             bail!("{error}");
         }
@@ -264,18 +264,20 @@ impl Fix {
         };
         let own = lacking(expected.as_ref(), DRAFTS_FOR_EXPECTED);
         let like = if expected.is_some() { own * 2 / 3 } else { own };
-        let mut batches =
-            vec![Batch { kind: Kind::Like(target.query.clone(), expected.clone()), count: like }];
+        let mut batches = vec![Batch {
+            kind: BatchKind::Like(target.query.clone(), expected.clone()),
+            count: like,
+        }];
         if let Some(skill) = &expected {
-            batches.push(Batch { kind: Kind::For(skill.clone()), count: own - like });
+            batches.push(Batch { kind: BatchKind::For(skill.clone()), count: own - like });
             batches.push(Batch {
-                kind: Kind::NoSkill(vec![skill.clone()]),
+                kind: BatchKind::NoSkill(vec![skill.clone()]),
                 count: lacking(None, DRAFTS_FOR_NONE),
             });
         }
         batches.extend(rival.map(|rival| Batch {
             count: lacking(Some(&rival), DRAFTS_FOR_RIVAL),
-            kind: Kind::For(rival),
+            kind: BatchKind::For(rival),
         }));
         let mut known =
             Known::of(self.question.cases.iter().chain(&self.found.drafts).chain([target]));
@@ -293,9 +295,13 @@ impl Fix {
         Ok(drafts)
     }
 
-    async fn measure(&mut self, cases: Vec<Case>) -> Result<Vec<Measured>> {
+    async fn measure(&mut self, cases: Vec<Case>) -> Result<Vec<MeasuredCase>> {
         let before = self.examiner.ask("measuring the cases", &self.subject, &cases, 0..1).await?;
-        Ok(cases.into_iter().zip(before).map(|(case, before)| Measured { case, before }).collect())
+        Ok(cases
+            .into_iter()
+            .zip(before)
+            .map(|(case, before)| MeasuredCase { case, before })
+            .collect())
     }
 
     /// A training case is held against a skill only if it fails twice.
@@ -314,7 +320,7 @@ impl Fix {
             .ask("asking the failures again", &self.subject, &failed, 1..2)
             .await?
             .into_iter();
-        let pair = |Measured { case, before }: &Measured| {
+        let pair = |MeasuredCase { case, before }: &MeasuredCase| {
             let steady = if before.is_right() { None } else { again.next() };
             let steady = vec![steady.unwrap_or_else(|| before.clone())];
             Paired { case: case.clone(), before: steady.clone(), after: steady }
@@ -322,7 +328,7 @@ impl Fix {
         let target =
             self.found.target_before.iter().take(rounds::TARGET_SAMPLES).cloned().collect();
         self.found.best =
-            Candidate { edits: Vec::new(), target, train: train.iter().map(pair).collect() };
+            ScoredEdits { edits: Vec::new(), target, train: train.iter().map(pair).collect() };
         Ok(())
     }
 

@@ -11,25 +11,25 @@ const MOST_FAILURES_SHOWN: usize = 8;
 
 /// A case, and how it fared before any edit.
 #[derive(Clone)]
-pub struct Measured {
+pub struct MeasuredCase {
     pub case: Case,
     pub before: CaseResult,
 }
 
 #[derive(Default)]
 pub struct Split {
-    pub train: Vec<Measured>,
-    pub held_out: Vec<Measured>,
+    pub train: Vec<MeasuredCase>,
+    pub held_out: Vec<MeasuredCase>,
 }
 
 impl Split {
     /// The writer gets a third of each skill's failures, and no larger a share of its passes. Were
     /// failures over-represented among the held-out cases, chance alone would seem to fix some.
-    pub fn of(mut all: Vec<Measured>, target: Option<&Case>, seed: u64) -> Self {
+    pub fn of(mut all: Vec<MeasuredCase>, target: Option<&Case>, seed: u64) -> Self {
         all.sort_by_cached_key(|measured| fingerprint(format!("{seed} {}", measured.case.query)));
         let (mut failing, mut passing) =
             (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
-        for Measured { case, before } in &all {
+        for MeasuredCase { case, before } in &all {
             let groups = if before.is_right() { &mut passing } else { &mut failing };
             groups.entry(case.expected().first()).or_default().push(case.query.clone());
         }

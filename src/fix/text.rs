@@ -1,8 +1,8 @@
 //! An outcome in words, for the terminal, the workbench and a pull request.
 
-use super::outcome::{Outcome, Refused, Score, Target, Unmended, Verdict};
+use super::outcome::{FixReport, Refused, Score, Target, Unmended, Verdict};
 use crate::eval::chance::SIGNIFICANCE;
-use crate::eval::{Changed, names_or_none};
+use crate::eval::{ChangedCase, names_or_none};
 use crate::skill::Edit;
 use crate::support::markdown::Markdown;
 use crate::support::text;
@@ -10,12 +10,12 @@ use crate::support::text;
 const CASES_LISTED: usize = 6;
 
 /// One line of a report, after its label.
-pub struct Fact {
+pub struct ReportLine {
     pub label: &'static str,
     pub text: String,
 }
 
-impl Outcome {
+impl FixReport {
     fn is_finished(&self) -> bool {
         !self.stopped && self.error.is_none()
     }
@@ -39,9 +39,9 @@ impl Outcome {
     }
 
     /// Is the user's own request fixed, did anything break, and is a general gain shown?
-    pub fn answers(&self) -> Vec<Fact> {
+    pub fn answers(&self) -> Vec<ReportLine> {
         let mut facts = Vec::new();
-        let mut add = |label, text| facts.push(Fact { label, text });
+        let mut add = |label, text| facts.push(ReportLine { label, text });
         if let Some(diagnosis) = self.diagnosis.clone().filter(|_| self.advice.is_none()) {
             add("Cause", diagnosis);
         }
@@ -119,10 +119,10 @@ impl Outcome {
     }
 
     /// The cases behind the answers, and what the search cost.
-    pub fn details(&self) -> Vec<Fact> {
+    pub fn details(&self) -> Vec<ReportLine> {
         let Self { train, held_out, requests, budget, tokens_spent, tokens_added, .. } = self;
         let mut facts = Vec::new();
-        let mut add = |label, text| facts.push(Fact { label, text });
+        let mut add = |label, text| facts.push(ReportLine { label, text });
         for (label, score) in [("training", train), ("held out", held_out)] {
             if let Score { before: Some(before), after: Some(after), total: total @ 1.., .. } =
                 score
@@ -137,7 +137,7 @@ impl Outcome {
         for (label, list) in [
             ("fixed", held_out.fixed.clone()),
             ("broken", held_out.broken.iter().chain(&train.broken).cloned().collect()),
-            ("arguments", changed.map(Changed::describe).collect()),
+            ("arguments", changed.map(ChangedCase::describe).collect()),
             ("still wrong", self.unmended.iter().map(Unmended::describe).collect()),
             (
                 "refused",
@@ -192,7 +192,9 @@ impl Outcome {
             page.quote(&text::clip(&target.query, 500));
             page.paragraph(&format!("Expected: {}", target.expect));
         }
-        page.list(self.answers().iter().map(|Fact { label, text }| format!("{label}. {text}")));
+        page.list(
+            self.answers().iter().map(|ReportLine { label, text }| format!("{label}. {text}")),
+        );
         if !self.diff().is_empty() {
             page.code("diff", &self.diff());
         }

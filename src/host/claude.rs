@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::invocation::{Invocation, Printed, WAIT_FOR_SERVERS, unproxied};
+use super::invocation::{AgentCommand, AgentOutput, WAIT_FOR_SERVERS, unproxied};
 use super::program::{Program, in_home};
-use super::snapshot::{Question, ServerFile, Snapshot, Taken};
+use super::snapshot::{AgentQuery, CapturedRequest, ServerFile, Snapshot};
 use super::stub::{KEY, Stub};
 use crate::recording::Plugin;
 use crate::wire::entries;
@@ -31,17 +31,17 @@ const BLANKED: [&str; 13] = [
 const QUIET: &str = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC";
 
 /// Prints one turn as lines of JSON, asks nobody for a permission, and leaves no transcript.
-pub fn printing(question: &Question) -> Invocation {
+pub fn printing(question: &AgentQuery) -> AgentCommand {
     let flags = ["-p", "--no-session-persistence", "--output-format", "stream-json", "--verbose"];
     let model = Vec::from_iter(question.model.iter().map(|model| format!("--model={model}")));
     let one_turn = ["--max-turns", "1", "--permission-mode", "dontAsk"];
-    Invocation::new(Program::Claude, &flags).with(&one_turn).with(&model)
+    AgentCommand::new(Program::Claude, &flags).with(&one_turn).with(&model)
 }
 
 /// A run that ends at the model's first reply, and runs nothing that the reply asks for.
 #[derive(Clone)]
 pub struct OneTurn {
-    pub question: Question,
+    pub question: AgentQuery,
     /// Laid over the user's own.
     pub settings: Map<String, Value>,
     /// In place of the user's folder of settings.
@@ -49,11 +49,11 @@ pub struct OneTurn {
 }
 
 impl OneTurn {
-    pub fn new(question: &Question) -> Self {
+    pub fn new(question: &AgentQuery) -> Self {
         Self { question: question.clone(), settings: Map::new(), home: None }
     }
 
-    pub fn invocation(&self) -> Invocation {
+    pub fn invocation(&self) -> AgentCommand {
         // An `ask` rule beats every `allow`, and `dontAsk` then turns it into a refusal.
         let mut settings = self.settings.clone();
         settings.insert("permissions".into(), json!({"ask": ["*"]}));
@@ -74,8 +74,8 @@ impl OneTurn {
     }
 
     /// The same run against a stub.
-    pub async fn take(mut self) -> Result<(Taken, Printed)> {
-        let status = Invocation::new(Program::Claude, &["auth", "status"]).setting(QUIET, "1");
+    pub async fn take(mut self) -> Result<(CapturedRequest, AgentOutput)> {
+        let status = AgentCommand::new(Program::Claude, &["auth", "status"]).setting(QUIET, "1");
         let (status, stub) = (status.report().await?, Stub::open().await?);
         let mut variables = Map::from_iter(BLANKED.map(|name| (name.to_owned(), json!(""))));
         let mut set = |name: &str, value: &str| variables.insert(name.into(), value.into());
@@ -109,7 +109,7 @@ pub fn state_file() -> PathBuf {
     }
 }
 
-pub async fn snapshot(question: &Question) -> Result<Snapshot> {
+pub async fn snapshot(question: &AgentQuery) -> Result<Snapshot> {
     let (request, printed) = OneTurn::new(question).take().await?;
     let mut snapshot = Snapshot::new(Program::Claude, question, request);
     let start = printed.json_lines().find(|line| line["subtype"] == "init").unwrap_or_default();

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::invocation::{Invocation, WAIT_FOR_SERVERS, unproxied};
+use super::invocation::{AgentCommand, WAIT_FOR_SERVERS, unproxied};
 use super::program::{Program, in_project};
-use super::snapshot::{Question, ServerFile, Snapshot};
+use super::snapshot::{AgentQuery, ServerFile, Snapshot};
 use super::stub::Stub;
 use crate::support::text;
-use crate::wire::{Entry, entries};
+use crate::wire::{HistoryEntry, entries};
 
 /// With these, Codex neither reads its login nor tells anyone of the run.
 const PRIVATE: [&str; 6] = [
@@ -21,8 +21,8 @@ const PRIVATE: [&str; 6] = [
     "notify=[]",
 ];
 
-pub async fn snapshot(question: &Question) -> Result<Snapshot> {
-    let listing = Invocation::new(Program::Codex, &PRIVATE).with(&["mcp", "list", "--json"]);
+pub async fn snapshot(question: &AgentQuery) -> Result<Snapshot> {
+    let listing = AgentCommand::new(Program::Codex, &PRIVATE).with(&["mcp", "list", "--json"]);
     let servers = listing.report().await?;
     let servers: Vec<_> = entries(&servers).iter().filter(|it| it["enabled"] != false).collect();
     let addresses = servers.iter().filter_map(|server| server["transport"]["url"].as_str());
@@ -37,7 +37,7 @@ pub async fn snapshot(question: &Question) -> Result<Snapshot> {
     );
     let grace = format!("mcp_optional_startup_grace_ms={}", WAIT_FOR_SERVERS.as_millis());
     let mut run =
-        Invocation::new(Program::Codex, &["exec", "--ephemeral", "--skip-git-repo-check"])
+        AgentCommand::new(Program::Codex, &["exec", "--ephemeral", "--skip-git-repo-check"])
             .with(&PRIVATE)
             // It is stopped too early to delete its copy of the environment.
             .with(&["-c", "features.shell_snapshot=false"])
@@ -67,7 +67,7 @@ fn skill_folders(snapshot: &Snapshot) -> Vec<PathBuf> {
     let known: Vec<_> = folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
     let root = text::pattern(r"(?m)^- `r\d+` = `(.+)`$");
     for entry in snapshot.request.protocol.decode(&snapshot.request.body).entries {
-        let Entry::System(passage) = entry else { continue };
+        let HistoryEntry::System(passage) = entry else { continue };
         let roots = root.captures_iter(&passage.text).map(|found| PathBuf::from(&found[1]));
         let is_new = |root: &PathBuf| {
             root.canonicalize().is_ok_and(|real| !known.iter().any(|usual| real.starts_with(usual)))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::recording::{Form, Offered, Recorded};
+use crate::recording::{Offered, OfferedAs, Recorded};
 
 /// What a trial asks for that a real agent cannot be made to do.
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ impl Unable {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Edit {
+pub enum ListingEdit {
     /// As the list would show it.
     Describe(String),
     NameOnly,
@@ -28,9 +28,9 @@ pub enum Edit {
 }
 
 /// By the name of each skill's entry.
-pub type Edits = BTreeMap<String, Edit>;
+pub type Edits = BTreeMap<String, ListingEdit>;
 
-fn of_kind(request: &Recorded, kind: Form) -> Vec<&Offered> {
+fn of_kind(request: &Recorded, kind: OfferedAs) -> Vec<&Offered> {
     request.offer.iter().filter(|item| item.kind == kind).collect()
 }
 
@@ -51,7 +51,7 @@ pub fn between(own: &Recorded, wanted: &Recorded) -> Result<Edits, Unable> {
         let brief = |tool: &Offered| {
             (tool.name.clone(), tool.description.clone(), tool.parameters().cloned())
         };
-        Vec::from_iter(of_kind(request, Form::Tool).into_iter().map(brief))
+        Vec::from_iter(of_kind(request, OfferedAs::Tool).into_iter().map(brief))
     };
     if tools(wanted) != tools(own) {
         return Err(unable("change a tool, only a skill"));
@@ -60,7 +60,7 @@ pub fn between(own: &Recorded, wanted: &Recorded) -> Result<Edits, Unable> {
 }
 
 fn skills_between(own: &Recorded, wanted: &Recorded) -> Result<Edits, Unable> {
-    let (before, after) = (of_kind(own, Form::Skill), of_kind(wanted, Form::Skill));
+    let (before, after) = (of_kind(own, OfferedAs::Skill), of_kind(wanted, OfferedAs::Skill));
     let place = |item: &&Offered| before.iter().position(|old| old.name == item.name);
     let Some(places) = after.iter().map(place).collect::<Option<Vec<_>>>() else {
         return Err(unable("add or rename a skill, which would move it in the list too"));
@@ -72,8 +72,10 @@ fn skills_between(own: &Recorded, wanted: &Recorded) -> Result<Edits, Unable> {
     for old in before {
         let edit = match after.iter().find(|new| new.name == old.name) {
             Some(new) if new.description == old.description => continue,
-            Some(new) => new.description.clone().map_or(Edit::NameOnly, Edit::Describe),
-            None => Edit::Remove,
+            Some(new) => {
+                new.description.clone().map_or(ListingEdit::NameOnly, ListingEdit::Describe)
+            }
+            None => ListingEdit::Remove,
         };
         edits.insert(old.name.clone(), edit);
     }
@@ -82,21 +84,23 @@ fn skills_between(own: &Recorded, wanted: &Recorded) -> Result<Edits, Unable> {
 
 /// Checks that `shown`, which the agent sent with the edits in place, has them all.
 pub fn confirm(edits: &Edits, own: &Recorded, shown: &Recorded) -> Result<(), Unable> {
-    let listed = of_kind(shown, Form::Skill);
-    for old in of_kind(own, Form::Skill) {
+    let listed = of_kind(shown, OfferedAs::Skill);
+    for old in of_kind(own, OfferedAs::Skill) {
         let now = listed.iter().find(|item| item.name == old.name);
         let holds = match (edits.get(&old.name), now) {
-            (Some(Edit::Remove), now) => now.is_none(),
+            (Some(ListingEdit::Remove), now) => now.is_none(),
             (_, None) => false,
-            (Some(Edit::NameOnly), Some(now)) => {
+            (Some(ListingEdit::NameOnly), Some(now)) => {
                 now.description.as_ref().is_none_or(|text| text.trim().is_empty())
             }
             // Our cut of a long text may be a character off the agent's own.
-            (Some(Edit::Describe(text)), Some(now)) if text.ends_with('…') => now
+            (Some(ListingEdit::Describe(text)), Some(now)) if text.ends_with('…') => now
                 .description
                 .as_ref()
                 .is_some_and(|now| text.starts_with(now.trim_end_matches('…'))),
-            (Some(Edit::Describe(text)), Some(now)) => now.description.as_ref() == Some(text),
+            (Some(ListingEdit::Describe(text)), Some(now)) => {
+                now.description.as_ref() == Some(text)
+            }
             // A longer text may push others over the list's budget, as it would once it is saved.
             (None, Some(_)) => true,
         };

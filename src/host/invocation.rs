@@ -22,7 +22,7 @@ pub const WAIT_FOR_SERVERS: Duration = Duration::from_secs(20);
 const GRACE: Duration = Duration::from_millis(700);
 
 #[derive(Clone)]
-pub struct Invocation {
+pub struct AgentCommand {
     program: Program,
     arguments: Vec<OsString>,
     environment: Vec<(&'static str, OsString)>,
@@ -35,12 +35,12 @@ pub struct Running {
     stderr: JoinHandle<String>,
 }
 
-pub struct Printed {
+pub struct AgentOutput {
     pub stdout: String,
     pub stderr: String,
 }
 
-impl Invocation {
+impl AgentCommand {
     pub fn new(program: Program, arguments: &[&str]) -> Self {
         Self { program, arguments: Vec::new(), environment: Vec::new() }.with(arguments)
     }
@@ -75,7 +75,7 @@ impl Invocation {
         Ok(Running { program, tree, stdout: collect(pipes.stdout), stderr: collect(pipes.stderr) })
     }
 
-    pub async fn run(&self, message: &str, patience: Duration) -> Result<Printed> {
+    pub async fn run(&self, message: &str, patience: Duration) -> Result<AgentOutput> {
         let mut running = self.start(message)?;
         tokio::time::timeout(patience, running.ended()).await.ok().with_context(|| {
             format!("{} did not finish within {} s", self.program.title(), patience.as_secs())
@@ -94,18 +94,18 @@ impl Running {
         let _ = self.tree.finish().await;
     }
 
-    pub async fn stop(self) -> Printed {
+    pub async fn stop(self) -> AgentOutput {
         self.tree.wind_down(GRACE).await;
         // A server that has left the agent's process group may hold a pipe open.
         let read = async |output| match tokio::time::timeout(GRACE * 4, output).await {
             Ok(Ok(text)) => text,
             _ => String::new(),
         };
-        Printed { stdout: read(self.stdout).await, stderr: read(self.stderr).await }
+        AgentOutput { stdout: read(self.stdout).await, stderr: read(self.stderr).await }
     }
 }
 
-impl Printed {
+impl AgentOutput {
     pub fn json_lines(&self) -> impl Iterator<Item = Value> {
         self.stdout.lines().filter_map(|line| line.parse().ok())
     }

@@ -15,11 +15,11 @@ use anyhow::Result;
 
 pub use edits::Unable;
 pub use program::Program;
-pub use snapshot::{Question, ServerFile, Snapshot};
-pub use trials::ClaudeCode;
+pub use snapshot::{AgentQuery, ServerFile, Snapshot};
+pub use trials::ClaudeRunner;
 
 /// Runs the agent in the current folder against a stub on loopback, and takes its request.
-pub async fn ask(program: Program, question: &Question) -> Result<Snapshot> {
+pub async fn ask(program: Program, question: &AgentQuery) -> Result<Snapshot> {
     match program {
         Program::Claude => claude::snapshot(question).await,
         Program::Codex => codex::snapshot(question).await,

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::invocation::{Invocation, unproxied};
+use super::invocation::{AgentCommand, unproxied};
 use super::program::{Program, in_project};
-use super::snapshot::{Question, ServerFile, Snapshot};
+use super::snapshot::{AgentQuery, ServerFile, Snapshot};
 use super::stub::{KEY, Stub};
 use crate::support::files;
 use crate::wire::entries;
@@ -15,10 +15,10 @@ use crate::wire::entries;
 const OVERRIDES: &str = "OPENCODE_CONFIG_CONTENT";
 const SCHEMA_LINE: &str = "{\n  \"$schema\": \"https://opencode.ai/config.json\",";
 
-pub async fn snapshot(question: &Question) -> Result<Snapshot> {
+pub async fn snapshot(question: &AgentQuery) -> Result<Snapshot> {
     let _put_back = Untouched::new();
     let opencode = |arguments: &[&str]| {
-        Invocation::new(Program::Opencode, arguments)
+        AgentCommand::new(Program::Opencode, arguments)
             .setting("OPENCODE_DB", ":memory:")
             .setting("OPENCODE_DISABLE_MODELS_FETCH", "1")
             .setting("OPENCODE_DISABLE_AUTOUPDATE", "1")

@@ -9,7 +9,7 @@ use serde_json::{Map, json};
 use tempfile::TempDir;
 
 use super::claude::{self, OneTurn};
-use super::edits::{Edit, Edits};
+use super::edits::{Edits, ListingEdit};
 use super::program::{Program, in_project};
 use super::snapshot::Snapshot;
 use crate::recording::{Offered, Plugin, Recorded};
@@ -25,12 +25,12 @@ enum Replacement {
 /// By the path within the folder.
 type Replacements = BTreeMap<PathBuf, Replacement>;
 
-pub struct Overlay {
+pub struct SkillOverlay {
     pub turn: OneTurn,
     _folder: TempDir,
 }
 
-impl Overlay {
+impl SkillOverlay {
     pub fn new(edits: &Edits, snapshot: &Snapshot, own: &Recorded) -> Result<Self> {
         let (folder, mut turn) = (tempfile::tempdir()?, OneTurn::new(&snapshot.question));
         let (mut in_home, mut switched) = (Replacements::new(), Map::new());
@@ -43,16 +43,16 @@ impl Overlay {
             match (plugin, edit) {
                 (Some((plugin, skill)), _) => {
                     let new = match edit {
-                        Edit::Describe(text) => manifest(entry, text),
+                        ListingEdit::Describe(text) => manifest(entry, text),
                         // With an empty description, it would not be listed at all.
-                        Edit::NameOnly => manifest(entry, " "),
-                        Edit::Remove => Replacement::Nothing,
+                        ListingEdit::NameOnly => manifest(entry, " "),
+                        ListingEdit::Remove => Replacement::Nothing,
                     };
                     let (_, files) =
                         in_plugins.entry(&plugin.name).or_insert((plugin, BTreeMap::new()));
                     files.insert(file_of(plugin, skill).context("its file was not found")?, new);
                 }
-                (None, Edit::Describe(text)) => {
+                (None, ListingEdit::Describe(text)) => {
                     // The name is the agent's word, and must stay one folder.
                     let name = Path::new(name).file_name().context("its name is no folder's")?;
                     in_home.insert(
@@ -60,8 +60,10 @@ impl Overlay {
                         manifest(entry, text),
                     );
                 }
-                (None, Edit::NameOnly) => drop(switched.insert(name.clone(), json!("name-only"))),
-                (None, Edit::Remove) => drop(switched.insert(name.clone(), json!("off"))),
+                (None, ListingEdit::NameOnly) => {
+                    drop(switched.insert(name.clone(), json!("name-only")))
+                }
+                (None, ListingEdit::Remove) => drop(switched.insert(name.clone(), json!("off"))),
             }
         }
         if !switched.is_empty() {

@@ -16,7 +16,7 @@ use crate::wire::{KeptHeaders, Protocol};
 
 /// What to start the agent with.
 #[derive(Clone, Default)]
-pub struct Question {
+pub struct AgentQuery {
     /// The person's message, where it is known already. Hooks may add text that depends on it.
     pub query: Option<String>,
     /// In place of the agent's own choice.
@@ -25,7 +25,7 @@ pub struct Question {
     pub plugins: Vec<PathBuf>,
 }
 
-impl Question {
+impl AgentQuery {
     /// An agent would run a message that starts with a slash as its own command.
     pub fn message(&self) -> &str {
         let query = self.query.as_deref().map(str::trim);
@@ -34,7 +34,7 @@ impl Question {
 }
 
 /// A request as the stub got it.
-pub struct Taken {
+pub struct CapturedRequest {
     pub protocol: Protocol,
     pub body: Value,
     pub headers: HeaderMap,
@@ -68,8 +68,8 @@ impl ServerFile {
 
 pub struct Snapshot {
     pub program: Program,
-    pub question: Question,
-    pub request: Taken,
+    pub question: AgentQuery,
+    pub request: CapturedRequest,
     pub skill_folders: Vec<PathBuf>,
     pub server_files: Vec<ServerFile>,
     pub plugins: Vec<Plugin>,
@@ -78,7 +78,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub(super) fn new(program: Program, question: &Question, request: Taken) -> Self {
+    pub(super) fn new(program: Program, question: &AgentQuery, request: CapturedRequest) -> Self {
         Self {
             program,
             question: question.clone(),

@@ -14,10 +14,10 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::invocation::{Invocation, Printed, START};
-use super::snapshot::Taken;
+use super::invocation::{AgentCommand, AgentOutput, START};
+use super::snapshot::CapturedRequest;
 use crate::support::limits;
-use crate::wire::{Entry, Protocol};
+use crate::wire::{HistoryEntry, Protocol};
 
 /// What the agent is given in place of a key or a login.
 pub const KEY: &str = "skilldeck-stub";
@@ -36,7 +36,11 @@ impl Stub {
     }
 
     /// Runs the agent until it sends `message` with its tools, which a side request would lack.
-    pub async fn take(self, agent: &Invocation, message: &str) -> Result<(Taken, Printed)> {
+    pub async fn take(
+        self,
+        agent: &AgentCommand,
+        message: &str,
+    ) -> Result<(CapturedRequest, AgentOutput)> {
         let (sender, mut requests) = mpsc::unbounded_channel();
         // Dropping the set stops the server.
         let mut server = JoinSet::new();
@@ -63,13 +67,13 @@ impl Stub {
     }
 }
 
-fn carries(request: &Taken, message: &str) -> bool {
+fn carries(request: &CapturedRequest, message: &str) -> bool {
     let decoded = request.protocol.decode(&request.body);
-    let is_it = |entry: &Entry| matches!(entry, Entry::User(said) if said.text.contains(message));
+    let is_it = |entry: &HistoryEntry| matches!(entry, HistoryEntry::User(said) if said.text.contains(message));
     !decoded.tools.is_empty() && decoded.entries.iter().any(is_it)
 }
 
-async fn serve(listener: TcpListener, requests: mpsc::UnboundedSender<Taken>) {
+async fn serve(listener: TcpListener, requests: mpsc::UnboundedSender<CapturedRequest>) {
     let mut connections = JoinSet::new();
     while let Ok((stream, _)) = listener.accept().await {
         let requests = requests.clone();
@@ -86,11 +90,15 @@ async fn serve(listener: TcpListener, requests: mpsc::UnboundedSender<Taken>) {
     }
 }
 
-async fn read(request: Request<Incoming>) -> Option<Taken> {
+async fn read(request: Request<Incoming>) -> Option<CapturedRequest> {
     let (head, body) = request.into_parts();
     let protocol = Protocol::of_path(head.uri.path())?;
     let bytes = Limited::new(body, limits::WATCHED_REQUEST).collect().await.ok()?.to_bytes();
-    Some(Taken { protocol, body: serde_json::from_slice(&bytes).ok()?, headers: head.headers })
+    Some(CapturedRequest {
+        protocol,
+        body: serde_json::from_slice(&bytes).ok()?,
+        headers: head.headers,
+    })
 }
 
 /// No agent tries again after a 400. As a proxy, the stub refuses every tunnel with it too.

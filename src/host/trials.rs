@@ -9,32 +9,32 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use super::claude;
 use super::edits::{self, Edits, Unable};
-use super::invocation::{Invocation, Printed};
-use super::overlay::Overlay;
-use super::snapshot::{Question, Snapshot};
+use super::invocation::{AgentCommand, AgentOutput};
+use super::overlay::SkillOverlay;
+use super::snapshot::{AgentQuery, Snapshot};
 use crate::recording::Recorded;
 use crate::support::{fingerprint, lock, text};
-use crate::wire::{Cause, Entry, ModelError, Protocol, Reply, entries};
+use crate::wire::{ErrorCause, HistoryEntry, ModelError, Protocol, Reply, entries};
 
 /// Each is a large process with MCP servers of its own.
 const RUNS_AT_ONCE: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(300);
 
-type Prepared = Result<Arc<Overlay>, Unable>;
+type PreparedOverlay = Result<Arc<SkillOverlay>, Unable>;
 
 /// Its clones share their overlays, and their limit on runs.
 #[derive(Clone)]
-pub struct ClaudeCode {
+pub struct ClaudeRunner {
     snapshot: Arc<Snapshot>,
     /// The request that it sends with no edits.
     own: Arc<Recorded>,
     /// In place of its own choice.
     model: Option<String>,
-    overlays: Arc<Mutex<HashMap<Edits, Arc<OnceCell<Prepared>>>>>,
+    overlays: Arc<Mutex<HashMap<Edits, Arc<OnceCell<PreparedOverlay>>>>>,
     runs: Arc<Semaphore>,
 }
 
-impl ClaudeCode {
+impl ClaudeRunner {
     pub fn new(snapshot: Arc<Snapshot>, own: Recorded) -> Self {
         let (model, runs) =
             (snapshot.question.model.clone(), Arc::new(Semaphore::new(RUNS_AT_ONCE)));
@@ -55,7 +55,7 @@ impl ClaudeCode {
     pub fn cache_key(&self, request: &Recorded) -> String {
         let entries = request.decoded().entries;
         let texts = entries.iter().filter_map(|entry| match entry {
-            Entry::System(passage) | Entry::User(passage) => Some(&passage.text),
+            HistoryEntry::System(passage) | HistoryEntry::User(passage) => Some(&passage.text),
             _ => None,
         });
         fingerprint(json!([self.model(), request.offer, Vec::from_iter(texts)]).to_string())
@@ -67,12 +67,12 @@ impl ClaudeCode {
     }
 
     /// Sets the edits up, and has Claude Code show a stub that it has them.
-    async fn prepare(&self, request: &Recorded) -> Prepared {
+    async fn prepare(&self, request: &Recorded) -> PreparedOverlay {
         let edits = edits::between(&self.own, request)?;
         let cell = lock(&self.overlays).entry(edits.clone()).or_default().clone();
         let build = async || {
             let failed = |error| Unable(format!("--via cannot edit that skill: {error:#}"));
-            let overlay = Overlay::new(&edits, &self.snapshot, &self.own).map_err(failed)?;
+            let overlay = SkillOverlay::new(&edits, &self.snapshot, &self.own).map_err(failed)?;
             if !edits.is_empty() {
                 let _turn = self.runs.acquire().await;
                 let (taken, _) = overlay.turn.clone().take().await.map_err(failed)?;
@@ -93,13 +93,13 @@ impl ClaudeCode {
 
     /// A reply in words, with no tools, skills or hooks.
     pub async fn write(&self, task: &str) -> Result<Reply, ModelError> {
-        let question = Question { model: self.model.clone(), ..Question::default() };
+        let question = AgentQuery { model: self.model.clone(), ..AgentQuery::default() };
         let system = "Do the user's writing task.";
         let flags = ["--safe-mode", "--tools", "", "--system-prompt", system];
         self.reply(claude::printing(&question).with(&flags), task).await
     }
 
-    async fn reply(&self, mut run: Invocation, message: &str) -> Result<Reply, ModelError> {
+    async fn reply(&self, mut run: AgentCommand, message: &str) -> Result<Reply, ModelError> {
         // By default it tries for minutes before it reports a provider's error.
         const RETRIES: &str = "CLAUDE_CODE_MAX_RETRIES";
         if std::env::var_os(RETRIES).is_none() {
@@ -113,11 +113,11 @@ impl ClaudeCode {
 }
 
 fn failure(message: impl AsRef<str>) -> ModelError {
-    ModelError::new(Cause::Final, message)
+    ModelError::new(ErrorCause::Final, message)
 }
 
 /// Claude Code prints each part of a reply on a line of its own, and its own errors as replies.
-fn first_reply(printed: &Printed) -> Result<Reply, ModelError> {
+fn first_reply(printed: &AgentOutput) -> Result<Reply, ModelError> {
     let lines: Vec<_> = printed.json_lines().collect();
     let said: Vec<_> = lines.iter().filter(|line| line["type"] == "assistant").collect();
     let is_error = |line: &&&Value| {

@@ -10,7 +10,7 @@ use super::agenda::Agenda;
 use super::mail::{Refusal, Smtp};
 use super::outbox::{self, Delivery, Notice};
 use super::{Meeting, Meetings, invitation};
-use crate::executor::Log;
+use crate::executor::SkillLog;
 use crate::skill::{ErrorCode, Failure};
 use crate::support::{files, fingerprint, text};
 use crate::trace::Fact;
@@ -201,7 +201,7 @@ pub async fn notify(
     meetings: &Meetings,
     request: &Notification,
     key: &str,
-    log: Log<'_>,
+    log: SkillLog<'_>,
 ) -> Result<Value, Failure> {
     let mailer = request.server(meetings.smtp.as_ref()).map(Smtp::mailer).transpose()?;
     let _turn = match mailer {

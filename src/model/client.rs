@@ -13,8 +13,8 @@ use super::{Activity, Model, Observer};
 use crate::support::{http, limits, lock, secrets, text};
 use crate::trace::Routing;
 use crate::wire::{
-    self, Attempt, Cause, Concession, Decoder, Encoded, Guard, KeptHeaders, ModelError, Prompt,
-    Protocol, Reply, Sampling, Signatures, Tool,
+    self, Attempt, Concession, Decoder, Encoded, ErrorCause, Guard, KeptHeaders, ModelError,
+    Prompt, Protocol, Reply, Sampling, Signatures, Tool,
 };
 
 /// For the token counts, which are all that can come after the finish reason.
@@ -111,7 +111,7 @@ impl Client {
                     let binding = request.encoded.binding.clone();
                     return Ok(Reply { provider: self.provider(), binding, ..reply });
                 }
-                Err(ModelError { cause: Cause::BadCall { written }, message, raw }) => {
+                Err(ModelError { cause: ErrorCause::BadCall { written }, message, raw }) => {
                     return Ok(Reply {
                         text: written,
                         bad_call: Some(message),
@@ -163,7 +163,7 @@ impl Client {
             "There is no key for {address}, so nothing was sent. {}",
             self.advice_on_no_key()
         );
-        Err(ModelError::new(Cause::BadKey, message))
+        Err(ModelError::new(ErrorCause::BadKey, message))
     }
 
     fn advice_on_no_key(&self) -> String {
@@ -220,7 +220,10 @@ impl Client {
     /// The response, if its status is a success.
     async fn post(&self, url: &str, attempt: &Attempt) -> Result<reqwest::Response, ModelError> {
         let client = self.http.get_or_init(|| http::client_for(url)).as_ref().map_err(|error| {
-            ModelError::new(Cause::Final, format!("Cannot set up HTTP: {}.", http::cause(error)))
+            ModelError::new(
+                ErrorCause::Final,
+                format!("Cannot set up HTTP: {}.", http::cause(error)),
+            )
         })?;
         let headers = self.endpoint.headers_for(&attempt.body, &attempt.headers);
         let request = client.post(url).json(&attempt.body).headers(headers);
@@ -239,7 +242,7 @@ impl Client {
     fn stalled(&self) -> ModelError {
         let seconds = self.endpoint.patience.as_secs();
         ModelError::new(
-            Cause::Final,
+            ErrorCause::Final,
             format!("The server stalled: it sent nothing for {seconds} s (model_timeout_seconds)."),
         )
     }
@@ -247,16 +250,16 @@ impl Client {
     fn with_advice(&self, failure: ModelError, url: &str, tools: usize) -> ModelError {
         let key = &self.endpoint.api_key_env;
         let advice = match failure.cause {
-            Cause::BadKey if self.endpoint.api_key.is_none() => self.advice_on_no_key(),
-            Cause::BadKey => format!("Check {key}."),
-            Cause::WrongAddress => format!(
+            ErrorCause::BadKey if self.endpoint.api_key.is_none() => self.advice_on_no_key(),
+            ErrorCause::BadKey => format!("Check {key}."),
+            ErrorCause::WrongAddress => format!(
                 "Check that {url} is right and that the server is running; --base-url usually ends in /v1, and --protocol is {}.",
                 self.endpoint.protocol.name()
             ),
-            Cause::ContextOverflow => {
+            ErrorCause::ContextOverflow => {
                 "Offer fewer skills with --top-k, or give the model a larger context.".to_owned()
             }
-            Cause::Final if tools > 128 => {
+            ErrorCause::Final if tools > 128 => {
                 format!("It was offered {tools} tools; many providers take at most 128.")
             }
             _ => return failure,
@@ -269,9 +272,10 @@ impl Client {
 fn broken(error: reqwest::Error) -> ModelError {
     let cause = http::cause(&error);
     match error.is_connect() {
-        true => {
-            ModelError::new(Cause::WrongAddress, format!("Cannot reach the model server: {cause}"))
-        }
+        true => ModelError::new(
+            ErrorCause::WrongAddress,
+            format!("Cannot reach the model server: {cause}"),
+        ),
         false => ModelError::passing(format!(
             "The connection ended before the reply was complete: {cause}. Nothing ran."
         )),

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use reqwest::header::HeaderMap;
 
-use crate::wire::{Cause, ModelError};
+use crate::wire::{ErrorCause, ModelError};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
@@ -20,14 +20,14 @@ impl Retries {
     /// The wait before the next try, or else the failure, which is then the last.
     pub fn wait_after(&mut self, failure: &ModelError) -> Result<Duration, ModelError> {
         match (&failure.cause, self.0.next()) {
-            (Cause::Passing { retry_after: Some(wait) }, _) if *wait > LONGEST_WAIT => {
+            (ErrorCause::Passing { retry_after: Some(wait) }, _) if *wait > LONGEST_WAIT => {
                 let asked = format!("It asks for a wait of {} s.", wait.as_secs());
                 Err(ModelError {
                     message: format!("{} {asked}", failure.message),
                     ..failure.clone()
                 })
             }
-            (Cause::Passing { retry_after }, Some(delay)) => Ok(retry_after.unwrap_or(delay)),
+            (ErrorCause::Passing { retry_after }, Some(delay)) => Ok(retry_after.unwrap_or(delay)),
             _ => Err(failure.clone()),
         }
     }
@@ -38,7 +38,9 @@ pub fn refusal(status: u16, headers: &HeaderMap, body: &str) -> ModelError {
     let failure = ModelError::from_server(Some(status), body, requested_wait(headers));
     let is_last_word = headers.get("x-should-retry").is_some_and(|should| should == "false");
     match failure.cause {
-        Cause::Passing { .. } if is_last_word => ModelError { cause: Cause::Final, ..failure },
+        ErrorCause::Passing { .. } if is_last_word => {
+            ModelError { cause: ErrorCause::Final, ..failure }
+        }
         _ => failure,
     }
 }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use super::{Model, Observer, report_unsent};
 use crate::support::lock;
 use crate::trace::Routing;
-use crate::wire::{Cause, ModelError, Prompt, Reply};
+use crate::wire::{ErrorCause, ModelError, Prompt, Reply};
 
 pub struct Scripted(Mutex<VecDeque<Reply>>);
 
@@ -36,7 +36,7 @@ impl Model for Scripted {
     ) -> Result<Reply, ModelError> {
         report_unsent(self.name(), prompt, observer);
         lock(&self.0).pop_front().ok_or_else(|| {
-            ModelError::new(Cause::Final, "The script has no more replies; end it with `say`.")
+            ModelError::new(ErrorCause::Final, "The script has no more replies; end it with `say`.")
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::runtime::{Caller, Request, Runtime};
+use crate::runtime::{CallRequest, Caller, Runtime};
 use crate::skill::{ErrorCode, Failure};
 use crate::support::text;
 use crate::trace::{Kind, Level, Origin, PlanStep};
@@ -33,10 +33,16 @@ pub async fn commit(runtime: &Runtime, caller: Caller, extent: Extent) {
         let proposed = runtime.journal.memory(|memory| {
             memory.draft.resolve(step.planned.proposed.as_ref().unwrap_or(&step.planned.arguments))
         });
-        let request =
-            Request::new(step.skill(), step.arguments.clone(), Origin::Plan { step: step.number });
+        let request = CallRequest::new(
+            step.skill(),
+            step.arguments.clone(),
+            Origin::Plan { step: step.number },
+        );
         let record = runtime
-            .call(Request { key: Some(step.key()), proposed: Some(proposed), ..request }, &caller)
+            .call(
+                CallRequest { key: Some(step.key()), proposed: Some(proposed), ..request },
+                &caller,
+            )
             .await;
         if !record.result.is_success() {
             failed =

@@ -17,7 +17,7 @@ use crate::support::{files, fingerprint, formats};
 pub struct Runs(PathBuf);
 
 /// The data of one step's finished calls, by the fingerprint of each call.
-pub type Finished = Map<String, Value>;
+pub type FinishedCalls = Map<String, Value>;
 /// Some of a run's inputs.
 pub type Basis = Map<String, Value>;
 
@@ -27,7 +27,7 @@ pub struct Progress {
     /// Part of each step's idempotency key.
     pub id: String,
     /// By step. Reads are kept too: read again, they could change a write's arguments.
-    pub done: BTreeMap<String, Finished>,
+    pub done: BTreeMap<String, FinishedCalls>,
     /// The inputs that its finished writes rest on. A run that agrees on these is the same run,
     /// with its other inputs mended.
     rests_on: Option<Basis>,
@@ -62,7 +62,7 @@ impl StepKeys {
 #[serde(rename_all = "snake_case")]
 pub enum Note {
     Sending { step: String, basis: Basis },
-    Called { step: String, calls: Finished },
+    Called { step: String, calls: FinishedCalls },
     Wrote { step: String, basis: Basis },
     WroteNothing { step: String },
     Borrowed { keys: Vec<String> },

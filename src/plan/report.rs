@@ -3,13 +3,13 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::progress::Finished;
+use super::progress::FinishedCalls;
 use super::workflow::Step;
 use crate::skill::{Envelope, ErrorCode, Failure};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum StepStatus {
     Done,
     /// By an earlier run that did not finish.
     DoneEarlier,
@@ -24,7 +24,7 @@ pub enum Status {
 pub struct StepReport {
     pub id: String,
     pub skill: String,
-    pub status: Status,
+    pub status: StepStatus,
     /// One for each call that the step made.
     pub results: Vec<Envelope>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,7 +32,7 @@ pub struct StepReport {
     #[serde(skip)]
     pub data: Option<Value>,
     #[serde(skip)]
-    pub(super) finished: Finished,
+    pub(super) finished: FinishedCalls,
     #[serde(skip)]
     pub(super) wrote: bool,
     /// The keys of other runs that its calls went under.
@@ -49,13 +49,13 @@ impl StepReport {
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct PlanReport {
     pub steps: Vec<StepReport>,
 }
 
-impl Report {
+impl PlanReport {
     pub fn failure(&self) -> Option<Failure> {
-        let failed = self.steps.iter().find(|step| step.status == Status::Failed)?;
+        let failed = self.steps.iter().find(|step| step.status == StepStatus::Failed)?;
         let own = failed.results.last().and_then(Envelope::failure).cloned();
         let cause = own.unwrap_or_else(|| {
             Failure::new(ErrorCode::PreconditionFailed, failed.note.clone().unwrap_or_default())
@@ -67,18 +67,18 @@ impl Report {
     }
 
     pub fn is_planned(&self) -> bool {
-        self.steps.iter().any(|step| step.status == Status::Planned)
+        self.steps.iter().any(|step| step.status == StepStatus::Planned)
     }
 
     /// What is done and what is not.
     pub fn tally(&self) -> String {
         let groups = [
-            ("Done", &[Status::Done, Status::DoneEarlier][..]),
-            ("Planned", &[Status::Planned]),
-            ("Skipped", &[Status::Skipped]),
-            ("Not done", &[Status::Failed, Status::NotRun]),
+            ("Done", &[StepStatus::Done, StepStatus::DoneEarlier][..]),
+            ("Planned", &[StepStatus::Planned]),
+            ("Skipped", &[StepStatus::Skipped]),
+            ("Not done", &[StepStatus::Failed, StepStatus::NotRun]),
         ];
-        let sentence = |(label, statuses): (&str, &[Status])| {
+        let sentence = |(label, statuses): (&str, &[StepStatus])| {
             let ids: Vec<_> = self
                 .steps
                 .iter()

@@ -7,10 +7,10 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use serde_json::{Map, Value};
 
 use super::progress::{Basis, Note, Runs, Underway};
-use super::report::{Report, Status, StepReport};
-use super::step::Scope;
+use super::report::{PlanReport, StepReport, StepStatus};
+use super::step::StepScope;
 use super::workflow::{Step, Workflow};
-use crate::executor::Steps;
+use crate::executor::StepCaller;
 use crate::support::order::Order;
 
 const UNRECORDED: &str = "a write was not run, because the run could not be recorded first";
@@ -19,11 +19,11 @@ const UNRECORDED: &str = "a write was not run, because the run could not be reco
 pub async fn run(
     workflow: &Workflow,
     inputs: Map<String, Value>,
-    calls: &dyn Steps,
+    calls: &dyn StepCaller,
     runs: &Runs,
     id: &str,
     fresh: bool,
-) -> Result<Report> {
+) -> Result<PlanReport> {
     let library = calls.library();
     let is_write = |step: &Step| {
         !calls.is_dry_run() && library.get(&step.skill).is_some_and(|skill| skill.is_write())
@@ -67,7 +67,7 @@ pub async fn run(
                 break;
             }
             bases.insert(&step.id, basis);
-            let scope = Scope::new(&inputs, &reports, step);
+            let scope = StepScope::new(&inputs, &reports, step);
             let keys = run.keys_of(&step.id, |id| !ids.contains(id));
             let earlier = run.progress.done.get(&step.id).cloned().unwrap_or_default();
             running.push(async move {
@@ -85,10 +85,10 @@ pub async fn run(
         match report.status {
             _ if !is_write(step) => {}
             _ if !wrote && !was_in_doubt => run.note(Note::WroteNothing { step: id }),
-            Status::Failed | Status::Skipped => {}
+            StepStatus::Failed | StepStatus::Skipped => {}
             _ => run.note(Note::Wrote { step: id, basis: bases[step.id.as_str()].clone() }),
         }
-        has_failed |= report.status == Status::Failed || unsaved.is_some();
+        has_failed |= report.status == StepStatus::Failed || unsaved.is_some();
         order.finish(place);
         reports.insert(&step.id, report);
     }
@@ -100,7 +100,7 @@ pub async fn run(
         .steps
         .iter()
         .map(|step| reports.remove(step.id.as_str()).unwrap_or_else(|| StepReport::blank(step)));
-    let report = Report { steps: in_order.collect() };
+    let report = PlanReport { steps: in_order.collect() };
     if !has_failed {
         run.forget();
         return Ok(report);

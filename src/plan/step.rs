@@ -6,16 +6,16 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
 use super::expression::{INPUTS, ITEM, Selector};
-use super::progress::{Finished, StepKeys};
-use super::report::{Status, StepReport};
+use super::progress::{FinishedCalls, StepKeys};
+use super::report::{StepReport, StepStatus};
 use super::workflow::Step;
-use crate::executor::Steps;
+use crate::executor::StepCaller;
 use crate::skill::{Envelope, REQUEST_ID};
 use crate::support::{fingerprint, text};
 use crate::trace::{StandIn, Wrote};
 
 /// What one step can read.
-pub struct Scope {
+pub struct StepScope {
     /// An object, so that a path can be looked up in it without a copy.
     data: Value,
     /// The steps that it needs and that are only planned, with their numbers in the plan.
@@ -23,7 +23,7 @@ pub struct Scope {
     skipped: Option<String>,
 }
 
-impl Scope {
+impl StepScope {
     pub fn new(
         inputs: &Map<String, Value>,
         reports: &BTreeMap<&str, StepReport>,
@@ -36,11 +36,11 @@ impl Scope {
         Self {
             data: data.into(),
             planned: needed()
-                .filter(|report| report.status == Status::Planned)
+                .filter(|report| report.status == StepStatus::Planned)
                 .map(|report| (report.id.clone(), report.plan_step))
                 .collect(),
             skipped: needed()
-                .find(|report| report.status == Status::Skipped)
+                .find(|report| report.status == StepStatus::Skipped)
                 .map(|report| report.id.clone()),
         }
     }
@@ -49,30 +49,32 @@ impl Scope {
     pub async fn run(
         mut self,
         step: &Step,
-        calls: &dyn Steps,
+        calls: &dyn StepCaller,
         keys: &StepKeys,
-        earlier: Finished,
+        earlier: FinishedCalls,
     ) -> StepReport {
         let mut report = StepReport::blank(step);
         match self.make_calls(step, calls, keys, &earlier, &mut report).await {
             Ok(status) => StepReport { status, ..report },
-            Err(error) => {
-                StepReport { status: Status::Failed, note: Some(format!("{error:#}.")), ..report }
-            }
+            Err(error) => StepReport {
+                status: StepStatus::Failed,
+                note: Some(format!("{error:#}.")),
+                ..report
+            },
         }
     }
 
     async fn make_calls(
         &mut self,
         step: &Step,
-        calls: &dyn Steps,
+        calls: &dyn StepCaller,
         keys: &StepKeys,
-        earlier: &Finished,
+        earlier: &FinishedCalls,
         report: &mut StepReport,
-    ) -> Result<Status> {
+    ) -> Result<StepStatus> {
         if let Some(skipped) = &self.skipped {
             report.note = Some(format!("it needs `{skipped}`, which was skipped"));
-            return Ok(Status::Skipped);
+            return Ok(StepStatus::Skipped);
         }
         let mut outputs = Vec::new();
         for (place, item) in self.items(step)? {
@@ -88,7 +90,7 @@ impl Scope {
                         continue;
                     }
                     report.note = Some(format!("`{}` is false", condition.source));
-                    return Ok(Status::Skipped);
+                    return Ok(StepStatus::Skipped);
                 }
             }
             let arguments = self.arguments(step, &place)?;
@@ -113,7 +115,7 @@ impl Scope {
                     report.wrote |= call.wrote != Wrote::Nothing || call.result.marks.duplicate;
                     report.plan_step = call.step;
                     report.results.push(call.result.clone());
-                    let Some(output) = call.full_data() else { return Ok(Status::Failed) };
+                    let Some(output) = call.full_data() else { return Ok(StepStatus::Failed) };
                     output
                 }
             };
@@ -128,14 +130,14 @@ impl Scope {
             None => outputs.pop(),
         };
         Ok(if report.results.iter().any(Envelope::is_planned) {
-            Status::Planned
+            StepStatus::Planned
         } else if !report.finished.is_empty()
             && report.results.len() == report.borrowed.len()
             && report.results.iter().all(|result| result.marks.duplicate)
         {
-            Status::DoneEarlier
+            StepStatus::DoneEarlier
         } else {
-            Status::Done
+            StepStatus::Done
         })
     }
 

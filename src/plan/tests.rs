@@ -14,7 +14,7 @@ use super::{Runs, Workflow, WorkflowExecutor, run};
 use crate::executor::mcp::{Logins, Servers};
 use crate::executor::{Executor, Executors, Invocation};
 use crate::runtime::stats::Stats;
-use crate::runtime::{Caller, Ledger, Operator, Request, Runtime, Services};
+use crate::runtime::{CallRequest, Caller, Ledger, Operator, Runtime, Services};
 use crate::skill::choices::ChoicesFile;
 use crate::skill::{Effect, ErrorCode, Failure, Library, Loaded, Run, Skill, Sources};
 use crate::support::clock::Clock;
@@ -197,7 +197,7 @@ proptest! {
         runtime.journal.emit(Kind::UserMessage { text: "Go".into() });
         for (next, is_attended) in moves {
             let call = |arguments, dry_run| {
-                let request = Request::new("send", arguments, Origin::Model { tool_call_id: random_id(6) });
+                let request = CallRequest::new("send", arguments, Origin::Model { tool_call_id: random_id(6) });
                 block_on(runtime.call(request, &world.caller(is_attended, dry_run)));
             };
             match next {

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::binding::{Local, Owner, Slots, server_of_namespace, typed_readings};
+use super::binding::{LocalSkill, Namespace, Slots, server_of_namespace, typed_readings};
 use super::hosts::{Host, RULES};
-use super::offer::Form;
+use super::offer::OfferedAs;
 use crate::skill::{Source, Withheld};
 use crate::support::text;
 
@@ -20,7 +20,7 @@ pub enum Absence {
 }
 
 /// `listed` are the local skills that do have an entry.
-pub fn of_local(local: &Local, listed: &[&Local], slots: &Slots) -> Absence {
+pub fn of_local(local: &LocalSkill, listed: &[&LocalSkill], slots: &Slots) -> Absence {
     let is_own = |server: &str| !local.is_listable() && local.is_served_by(server);
     if let Some(deferred) = in_deferred_namespace(slots, is_own) {
         return deferred;
@@ -40,7 +40,8 @@ pub fn of_local(local: &Local, listed: &[&Local], slots: &Slots) -> Absence {
     if causes.is_empty() {
         causes.push(format!("{} {NO_EDIT_HELPS}", likely_cause(local, slots)));
     }
-    let is_anothers = |owner: &Owner| matches!(owner, Owner::Plugin(_) | Owner::Server(_));
+    let is_anothers =
+        |owner: &Namespace| matches!(owner, Namespace::Plugin(_) | Namespace::Server(_));
     for at in slots.namesakes(names.into_iter()) {
         let slot = &slots.all[at];
         if slot.readings.iter().any(|reading| is_anothers(&reading.owner)) {
@@ -56,7 +57,7 @@ pub fn by_compaction(earlier: &Slots) -> Absence {
 }
 
 /// For a skill whose entry went to `holder`.
-pub fn of_namesake(local: &Local, holder: &Local, slots: &Slots) -> Absence {
+pub fn of_namesake(local: &LocalSkill, holder: &LocalSkill, slots: &Slots) -> Absence {
     let (other, remedy) = (holder.skill.path.display(), "Rename or remove one of the two.");
     let description = local.skill.own_description();
     let is_shown_too = description != holder.skill.own_description()
@@ -73,8 +74,7 @@ pub fn of_namesake(local: &Local, holder: &Local, slots: &Slots) -> Absence {
 pub fn of_name(name: &str, slots: &Slots) -> Absence {
     let readings = typed_readings(name);
     let is_own = |server: &str| {
-        let is_it =
-            |owner: &Owner| matches!(owner, Owner::Server(s) | Owner::Prefix(s) if s == server);
+        let is_it = |owner: &Namespace| matches!(owner, Namespace::Server(s) | Namespace::Prefix(s) if s == server);
         readings.iter().any(|reading| is_it(&reading.owner))
     };
     if let Some(deferred) = in_deferred_namespace(slots, is_own) {
@@ -111,7 +111,7 @@ fn in_deferred_namespace(slots: &Slots, is_own: impl Fn(&str) -> bool) -> Option
 }
 
 fn has_tools(slots: &Slots) -> bool {
-    slots.all.iter().any(|slot| slot.offered.is_some_and(|item| item.kind == Form::Tool))
+    slots.all.iter().any(|slot| slot.offered.is_some_and(|item| item.kind == OfferedAs::Tool))
 }
 
 fn is_mentioned(names: &[&str], passage: &str) -> bool {
@@ -171,7 +171,7 @@ fn doubt_about_tool(names: &[&str], slots: &Slots) -> Option<String> {
 }
 
 /// What the skill's own files and place say about why this host leaves it out.
-fn causes_in_files(local: &Local, listed: &[&Local], host: &Host) -> Vec<String> {
+fn causes_in_files(local: &LocalSkill, listed: &[&LocalSkill], host: &Host) -> Vec<String> {
     let (skill, agent) = (local.skill, &host.name);
     let mut causes = Vec::new();
     if let Some(Withheld::UserOnly(key)) = &skill.withheld
@@ -216,7 +216,7 @@ fn causes_in_files(local: &Local, listed: &[&Local], host: &Host) -> Vec<String>
 }
 
 /// The folders between a skill's own and the one that holds the skills, if there are any.
-fn category_of<'a>(local: &'a Local, listed: &[&Local]) -> Option<&'a Path> {
+fn category_of<'a>(local: &'a LocalSkill, listed: &[&LocalSkill]) -> Option<&'a Path> {
     let parent = local.folders.first()?.parent()?;
     let holds_listed = |folder: &Path| {
         listed.iter().flat_map(|other| &other.folders).any(|own| own.parent() == Some(folder))
@@ -226,9 +226,9 @@ fn category_of<'a>(local: &'a Local, listed: &[&Local]) -> Option<&'a Path> {
     parent.strip_prefix(root).ok().filter(|between| !between.as_os_str().is_empty())
 }
 
-fn likely_cause(local: &Local, slots: &Slots) -> String {
+fn likely_cause(local: &LocalSkill, slots: &Slots) -> String {
     if let Some(server) = local.server() {
-        let is_own = |owner: &Owner| matches!(owner, Owner::Server(s) | Owner::Prefix(s) if local.is_served_by(s));
+        let is_own = |owner: &Namespace| matches!(owner, Namespace::Server(s) | Namespace::Prefix(s) if local.is_served_by(s));
         return match &local.skill.withheld {
             Some(Withheld::ShutOut(key)) => {
                 format!("Its server's entry shuts it out with `{key}`.")
@@ -248,7 +248,7 @@ fn likely_cause(local: &Local, slots: &Slots) -> String {
         return "No list of skills was recognised, and the request does not name it. Check that the agent reads its folder.".into();
     };
     match local.plugins.first() {
-        Some(plugin) if host.has_plugins && !slots.owners().any(|owner| *owner == Owner::Plugin(plugin.clone())) => {
+        Some(plugin) if host.has_plugins && !slots.owners().any(|owner| *owner == Namespace::Plugin(plugin.clone())) => {
             format!("The list has no skill of the plugin `{plugin}`. Check that it is installed and enabled.")
         }
         Some(plugin) if host.has_plugins => format!(

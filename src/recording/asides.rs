@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::wire::{Decoded, Entry};
+use crate::wire::{Decoded, HistoryEntry};
 
 /// In the system prompt of a request with no tools.
 const TITLE_PROMPTS: [&str; 5] = [
@@ -41,8 +41,8 @@ pub fn is_aside(body: &Value, decoded: &Decoded) -> bool {
         return true;
     }
     let since_reply = decoded.entries.iter().rev().map_while(|entry| match entry {
-        Entry::User(passage) => Some(Some(passage.text.trim())),
-        Entry::System(_) => Some(None),
+        HistoryEntry::User(passage) => Some(Some(passage.text.trim())),
+        HistoryEntry::System(_) => Some(None),
         _ => None,
     });
     let mut prompts = since_reply

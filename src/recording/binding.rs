@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 
 use super::deferred::Deferred;
 use super::hosts::{Host, without_ellipsis};
-use super::offer::{Form, Offered, Place};
+use super::offer::{OfferPlace, Offered, OfferedAs};
 use super::plugins::{Plugins, is_hosts_folder};
 use super::request::Recorded;
 use crate::skill::{Library, Run, Skill};
 use crate::support::text;
-use crate::wire::Entry;
+use crate::wire::HistoryEntry;
 
 /// Whose a name says that something is.
 #[derive(Clone, PartialEq)]
-pub enum Owner {
+pub enum Namespace {
     Nobody,
     /// `PLUGIN:SKILL`.
     Plugin(String),
@@ -26,22 +26,22 @@ pub enum Owner {
 }
 
 /// One way to read a name.
-pub struct Reading {
-    pub owner: Owner,
+pub struct NameReading {
+    pub owner: Namespace,
     pub bare: String,
 }
 
 /// Something that a request names.
-pub struct Slot<'a> {
+pub struct NamedEntry<'a> {
     pub name: String,
     /// A deferred tool has none.
     pub offered: Option<&'a Offered>,
-    pub readings: Vec<Reading>,
+    pub readings: Vec<NameReading>,
 }
 
 /// All that a request names, ready for looking skills up.
 pub struct Slots<'a> {
-    pub all: Vec<Slot<'a>>,
+    pub all: Vec<NamedEntry<'a>>,
     /// The host whose list of skills was recognised.
     pub host: Option<&'static Host>,
     pub deferred_namespaces: Vec<String>,
@@ -53,14 +53,14 @@ pub struct Slots<'a> {
 }
 
 /// A local skill, with what hosts name it by.
-pub struct Local<'a> {
+pub struct LocalSkill<'a> {
     pub skill: &'a Skill,
     /// Its own, and those of its identical copies. All are absolute.
     pub folders: Vec<PathBuf>,
     pub plugins: Vec<String>,
 }
 
-pub enum Binding {
+pub enum EntryBinding {
     To(usize),
     /// Its entry fits this other local skill better.
     TakenBy(usize),
@@ -84,29 +84,34 @@ pub fn folded(name: &str) -> String {
     name.replace(|c: char| !c.is_alphanumeric(), "_")
 }
 
-fn skill_reading(name: &str) -> Reading {
+fn skill_reading(name: &str) -> NameReading {
     match name.rsplit_once(':') {
-        Some((plugin, bare)) => Reading { owner: Owner::Plugin(plugin.into()), bare: bare.into() },
-        None => Reading { owner: Owner::Nobody, bare: name.into() },
+        Some((plugin, bare)) => {
+            NameReading { owner: Namespace::Plugin(plugin.into()), bare: bare.into() }
+        }
+        None => NameReading { owner: Namespace::Nobody, bare: name.into() },
     }
 }
 
-fn tool_readings(name: &str, namespace: Option<&str>) -> Vec<Reading> {
+fn tool_readings(name: &str, namespace: Option<&str>) -> Vec<NameReading> {
     let name = folded(name);
     if let Some(server) = namespace.and_then(server_of_namespace) {
-        return vec![Reading { owner: Owner::Server(server), bare: name }];
+        return vec![NameReading { owner: Namespace::Server(server), bare: name }];
     }
-    let mut readings = vec![Reading { owner: Owner::Nobody, bare: name.clone() }];
+    let mut readings = vec![NameReading { owner: Namespace::Nobody, bare: name.clone() }];
     if let Some(rest) = name.strip_prefix("mcp__") {
         for (at, _) in rest.match_indices("__") {
-            let owner = Owner::Server(rest[..at].into());
-            readings.push(Reading { owner, bare: rest[at + 2..].into() });
+            let owner = Namespace::Server(rest[..at].into());
+            readings.push(NameReading { owner, bare: rest[at + 2..].into() });
         }
         return readings;
     }
     for (at, _) in name.match_indices('_') {
         let words = name[..at].trim_start_matches("mcp_").trim_end_matches('_');
-        readings.push(Reading { owner: Owner::Prefix(words.into()), bare: name[at + 1..].into() });
+        readings.push(NameReading {
+            owner: Namespace::Prefix(words.into()),
+            bare: name[at + 1..].into(),
+        });
     }
     readings
 }
@@ -116,14 +121,14 @@ pub fn server_of_namespace(namespace: &str) -> Option<String> {
 }
 
 /// The ways to read a name that a user typed, which may be spelt for any host.
-pub fn typed_readings(name: &str) -> Vec<Reading> {
+pub fn typed_readings(name: &str) -> Vec<NameReading> {
     if name.contains(':') {
         return vec![skill_reading(name)];
     }
     tool_readings(name, None)
 }
 
-impl<'a> Local<'a> {
+impl<'a> LocalSkill<'a> {
     pub fn all(library: &'a Library) -> Vec<Self> {
         let mut known = Plugins::default();
         let mut locals = Vec::new();
@@ -201,28 +206,30 @@ impl<'a> Slots<'a> {
             decoded.tools.into_iter().map(|declared| declared.tool.description).collect();
         for entry in decoded.entries {
             match entry {
-                Entry::System(passage) => texts.push(passage.text),
-                Entry::User(passage) if passage.text != request.query => texts.push(passage.text),
+                HistoryEntry::System(passage) => texts.push(passage.text),
+                HistoryEntry::User(passage) if passage.text != request.query => {
+                    texts.push(passage.text)
+                }
                 _ => {}
             }
         }
         let mut all = Vec::new();
         for item in &request.offer {
             let readings = match &item.place {
-                Place::Listed(_) => item.names().map(skill_reading).collect(),
-                Place::Tool(_) => {
+                OfferPlace::Listed(_) => item.names().map(skill_reading).collect(),
+                OfferPlace::Tool(_) => {
                     let group = item.list().strip_suffix("/tools");
                     let group = group.and_then(|at| request.body.pointer(at));
                     tool_readings(&item.name, group.and_then(|group| group["name"].as_str()))
                 }
             };
-            all.push(Slot { name: item.name.clone(), offered: Some(item), readings });
+            all.push(NamedEntry { name: item.name.clone(), offered: Some(item), readings });
         }
         let deferred = Deferred::of(&request.body, &texts);
-        let mut known: HashSet<_> = all.iter().map(Slot::identity).collect();
+        let mut known: HashSet<_> = all.iter().map(NamedEntry::identity).collect();
         for tool in deferred.tools {
             let readings = tool_readings(&tool.name, tool.namespace.as_deref());
-            let slot = Slot { name: tool.name, offered: None, readings };
+            let slot = NamedEntry { name: tool.name, offered: None, readings };
             if known.insert(slot.identity()) {
                 all.push(slot);
             }
@@ -252,12 +259,12 @@ impl<'a> Slots<'a> {
         found
     }
 
-    pub fn owners(&self) -> impl Iterator<Item = &Owner> {
+    pub fn owners(&self) -> impl Iterator<Item = &Namespace> {
         self.all.iter().flat_map(|slot| &slot.readings).map(|reading| &reading.owner)
     }
 
     /// Gives each entry to the one skill that fits it best.
-    pub fn assign(&self, locals: &[Local]) -> Vec<Binding> {
+    pub fn assign(&self, locals: &[LocalSkill]) -> Vec<EntryBinding> {
         let mut pairs = Vec::new();
         for (skill, local) in locals.iter().enumerate() {
             let namesakes = self.namesakes(local.names());
@@ -269,23 +276,29 @@ impl<'a> Slots<'a> {
             }
         }
         pairs.sort();
-        let mut bindings: Vec<_> = locals.iter().map(|_| Binding::Unbound).collect();
+        let mut bindings: Vec<_> = locals.iter().map(|_| EntryBinding::Unbound).collect();
         let mut holders = HashMap::new();
         for (_, skill, at) in pairs {
-            if matches!(bindings[skill], Binding::To(_)) {
+            if matches!(bindings[skill], EntryBinding::To(_)) {
                 continue;
             }
             // Entries are known by name, so two of one name count as one.
             let slot = &self.all[at];
             let holder = *holders.entry((&slot.name, slot.offered.map(|_| ()))).or_insert(skill);
             bindings[skill] =
-                if holder == skill { Binding::To(at) } else { Binding::TakenBy(holder) };
+                if holder == skill { EntryBinding::To(at) } else { EntryBinding::TakenBy(holder) };
         }
         bindings
     }
 
     /// None if this reading of the slot's name cannot mean the skill.
-    fn fit(&self, local: &Local, slot: &Slot, reading: &Reading, is_alone: bool) -> Option<Fit> {
+    fn fit(
+        &self,
+        local: &LocalSkill,
+        slot: &NamedEntry,
+        reading: &NameReading,
+        is_alone: bool,
+    ) -> Option<Fit> {
         let is_listed = slot.is_listed();
         let is_its_name = |name: &str| match is_listed {
             true => name == reading.bare,
@@ -300,31 +313,33 @@ impl<'a> Slots<'a> {
         let is_same_kind = is_listed == local.is_listable() || self.host.is_none();
         let is_plugins = !local.plugins.is_empty();
         let (has_same_owner, may_be_it) = match &reading.owner {
-            Owner::Nobody if is_plugins && host.is_some_and(|host| host.has_plugins) => {
-                let is_own = |owner: &Owner| matches!(owner, Owner::Plugin(name) if local.plugins.contains(name));
+            Namespace::Nobody if is_plugins && host.is_some_and(|host| host.has_plugins) => {
+                let is_own = |owner: &Namespace| matches!(owner, Namespace::Plugin(name) if local.plugins.contains(name));
                 // The same files may be installed as plain skills.
                 (false, has_same_text || !self.owners().any(is_own))
             }
-            Owner::Nobody => {
-                let is_own = |owner: &Owner| matches!(owner, Owner::Server(name) if local.is_served_by(name));
+            Namespace::Nobody => {
+                let is_own = |owner: &Namespace| matches!(owner, Namespace::Server(name) if local.is_served_by(name));
                 let is_prefixed = local.server().is_some() && self.owners().any(is_own);
                 let is_exact = slot.name == local.skill.wire_name;
                 (local.server().is_none() || (is_exact && has_same_text), !is_prefixed)
             }
-            Owner::Plugin(plugin) if is_plugins => (local.plugins.contains(plugin), false),
+            Namespace::Plugin(plugin) if is_plugins => (local.plugins.contains(plugin), false),
             // A plugin with no manifest is named after its folder.
-            Owner::Plugin(plugin) => {
+            Namespace::Plugin(plugin) => {
                 (local.lies_under(plugin), has_same_text && local.hosts_folder().is_none())
             }
-            Owner::Server(server) if local.server().is_some() => {
+            Namespace::Server(server) if local.server().is_some() => {
                 (local.is_served_by(server), false)
             }
-            Owner::Prefix(words) if local.server().is_some() => (local.is_served_by(words), false),
+            Namespace::Prefix(words) if local.server().is_some() => {
+                (local.is_served_by(words), false)
+            }
             // A file of tools does not say which server has them.
-            Owner::Server(server) => {
+            Namespace::Server(server) => {
                 (local.is_served_by(server), has_same_text || (is_alone && !local.is_listable()))
             }
-            Owner::Prefix(words) => (local.is_served_by(words), has_same_text),
+            Namespace::Prefix(words) => (local.is_served_by(words), has_same_text),
         };
         if !(has_same_owner || may_be_it) || !(is_same_kind || has_same_text) {
             return None;
@@ -350,32 +365,35 @@ impl<'a> Slots<'a> {
 
     /// The slots that a typed name may mean: the one of that very name, or else those that it is
     /// another spelling of.
-    pub fn meant_by(&self, name: &str) -> Vec<&Slot<'a>> {
+    pub fn meant_by(&self, name: &str) -> Vec<&NamedEntry<'a>> {
         if let Some(exact) = self.all.iter().find(|slot| slot.name == name) {
             return vec![exact];
         }
         let typed = typed_readings(name);
         let joins_names = self.host.is_some_and(|host| host.joins_server_names);
         let has_plugins = self.host.is_some_and(|host| host.has_plugins);
-        let means = |slot: &Slot, typed: &Reading, known: &Reading| {
+        let means = |slot: &NamedEntry, typed: &NameReading, known: &NameReading| {
             folded(&typed.bare) == folded(&known.bare)
                 && match (&typed.owner, &known.owner) {
                     // `order` is no name for `get_order`.
-                    (Owner::Nobody, Owner::Prefix(_)) => joins_names || typed.bare.contains('_'),
-                    (Owner::Nobody, _) => true,
-                    (Owner::Plugin(_), Owner::Nobody) => slot.is_listed() && !has_plugins,
-                    (Owner::Plugin(ours), Owner::Plugin(theirs)) => ours == theirs,
+                    (Namespace::Nobody, Namespace::Prefix(_)) => {
+                        joins_names || typed.bare.contains('_')
+                    }
+                    (Namespace::Nobody, _) => true,
+                    (Namespace::Plugin(_), Namespace::Nobody) => slot.is_listed() && !has_plugins,
+                    (Namespace::Plugin(ours), Namespace::Plugin(theirs)) => ours == theirs,
                     (
-                        Owner::Server(ours) | Owner::Prefix(ours),
-                        Owner::Server(theirs) | Owner::Prefix(theirs),
+                        Namespace::Server(ours) | Namespace::Prefix(ours),
+                        Namespace::Server(theirs) | Namespace::Prefix(theirs),
                     ) => ours == theirs,
-                    (Owner::Server(_), Owner::Nobody) => {
-                        !slot.is_listed() && !self.owners().any(|o| matches!(o, Owner::Server(_)))
+                    (Namespace::Server(_), Namespace::Nobody) => {
+                        !slot.is_listed()
+                            && !self.owners().any(|o| matches!(o, Namespace::Server(_)))
                     }
                     _ => false,
                 }
         };
-        let is_meant = |slot: &&Slot| {
+        let is_meant = |slot: &&NamedEntry| {
             slot.offered.and_then(Offered::folder) == Some(name)
                 || typed.iter().any(|typed| slot.readings.iter().any(|r| means(slot, typed, r)))
         };
@@ -383,15 +401,15 @@ impl<'a> Slots<'a> {
     }
 }
 
-impl Slot<'_> {
+impl NamedEntry<'_> {
     fn is_listed(&self) -> bool {
-        self.offered.is_some_and(|item| item.kind == Form::Skill)
+        self.offered.is_some_and(|item| item.kind == OfferedAs::Skill)
     }
 
     /// The same for a deferred tool and for that tool once a search has found it.
     fn identity(&self) -> (String, Option<String>) {
         let server = self.readings.first().and_then(|reading| match &reading.owner {
-            Owner::Server(server) => Some(server.clone()),
+            Namespace::Server(server) => Some(server.clone()),
             _ => None,
         });
         (self.name.clone(), server)

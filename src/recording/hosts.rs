@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use crate::support::{formats, text};
 
 #[derive(Deserialize)]
-pub struct Rules {
+pub struct HostRules {
     pub conversation_headers: Vec<String>,
     pub skill_tools: BTreeMap<String, String>,
     pub deferral: Deferral,
@@ -91,7 +91,7 @@ fn some_pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Reg
 }
 
 #[expect(clippy::expect_used, reason = "the file is ours, and tests read it")]
-pub static RULES: LazyLock<Rules> =
+pub static RULES: LazyLock<HostRules> =
     LazyLock::new(|| formats::toml(include_str!("../../assets/hosts.toml")).expect("valid rules"));
 
 impl Host {
@@ -103,34 +103,36 @@ impl Host {
     }
 
     /// The same, cut as this host would cut it. `seen` is what it made of the last description.
-    pub fn listing(&self, description: &str, seen: &str, room: Room) -> String {
+    pub fn listing(&self, description: &str, seen: &str, room: DescriptionLimit) -> String {
         let written = self.spelling(description);
         if self.is_cut_of(&written, seen, room) {
             return seen.to_owned();
         }
         match (room, without_ellipsis(seen)) {
-            (Room::Levelled(most), _) => written.chars().take(most).collect(),
+            (DescriptionLimit::Levelled(most), _) => written.chars().take(most).collect(),
             (_, Some(kept)) => text::clip(&written, kept.chars().count()),
             (_, None) => text::clip(&written, self.longest.unwrap_or(usize::MAX)),
         }
     }
 
     /// Whether this host would show `written` as `seen`, which is only its start.
-    pub fn is_cut_of(&self, written: &str, seen: &str, room: Room) -> bool {
+    pub fn is_cut_of(&self, written: &str, seen: &str, room: DescriptionLimit) -> bool {
         let marked = without_ellipsis(seen);
         let Some(rest) = written.strip_prefix(marked.unwrap_or(seen)) else { return false };
         let is_mid_word = rest.starts_with(char::is_alphanumeric) && is_unfinished(seen);
         // Otherwise the user has added to the description since.
         let could_cut_there = match room {
-            Room::Levelled(_) => room.was_filled_by(seen),
-            Room::Longest(most) => seen.chars().count() + LEVEL >= most && is_unfinished(seen),
+            DescriptionLimit::Levelled(_) => room.was_filled_by(seen),
+            DescriptionLimit::Longest(most) => {
+                seen.chars().count() + LEVEL >= most && is_unfinished(seen)
+            }
         };
         !rest.is_empty()
             && (marked.is_some() || (self.cuts_unmarked && (is_mid_word || could_cut_there)))
     }
 
     /// Codex shares its budget out evenly, so it cuts all the long descriptions to about one length.
-    pub fn room_in(&self, descriptions: &[&str]) -> Room {
+    pub fn room_in(&self, descriptions: &[&str]) -> DescriptionLimit {
         let length = |text: &&str| text.chars().count();
         let most = descriptions.iter().map(length).max().unwrap_or_default();
         let longest: Vec<_> =
@@ -144,8 +146,8 @@ impl Host {
             _ => most >= 40 || cut.len() >= 20,
         };
         match self.cuts_unmarked && is_past_chance && cut.len() * 2 > longest.len() {
-            true => Room::Levelled(most),
-            false => Room::Longest(most),
+            true => DescriptionLimit::Levelled(most),
+            false => DescriptionLimit::Longest(most),
         }
     }
 }
@@ -155,14 +157,14 @@ const LEVEL: usize = 8;
 
 /// What a list shows of how long a description may be, in characters.
 #[derive(Clone, Copy)]
-pub enum Room {
+pub enum DescriptionLimit {
     /// The host cut all longer ones to this.
     Levelled(usize),
     /// The longest has this many, and nothing shows a limit.
     Longest(usize),
 }
 
-impl Room {
+impl DescriptionLimit {
     pub fn was_filled_by(self, description: &str) -> bool {
         matches!(self, Self::Levelled(most) if description.chars().count() + LEVEL >= most)
     }

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::offers::Offers;
 use super::source::{self, Contents, Requests};
-use super::steps::{Change, Recording};
-use super::thread::{Belonging, Finished, Thread};
-use super::transcript::Transcript;
+use super::steps::{BodyChange, Recording};
+use super::thread::{Belonging, FinishedConversation, Thread};
+use super::transcript::AgentTranscript;
 use crate::support::clock::Clock;
 use crate::support::text;
 use crate::trace::{Arrival, Event, Intake, Journal, Kind, Level, Store};
@@ -54,7 +54,7 @@ impl Recording {
         Ok(Self { chosen, notes, ..recording })
     }
 
-    fn among(name: &str, all: &[Finished], chosen: Option<usize>) -> Result<Self> {
+    fn among(name: &str, all: &[FinishedConversation], chosen: Option<usize>) -> Result<Self> {
         let named = chosen.and_then(|number| all.iter().find(|it| it.numbers.contains(&number)));
         let shown = named.or(all.last()).with_context(|| format!("{name} has no model request"))?;
         let mut recording = Self::of(name, &shown.events());
@@ -66,7 +66,7 @@ impl Recording {
 }
 
 /// Those that have a request. The person's latest comes last.
-fn conversations_in(transcript: &Transcript) -> Vec<usize> {
+fn conversations_in(transcript: &AgentTranscript) -> Vec<usize> {
     let outline = &transcript.outline;
     let mut latest = vec![None; outline.conversations.len()];
     for (place, request) in outline.requests.iter().enumerate() {
@@ -79,11 +79,11 @@ fn conversations_in(transcript: &Transcript) -> Vec<usize> {
 
 /// A transcript's conversation as events, up to the end of the turn that has the request `until`.
 fn replay(
-    transcript: &Arc<Transcript>,
+    transcript: &Arc<AgentTranscript>,
     conversation: usize,
     until: Option<usize>,
     clock: &Clock,
-) -> Finished {
+) -> FinishedConversation {
     let outline = &transcript.outline;
     let mut steps = Recording::rebuilt("", transcript, conversation).steps;
     if let Some(last) = steps.iter().find(|step| Some(step.number) == until).map(|step| step.turn) {
@@ -113,8 +113,8 @@ fn replay(
         thread.take_offer(offers.take(step, &change).offer.clone());
         let request = step.request.as_ref().clone();
         let exchange = match change {
-            Change::Added(added) => thread.journal.emit_longer_request(request, &added),
-            Change::Whole(body) => thread.journal.emit_request(request, &body),
+            BodyChange::Added(added) => thread.journal.emit_longer_request(request, &added),
+            BodyChange::Whole(body) => thread.journal.emit_request(request, &body),
         };
         thread.await_reply(exchange, step.number);
         thread.journal.backdate(Some(step.ended));
@@ -192,7 +192,7 @@ pub fn store(
                 _ => {}
             }
         }
-        let mut add = |finished: Finished| {
+        let mut add = |finished: FinishedConversation| {
             let added = intake.add(finished.events(), finished.is_minor, finished.is_dated);
             added.with_context(|| format!("{}: {CANNOT_STORE}", path.display()))
         };

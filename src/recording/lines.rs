@@ -14,11 +14,11 @@ use crate::support::{files, foreign, formats, limits, lock};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-trait Source: Read + Seek + Send {}
-impl<T: Read + Seek + Send> Source for T {}
+trait Seekable: Read + Seek + Send {}
+impl<T: Read + Seek + Send> Seekable for T {}
 
 pub struct Lines {
-    source: Mutex<Box<dyn Source>>,
+    source: Mutex<Box<dyn Seekable>>,
     /// Why a file that is not JSON Lines could not be read to its end.
     fault: Option<String>,
 }
@@ -31,7 +31,7 @@ pub struct Span {
 }
 
 /// What a reader made of a line.
-pub enum Taken {
+pub enum LineUse {
     Used,
     Unused,
     /// No more lines are wanted.
@@ -40,7 +40,7 @@ pub enum Taken {
 
 /// The lines that gave nothing.
 #[derive(Clone, Default)]
-pub struct Skipped {
+pub struct SkippedLines {
     pub unused: usize,
     pub broken: usize,
     /// The first broken one's number and fault.
@@ -65,12 +65,12 @@ impl Lines {
     /// Gives each line to `take`, from the first. An error of syntax makes the line a broken one.
     pub fn scan(
         &self,
-        mut take: impl FnMut(&str, Span) -> serde_json::Result<Taken>,
-    ) -> io::Result<Skipped> {
+        mut take: impl FnMut(&str, Span) -> serde_json::Result<LineUse>,
+    ) -> io::Result<SkippedLines> {
         let mut source = lock(&self.source);
         source.rewind()?;
         let mut reader = BufReader::with_capacity(1 << 16, &mut *source);
-        let mut skipped = Skipped { fault: self.fault.clone(), ..Skipped::default() };
+        let mut skipped = SkippedLines { fault: self.fault.clone(), ..SkippedLines::default() };
         let (mut bytes, mut start) = (Vec::new(), 0);
         for number in 1usize.. {
             bytes.clear();
@@ -83,12 +83,12 @@ impl Lines {
             let fault = match str::from_utf8(content(&bytes)) {
                 Ok("") => continue,
                 Ok(line) => match take(line, span) {
-                    Ok(Taken::Used) => continue,
-                    Ok(Taken::Enough) => break,
+                    Ok(LineUse::Used) => continue,
+                    Ok(LineUse::Enough) => break,
                     Err(error) if serde_json::from_str::<IgnoredAny>(line).is_err() => {
                         formats::json_cause(&error)
                     }
-                    Ok(Taken::Unused) | Err(_) => {
+                    Ok(LineUse::Unused) | Err(_) => {
                         skipped.unused += 1;
                         continue;
                     }

@@ -24,10 +24,10 @@ pub mod typed;
 mod variants;
 
 pub use hosts::RULES;
-pub use lines::Skipped;
-pub use offer::{Form, Offered, Pick};
+pub use lines::SkippedLines;
+pub use offer::{Offered, OfferedAs, Pick};
 pub use plugins::Plugin;
 pub use recorder::{Captured, Recorder};
 pub use request::Recorded;
-pub use steps::{Recording, Step};
+pub use steps::{RecordedStep, Recording};
 pub use thread::{Belonging, Thread};

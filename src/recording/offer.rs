@@ -6,17 +6,17 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::hosts::{Host, RULES, Room, without_ellipsis};
+use super::hosts::{DescriptionLimit, Host, RULES, without_ellipsis};
 use crate::skill::{ErrorCode, Problem};
 use crate::skill::{Skill, validate};
 use crate::support::clock::Clock;
 use crate::support::text;
 use crate::trace::{Candidate, Routing, Standing};
-use crate::wire::{Declared, Decoded, Entry, Passage, ToolCall};
+use crate::wire::{Declared, Decoded, HistoryEntry, Passage, ToolCall};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Form {
+pub enum OfferedAs {
     Tool,
     /// An entry in a list in the prompt.
     Skill,
@@ -25,17 +25,17 @@ pub enum Form {
 #[derive(Clone, Serialize)]
 pub struct Offered {
     pub name: String,
-    pub kind: Form,
+    pub kind: OfferedAs,
     /// As the model saw it.
     pub description: Option<String>,
     /// An estimate.
     pub tokens: u64,
     #[serde(skip)]
-    pub(super) place: Place,
+    pub(super) place: OfferPlace,
 }
 
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum OfferPlace {
     Tool(Declared),
     Listed(Listed),
 }
@@ -50,13 +50,13 @@ pub(super) struct Listed {
     /// The skill's own `name`, where the host lists it under its folder's.
     pub alias: Option<String>,
     path: Option<String>,
-    pub room: Room,
+    pub room: DescriptionLimit,
 }
 
 #[derive(Clone, Serialize)]
 pub struct Pick {
     pub name: String,
-    pub kind: Form,
+    pub kind: OfferedAs,
     pub arguments: Value,
     pub problems: Vec<Problem>,
     /// The call only mentions the skill's file, as an edit of it would too.
@@ -71,7 +71,7 @@ impl Offered {
     pub fn wording_of<'a>(&self, skill: &'a Skill) -> &'a str {
         let was_shown = self.description.as_ref().zip(skill.when_to_use.as_ref());
         match &self.place {
-            Place::Listed(listed)
+            OfferPlace::Listed(listed)
                 if !listed.host.adds_when_to_use
                     && !was_shown.is_some_and(|(shown, when)| shown.contains(when)) =>
             {
@@ -84,66 +84,66 @@ impl Offered {
     /// Whether it is just what its host would make of this skill's description.
     pub fn shows(&self, skill: &Skill) -> bool {
         match (&self.place, &self.description) {
-            (Place::Listed(listed), Some(seen)) => {
+            (OfferPlace::Listed(listed), Some(seen)) => {
                 listed.host.listing(self.wording_of(skill), seen, listed.room) == *seen
             }
-            (Place::Listed(_), None) => true,
-            (Place::Tool(_), seen) => seen.as_deref().unwrap_or_default() == skill.description,
+            (OfferPlace::Listed(_), None) => true,
+            (OfferPlace::Tool(_), seen) => seen.as_deref().unwrap_or_default() == skill.description,
         }
     }
 
     pub fn parameters(&self) -> Option<&Value> {
         match &self.place {
-            Place::Tool(declared) => {
+            OfferPlace::Tool(declared) => {
                 Some(&declared.tool.parameters).filter(|schema| schema.is_object())
             }
-            Place::Listed(_) => None,
+            OfferPlace::Listed(_) => None,
         }
     }
 
     /// Whether it is an entry of a list in the prompt, and not a tool.
     pub fn is_listed(&self) -> bool {
-        self.kind == Form::Skill
+        self.kind == OfferedAs::Skill
     }
 
     pub(super) fn host(&self) -> Option<&'static Host> {
         match &self.place {
-            Place::Listed(listed) => Some(listed.host),
-            Place::Tool(_) => None,
+            OfferPlace::Listed(listed) => Some(listed.host),
+            OfferPlace::Tool(_) => None,
         }
     }
 
     /// The names that its entry gives it, its own first.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let alias = match &self.place {
-            Place::Listed(listed) => listed.alias.as_deref(),
-            Place::Tool(_) => None,
+            OfferPlace::Listed(listed) => listed.alias.as_deref(),
+            OfferPlace::Tool(_) => None,
         };
         std::iter::once(self.name.as_str()).chain(alias)
     }
 
     /// The name of the skill's folder, where its entry gives the file.
     pub(super) fn folder(&self) -> Option<&str> {
-        let Place::Listed(Listed { path: Some(path), .. }) = &self.place else { return None };
+        let OfferPlace::Listed(Listed { path: Some(path), .. }) = &self.place else { return None };
         path.rsplit(['/', '\\']).nth(1)
     }
 
     /// Names the list that it is in. Only those in one list can change places.
     pub fn list(&self) -> &str {
         match &self.place {
-            Place::Tool(declared) => declared.at.rsplit_once('/').map_or("", |(list, _)| list),
-            Place::Listed(listed) => &listed.at,
+            OfferPlace::Tool(declared) => declared.at.rsplit_once('/').map_or("", |(list, _)| list),
+            OfferPlace::Listed(listed) => &listed.at,
         }
     }
 
     /// Whether it is listed by name only, with no place for a description.
     pub fn is_bare(&self) -> bool {
-        self.kind == Form::Skill && self.description.is_none()
+        self.kind == OfferedAs::Skill && self.description.is_none()
     }
 
     /// Whether its description ends as one does that the host has cut.
     pub fn looks_cut(&self) -> bool {
-        let (Place::Listed(listed), Some(seen)) = (&self.place, &self.description) else {
+        let (OfferPlace::Listed(listed), Some(seen)) = (&self.place, &self.description) else {
             return false;
         };
         without_ellipsis(seen).is_some() || listed.room.was_filled_by(seen)
@@ -153,10 +153,10 @@ impl Offered {
     pub(super) fn is_cut_of(&self, description: &str) -> bool {
         let seen = text::squeeze(self.description.as_deref().unwrap_or_default());
         match &self.place {
-            Place::Listed(Listed { host, room, .. }) => {
+            OfferPlace::Listed(Listed { host, room, .. }) => {
                 host.is_cut_of(&text::squeeze(&host.spelling(description)), &seen, *room)
             }
-            Place::Tool(_) => {
+            OfferPlace::Tool(_) => {
                 text::squeeze(description).starts_with(without_ellipsis(&seen).unwrap_or(&seen))
             }
         }
@@ -164,15 +164,15 @@ impl Offered {
 
     /// What to do in its host about a description that was cut or left out.
     pub fn advice(&self) -> Option<String> {
-        let Place::Listed(Listed { host, .. }) = &self.place else { return None };
+        let OfferPlace::Listed(Listed { host, .. }) = &self.place else { return None };
         Some(format!("{}: {}", host.name, if self.is_bare() { &host.bare } else { &host.cut }))
     }
 
     pub fn form(&self) -> &'static str {
         match (self.kind, &self.description) {
-            (Form::Tool, _) => "tool",
-            (Form::Skill, Some(_)) => "skill",
-            (Form::Skill, None) => "skill, by name only",
+            (OfferedAs::Tool, _) => "tool",
+            (OfferedAs::Skill, Some(_)) => "skill",
+            (OfferedAs::Skill, None) => "skill, by name only",
         }
     }
 
@@ -189,8 +189,8 @@ impl Offered {
 /// The skills first, since they are what a pick is about.
 pub fn offer_in(decoded: &Decoded) -> Vec<Offered> {
     let from_host = decoded.entries.iter().filter_map(|entry| match entry {
-        Entry::System(passage) => Some(passage),
-        Entry::User(passage) if super::typed::is_injected(&passage.text) => Some(passage),
+        HistoryEntry::System(passage) => Some(passage),
+        HistoryEntry::User(passage) if super::typed::is_injected(&passage.text) => Some(passage),
         _ => None,
     });
     let mut skills = Vec::new();
@@ -214,10 +214,10 @@ pub fn offer_in(decoded: &Decoded) -> Vec<Offered> {
     }
     offer.extend(decoded.tools.iter().map(|declared| Offered {
         name: declared.tool.name.clone(),
-        kind: Form::Tool,
+        kind: OfferedAs::Tool,
         description: Some(declared.tool.description.clone()).filter(|text| !text.is_empty()),
         tokens: declared.tool.estimated_tokens(),
-        place: Place::Tool(declared.clone()),
+        place: OfferPlace::Tool(declared.clone()),
     }));
     offer
 }
@@ -238,10 +238,10 @@ fn listed(host: &'static Host, list: &Regex, passage: &Passage) -> Vec<Offered> 
             let description = found.name("description").filter(|text| !text.is_empty());
             skills.push(Offered {
                 name: found["name"].to_owned(),
-                kind: Form::Skill,
+                kind: OfferedAs::Skill,
                 description: description.map(|text| text.as_str().to_owned()),
                 tokens: text::estimate_tokens(&found[0]),
-                place: Place::Listed(Listed {
+                place: OfferPlace::Listed(Listed {
                     host,
                     at: passage.at.clone(),
                     entry: in_passage(found.get_match()),
@@ -258,7 +258,7 @@ fn listed(host: &'static Host, list: &Regex, passage: &Passage) -> Vec<Offered> 
 
 /// The entry that a host runs when the model asks for this skill. Its plugin may be left out.
 fn skill_called<'a>(name: &str, offer: &'a [Offered]) -> Option<&'a Offered> {
-    let skills = || offer.iter().filter(|item| item.kind == Form::Skill);
+    let skills = || offer.iter().filter(|item| item.kind == OfferedAs::Skill);
     let is_meant = |known: &str| known == name || known.rsplit(':').next() == Some(name);
     let meant: Vec<_> = skills().filter(|item| item.names().any(is_meant)).collect();
     match meant[..] {
@@ -277,9 +277,9 @@ pub fn picks_of(call: &ToolCall, offer: &[Offered], clock: &Clock) -> Vec<Pick> 
     let has = |kind| offer.iter().any(|item| item.kind == kind);
     let mut arguments =
         if call.arguments.trim().is_empty() { json!({}) } else { call.arguments_value() };
-    let mut problems = match find(Form::Tool, &call.name) {
+    let mut problems = match find(OfferedAs::Tool, &call.name) {
         // A transcript may lack the tools altogether.
-        None => Vec::from_iter(has(Form::Tool).then(|| not_offered("name", &call.name))),
+        None => Vec::from_iter(has(OfferedAs::Tool).then(|| not_offered("name", &call.name))),
         Some(tool) => tool
             .parameters()
             .and_then(|schema| validate::problems(schema, &arguments, clock, |_| false).ok())
@@ -287,9 +287,18 @@ pub fn picks_of(call: &ToolCall, offer: &[Offered], clock: &Clock) -> Vec<Pick> 
     };
     let skill = |name: &str, arguments, problems, inferred| {
         let through = Some(call.name.clone());
-        Pick { name: name.to_owned(), kind: Form::Skill, arguments, problems, inferred, through }
+        Pick {
+            name: name.to_owned(),
+            kind: OfferedAs::Skill,
+            arguments,
+            problems,
+            inferred,
+            through,
+        }
     };
-    let can_load = find(Form::Tool, &call.name).is_some() || !has(Form::Tool) || has(Form::Skill);
+    let can_load = find(OfferedAs::Tool, &call.name).is_some()
+        || !has(OfferedAs::Tool)
+        || has(OfferedAs::Skill);
     let field =
         RULES.skill_tools.get(&call.name).filter(|field| can_load && arguments[field].is_string());
     if let Some((field, named)) =
@@ -298,7 +307,7 @@ pub fn picks_of(call: &ToolCall, offer: &[Offered], clock: &Clock) -> Vec<Pick> 
         let name = named.as_str().unwrap_or_default().trim_start_matches('/');
         let entry = skill_called(name, offer);
         // A transcript may lack the list too.
-        if entry.is_none() && has(Form::Skill) {
+        if entry.is_none() && has(OfferedAs::Skill) {
             problems.push(not_offered(&field, name));
         }
         return vec![skill(entry.map_or(name, |entry| &entry.name), arguments, problems, false)];
@@ -308,7 +317,7 @@ pub fn picks_of(call: &ToolCall, offer: &[Offered], clock: &Clock) -> Vec<Pick> 
         let name = call.name.clone();
         return vec![Pick {
             name,
-            kind: Form::Tool,
+            kind: OfferedAs::Tool,
             arguments,
             problems,
             inferred: false,

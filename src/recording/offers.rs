@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::hosts::RULES;
 use super::offer::{self, Offered};
 use super::request::Recorded;
-use super::steps::{Change, Recording, Step};
+use super::steps::{BodyChange, RecordedStep, Recording};
 use super::typed;
-use crate::wire::{Entry, Protocol, entries};
+use crate::wire::{HistoryEntry, Protocol, entries};
 
 /// Follows a conversation's requests, in order.
 #[derive(Default)]
@@ -31,8 +31,8 @@ fn news_in(protocol: Protocol, message: &Value) -> Vec<String> {
     let rules = &RULES.deferral;
     for entry in decoded.entries.drain(..) {
         let text = match entry {
-            Entry::System(passage) => passage.text,
-            Entry::User(passage) if typed::is_injected(&passage.text) => passage.text,
+            HistoryEntry::System(passage) => passage.text,
+            HistoryEntry::User(passage) if typed::is_injected(&passage.text) => passage.text,
             _ => continue,
         };
         if [&rules.tools, &rules.withdrawn, &rules.namespaces]
@@ -58,10 +58,10 @@ fn references_in(value: &Value, names: &mut Vec<String>) {
 }
 
 impl Offers {
-    pub fn take(&mut self, step: &Step, change: &Change) -> Arc<Recorded> {
+    pub fn take(&mut self, step: &RecordedStep, change: &BodyChange) -> Arc<Recorded> {
         let protocol = step.request.protocol;
         let body = match (change, &self.abridged) {
-            (Change::Added(added), Some(earlier)) => {
+            (BodyChange::Added(added), Some(earlier)) => {
                 let mut kept = Vec::new();
                 for message in added {
                     let news = news_in(protocol, message);
@@ -79,8 +79,8 @@ impl Offers {
                 }
                 body
             }
-            (Change::Added(_), None) => step.body(),
-            (Change::Whole(body), _) => {
+            (BodyChange::Added(_), None) => step.body(),
+            (BodyChange::Whole(body), _) => {
                 self.last_news.clear();
                 body.clone()
             }
@@ -98,7 +98,7 @@ impl Offers {
 
 impl Recording {
     /// A step's whole request, which also knows what a compaction before it dropped.
-    pub fn request_of(&self, step: &Step) -> Recorded {
+    pub fn request_of(&self, step: &RecordedStep) -> Recorded {
         let offer = self.offers().find(|(other, _)| other.number == step.number);
         Recorded {
             lost: offer.map(|(_, offer)| offer.lost.clone()).unwrap_or_default(),
@@ -108,7 +108,7 @@ impl Recording {
 
     /// Each step, with a request that offers what it did. That request may lack most of the
     /// history, so it is not for sending. It stays the same one while the offer does not change.
-    pub fn offers(&self) -> impl Iterator<Item = (&Step, Arc<Recorded>)> {
+    pub fn offers(&self) -> impl Iterator<Item = (&RecordedStep, Arc<Recorded>)> {
         let (mut offers, mut earlier) = (Offers::default(), None);
         self.steps.iter().map(move |step| {
             let change = step.change_since(earlier.replace(step));

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::spans::{BODY, HEADERS, PROTOCOL};
-use super::steps::{Recording, Step};
+use super::steps::{RecordedStep, Recording};
 use crate::support::fingerprint;
-use crate::wire::{Entry, Protocol, Reply, ToolCall, without_credentials};
+use crate::wire::{HistoryEntry, Protocol, Reply, ToolCall, without_credentials};
 
 /// The JSON text in pieces. Each span repeats the conversation so far, so together they can be
 /// hundreds of times its size, and only one is held at a time.
@@ -29,14 +29,14 @@ fn attribute(key: &str, value: Value) -> Value {
     json!({"key": key, "value": value})
 }
 
-fn span(step: &Step, conversation: &str) -> Value {
+fn span(step: &RecordedStep, conversation: &str) -> Value {
     const CLIENT: u8 = 3;
     let (protocol, body) = (step.request.protocol, step.request.body.to_value());
     // An older trace may hold some.
     let body = without_credentials(&body).unwrap_or(body);
     let decoded = protocol.decode(&body);
     let (system, rest) = decoded.entries.split_at(
-        decoded.entries.iter().take_while(|entry| matches!(entry, Entry::System(_))).count(),
+        decoded.entries.iter().take_while(|entry| matches!(entry, HistoryEntry::System(_))).count(),
     );
     let tools = decoded.tools.iter().map(|declared| {
         let tool = &declared.tool;
@@ -61,7 +61,7 @@ fn span(step: &Step, conversation: &str) -> Value {
         (HEADERS, json!(step.request.headers)),
     ];
     if let Some(reply) = &step.reply {
-        let mut output = message(&Entry::Assistant(Reply::clone(reply).into()));
+        let mut output = message(&HistoryEntry::Assistant(Reply::clone(reply).into()));
         output["finish_reason"] = reply.finish_reason.as_deref().unwrap_or("stop").into();
         attributes.extend([
             ("gen_ai.output.messages", json!([output])),
@@ -80,17 +80,17 @@ fn span(step: &Step, conversation: &str) -> Value {
     })
 }
 
-fn message(entry: &Entry) -> Value {
+fn message(entry: &HistoryEntry) -> Value {
     let text = |text: &str| json!({"type": "text", "content": text});
     let call = |call: &ToolCall| json!({"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments_value()});
     let (role, parts) = match entry {
-        Entry::System(passage) => ("system", vec![text(&passage.text)]),
-        Entry::User(passage) => ("user", vec![text(&passage.text)]),
-        Entry::Assistant(reply) => {
+        HistoryEntry::System(passage) => ("system", vec![text(&passage.text)]),
+        HistoryEntry::User(passage) => ("user", vec![text(&passage.text)]),
+        HistoryEntry::Assistant(reply) => {
             let said = (!reply.text.is_empty()).then(|| text(&reply.text));
             ("assistant", said.into_iter().chain(reply.calls.iter().map(call)).collect())
         }
-        Entry::Result { id, text, .. } => {
+        HistoryEntry::Result { id, text, .. } => {
             ("tool", vec![json!({"type": "tool_call_response", "id": id, "response": text})])
         }
     };

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::asides;
-use super::thread::{Belonging, Finished, Sent, Thread};
+use super::thread::{Belonging, FinishedConversation, Sent, Thread};
 use crate::support::clock::Clock;
 use crate::trace::{Journal, Level};
 use crate::wire::{KeptHeaders, Protocol, Reply, without_credentials};
@@ -126,7 +126,7 @@ impl Recorder {
     }
 
     /// The person's latest conversation comes last.
-    pub fn finish(self) -> Vec<Finished> {
+    pub fn finish(self) -> Vec<FinishedConversation> {
         let mut all: Vec<_> = self.threads.into_iter().map(Thread::close).collect();
         all.sort_by_key(|conversation| !conversation.is_minor);
         all

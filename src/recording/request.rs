@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::offer::{self, Offered, Pick, Place};
+use super::offer::{self, OfferPlace, Offered, Pick};
 use crate::model::{Client, Model, Outgoing};
 use crate::support::clock::Clock;
 use crate::trace::Routing;
@@ -20,11 +20,11 @@ pub struct Recorded {
     pub offer: Vec<Offered>,
     /// The skills that were listed earlier in the conversation, until a compaction dropped them.
     pub(super) lost: Vec<Offered>,
-    pub(super) origin: Origin,
+    pub(super) origin: Provenance,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Origin {
+pub(super) enum Provenance {
     /// We made it just now, and have yet to add what a server of ours gets.
     Own,
     Untouched,
@@ -41,14 +41,14 @@ impl Recorded {
             query: query.to_owned(),
             offer,
             lost: Vec::new(),
-            origin: Origin::Untouched,
+            origin: Provenance::Untouched,
         }
     }
 
     /// What we would send for a prompt.
     pub fn own(model: &Client, prompt: &Prompt, query: &str) -> Self {
         let body = model.prepare(prompt, Sampling::Streamed).encoded.body;
-        Self { origin: Origin::Own, ..Self::new(model.endpoint.protocol, body, query) }
+        Self { origin: Provenance::Own, ..Self::new(model.endpoint.protocol, body, query) }
     }
 
     pub fn model(&self) -> Option<&str> {
@@ -115,19 +115,19 @@ impl Recorded {
             body["model"] = model.name().into();
         }
         let tools = self.offer.iter().filter_map(|item| match &item.place {
-            Place::Tool(declared) => Some(declared.tool.clone()),
-            Place::Listed(_) => None,
+            OfferPlace::Tool(declared) => Some(declared.tool.clone()),
+            OfferPlace::Listed(_) => None,
         });
         let signatures = match self.origin {
-            Origin::Untouched => Signatures::Intact,
-            Origin::Own | Origin::Patched => Signatures::BrokenEarlier,
+            Provenance::Untouched => Signatures::Intact,
+            Provenance::Own | Provenance::Patched => Signatures::BrokenEarlier,
         };
         Outgoing {
             encoded: Encoded { body, binding: None, signatures },
             tools: tools.collect(),
             sampling,
             headers: self.headers.clone(),
-            is_recorded: self.origin != Origin::Own,
+            is_recorded: self.origin != Provenance::Own,
         }
     }
 
@@ -139,7 +139,7 @@ impl Recorded {
         let mut body = self.body.clone();
         patch(&mut body);
         let origin = match self.origin {
-            Origin::Untouched if body != self.body => Origin::Patched,
+            Provenance::Untouched if body != self.body => Provenance::Patched,
             same => same,
         };
         let (lost, headers) = (self.lost.clone(), self.headers.clone());

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::absence::{self, Absence};
-use super::binding::{Binding, Local, Slots};
+use super::binding::{EntryBinding, LocalSkill, Slots};
 use super::offer::Offered;
 use super::request::Recorded;
 use crate::skill::{Library, Skill};
@@ -90,7 +90,7 @@ pub fn bind(local: &Library, request: &Recorded) -> Vec<Sighting> {
     if local.skills.is_empty() {
         return Vec::new();
     }
-    let (slots, locals) = (Slots::of(request), Local::all(local));
+    let (slots, locals) = (Slots::of(request), LocalSkill::all(local));
     let bindings = slots.assign(&locals);
     let dropped = dropped_list(request);
     let earlier = Slots::of(&dropped);
@@ -98,27 +98,29 @@ pub fn bind(local: &Library, request: &Recorded) -> Vec<Sighting> {
     let bound = locals.iter().zip(&bindings);
     let listed: Vec<_> = bound
         .clone()
-        .filter_map(|(local, binding)| matches!(binding, Binding::To(_)).then_some(local))
+        .filter_map(|(local, binding)| matches!(binding, EntryBinding::To(_)).then_some(local))
         .collect();
-    let sighting = |((local, binding), before): ((&Local, &Binding), &Binding)| {
+    let sighting = |((local, binding), before): ((&LocalSkill, &EntryBinding), &EntryBinding)| {
         let name = &local.skill.name;
         match binding {
-            Binding::To(at) => {
+            EntryBinding::To(at) => {
                 Sighting::in_slot(name, slots.all[*at].offered, |item| compare(local.skill, item))
             }
-            Binding::TakenBy(other) => {
+            EntryBinding::TakenBy(other) => {
                 Sighting::absent(name, absence::of_namesake(local, &locals[*other], &slots))
             }
-            Binding::Unbound if matches!(before, Binding::To(_)) => {
+            EntryBinding::Unbound if matches!(before, EntryBinding::To(_)) => {
                 Sighting::absent(name, absence::by_compaction(&earlier))
             }
             // The list that was dropped still tells why the host left a skill out of it.
-            Binding::Unbound
+            EntryBinding::Unbound
                 if local.is_listable() && slots.host.is_none() && earlier.host.is_some() =>
             {
                 Sighting::absent(name, absence::of_local(local, &listed, &earlier))
             }
-            Binding::Unbound => Sighting::absent(name, absence::of_local(local, &listed, &slots)),
+            EntryBinding::Unbound => {
+                Sighting::absent(name, absence::of_local(local, &listed, &slots))
+            }
         }
     };
     bound.zip(&earlier_bindings).map(sighting).collect()

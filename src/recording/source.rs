@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
-use super::lines::{Lines, Skipped, Taken};
+use super::lines::{LineUse, Lines, SkippedLines};
 use super::recorder::Recorder;
-use super::thread::Finished;
-use super::transcript::{Transcript, Writer};
+use super::thread::FinishedConversation;
+use super::transcript::{AgentTranscript, SourceAgent};
 use super::{logs, spans};
 use crate::support::clock::Clock;
 use crate::support::{foreign, text};
@@ -17,15 +17,15 @@ use crate::support::{foreign, text};
 const FORMS: &str = "a request body (chat completions, Responses or Messages), a JSON Lines log of them, a Claude Code or Codex transcript, or OTLP JSON whose spans hold the messages";
 
 #[derive(Clone, Copy)]
-pub enum Format {
-    Transcript(Writer),
+pub enum RecordingFormat {
+    Transcript(SourceAgent),
     Spans,
     Log,
 }
 
 /// A file of which only the start has been read.
-pub struct Source {
-    pub format: Format,
+pub struct RecordingFile {
+    pub format: RecordingFormat,
     /// Where the agent worked, if the first line that tells the format says.
     pub folder: Option<PathBuf>,
     pub lines: Lines,
@@ -40,12 +40,12 @@ pub struct Contents {
 }
 
 pub enum Requests {
-    InTranscript(Arc<Transcript>),
-    Sorted(Vec<Finished>),
+    InTranscript(Arc<AgentTranscript>),
+    Sorted(Vec<FinishedConversation>),
 }
 
 /// A file that holds no model request, and how its lines looked.
-pub struct Unknown(pub Skipped);
+pub struct Unknown(pub SkippedLines);
 
 impl Unknown {
     fn error(self) -> anyhow::Error {
@@ -56,9 +56,9 @@ impl Unknown {
     }
 }
 
-impl Format {
+impl RecordingFormat {
     fn of(line: &Value) -> Option<Self> {
-        if let Some(writer) = Writer::of(line) {
+        if let Some(writer) = SourceAgent::of(line) {
             Some(Self::Transcript(writer))
         } else if spans::is_export(line) {
             Some(Self::Spans)
@@ -68,15 +68,15 @@ impl Format {
     }
 }
 
-impl Source {
+impl RecordingFile {
     pub fn open(path: &Path) -> Result<Result<Self, Unknown>> {
         let (lines, mut found) = (Lines::open(path)?, None);
         let skipped = lines.scan(|line, _| {
             let line: Value = foreign::json(line)?;
-            let Some(format) = Format::of(&line) else { return Ok(Taken::Unused) };
+            let Some(format) = RecordingFormat::of(&line) else { return Ok(LineUse::Unused) };
             let folder = line["cwd"].as_str().or(line["payload"]["cwd"].as_str());
             found = Some((format, folder.map(PathBuf::from)));
-            Ok(Taken::Enough)
+            Ok(LineUse::Enough)
         })?;
         Ok(found.map(|(format, folder)| Self { format, folder, lines }).ok_or(Unknown(skipped)))
     }
@@ -84,20 +84,20 @@ impl Source {
     fn read(self, clock: &Clock) -> Result<Contents> {
         let mut recorder = Recorder::unstored(clock);
         let (skipped, unit) = match self.format {
-            Format::Transcript(writer) => {
-                let transcript = Transcript::read(self.lines, writer)?;
+            RecordingFormat::Transcript(writer) => {
+                let transcript = AgentTranscript::read(self.lines, writer)?;
                 let mut contents = Contents::empty(&transcript.skipped, "line", 0);
                 contents.notes.push(transcript.caveat().to_owned());
                 if transcript.outline.requests.is_empty() {
-                    return Err(Unknown(Skipped::default()).error());
+                    return Err(Unknown(SkippedLines::default()).error());
                 }
                 return Ok(Contents {
                     requests: Requests::InTranscript(transcript.into()),
                     ..contents
                 });
             }
-            Format::Spans => (record_spans(&self.lines, &mut recorder)?, "span"),
-            Format::Log => (record_log(&self.lines, &mut recorder)?, "line"),
+            RecordingFormat::Spans => (record_spans(&self.lines, &mut recorder)?, "span"),
+            RecordingFormat::Log => (record_log(&self.lines, &mut recorder)?, "line"),
         };
         let mut contents = Contents::empty(&skipped, unit, recorder.asides);
         contents.notes.extend(recorder.caveat.map(str::to_owned));
@@ -115,11 +115,11 @@ impl Source {
 impl Contents {
     /// Any error starts with the path.
     pub fn of(path: &Path, clock: &Clock) -> Result<Self> {
-        let read = || Source::open(path)?.map_err(Unknown::error)?.read(clock);
+        let read = || RecordingFile::open(path)?.map_err(Unknown::error)?.read(clock);
         read().with_context(|| path.display().to_string())
     }
 
-    fn empty(skipped: &Skipped, unit: &str, asides: usize) -> Self {
+    fn empty(skipped: &SkippedLines, unit: &str, asides: usize) -> Self {
         let fault = skipped.fault.as_deref().unwrap_or_default();
         let counts = [
             (skipped.unused, unit, "with nothing to import".to_owned()),
@@ -134,16 +134,18 @@ impl Contents {
     }
 }
 
-fn record_log(lines: &Lines, recorder: &mut Recorder) -> std::io::Result<Skipped> {
+fn record_log(lines: &Lines, recorder: &mut Recorder) -> std::io::Result<SkippedLines> {
     lines.scan(|line, _| {
-        let Some(request) = logs::captured(&foreign::json(line)?) else { return Ok(Taken::Unused) };
+        let Some(request) = logs::captured(&foreign::json(line)?) else {
+            return Ok(LineUse::Unused);
+        };
         recorder.record(request);
-        Ok(Taken::Used)
+        Ok(LineUse::Used)
     })
 }
 
 /// Spans are written as they end, so they are sorted first.
-fn record_spans(lines: &Lines, recorder: &mut Recorder) -> std::io::Result<Skipped> {
+fn record_spans(lines: &Lines, recorder: &mut Recorder) -> std::io::Result<SkippedLines> {
     let (mut requests, mut unused) = (Vec::new(), 0);
     let skipped = lines.scan(|line, _| {
         for span in spans::spans_in(&foreign::json(line)?) {
@@ -152,14 +154,14 @@ fn record_spans(lines: &Lines, recorder: &mut Recorder) -> std::io::Result<Skipp
                 None => unused += 1,
             }
         }
-        Ok(Taken::Used)
+        Ok(LineUse::Used)
     })?;
     requests.sort_by_key(|request| request.time);
     recorder.caveat = requests.iter().find_map(spans::caveat);
     for request in requests {
         recorder.record(request);
     }
-    Ok(Skipped { unused, ..skipped })
+    Ok(SkippedLines { unused, ..skipped })
 }
 
 /// The files with one of these extensions in a folder and all below it, in order.

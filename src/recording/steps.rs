@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::request::Recorded;
-use super::transcript::Transcript;
+use super::transcript::AgentTranscript;
 use crate::support::{secrets, text};
 use crate::trace::{Event, Kind, ModelRequest, Routing};
 use crate::wire::{Reply, without_credentials};
@@ -15,7 +15,7 @@ use crate::wire::{Reply, without_credentials};
 pub struct Recording {
     pub id: String,
     /// Of one conversation, over its compactions too.
-    pub steps: Vec<Step>,
+    pub steps: Vec<RecordedStep>,
     /// The `N` of `RECORDING:N`.
     pub chosen: Option<usize>,
     /// What was left out or rebuilt while a file was read.
@@ -25,7 +25,7 @@ pub struct Recording {
 }
 
 #[derive(Clone)]
-pub struct Step {
+pub struct RecordedStep {
     /// From 1, across all the conversations of a file.
     pub number: usize,
     pub turn: u64,
@@ -41,11 +41,11 @@ pub struct Step {
     pub started: Timestamp,
     pub ended: Timestamp,
     /// What its body is rebuilt from, where the request does not hold it.
-    transcript: Option<Arc<Transcript>>,
+    transcript: Option<Arc<AgentTranscript>>,
 }
 
 /// How a request differs from the one before it.
-pub(super) enum Change {
+pub(super) enum BodyChange {
     /// It has these entries more in its history, and is otherwise the same.
     Added(Vec<Value>),
     Whole(Value),
@@ -56,7 +56,7 @@ fn without_secrets(body: Value) -> Value {
     secrets::redact_value(without_credentials(&body).unwrap_or(body))
 }
 
-impl Step {
+impl RecordedStep {
     /// It costs as much as the request is long. For all the steps, see [`Recording::offers`].
     pub fn body(&self) -> Value {
         match &self.transcript {
@@ -76,7 +76,7 @@ impl Step {
         Recorded { headers, ..Recorded::new(self.request.protocol, body, &self.query) }
     }
 
-    pub(super) fn change_since(&self, earlier: Option<&Self>) -> Change {
+    pub(super) fn change_since(&self, earlier: Option<&Self>) -> BodyChange {
         let field = self.request.protocol.history_field();
         let added = earlier.and_then(|earlier| match &self.transcript {
             Some(transcript) => {
@@ -87,11 +87,11 @@ impl Step {
             }
             None => self.request.body.added_since(&earlier.request.body, field),
         });
-        added.map_or_else(|| Change::Whole(self.body()), Change::Added)
+        added.map_or_else(|| BodyChange::Whole(self.body()), BodyChange::Added)
     }
 
     /// The request at this place of a transcript's outline.
-    fn rebuilt(transcript: &Arc<Transcript>, place: usize) -> Self {
+    fn rebuilt(transcript: &Arc<AgentTranscript>, place: usize) -> Self {
         let outline = &transcript.outline;
         let (request, context) = (&outline.requests[place], outline.requests[place].context);
         let turn = context.turn.map(|turn| &outline.turns[turn]);
@@ -121,7 +121,7 @@ impl Step {
 
 impl Recording {
     pub fn of(id: &str, events: &[Arc<Event>]) -> Self {
-        let (mut steps, mut turn, mut query) = (Vec::<Step>::new(), 0, "");
+        let (mut steps, mut turn, mut query) = (Vec::<RecordedStep>::new(), 0, "");
         let (mut by_hand, mut routed) = (Vec::new(), None);
         for event in events {
             match &event.kind {
@@ -129,7 +129,7 @@ impl Recording {
                 Kind::Routed(routing) => {
                     (by_hand, routed) = (routing.by_hand.clone(), Some(routing))
                 }
-                Kind::ModelRequested(request) => steps.push(Step {
+                Kind::ModelRequested(request) => steps.push(RecordedStep {
                     number: steps.len() + 1,
                     turn,
                     query: query.to_owned(),
@@ -154,21 +154,25 @@ impl Recording {
     }
 
     /// One of a transcript's conversations.
-    pub(super) fn rebuilt(id: &str, transcript: &Arc<Transcript>, conversation: usize) -> Self {
+    pub(super) fn rebuilt(
+        id: &str,
+        transcript: &Arc<AgentTranscript>,
+        conversation: usize,
+    ) -> Self {
         let requests = &transcript.outline.requests;
         let own =
             (0..requests.len()).filter(|at| requests[*at].context.conversation == conversation);
-        let steps = own.map(|place| Step::rebuilt(transcript, place)).collect();
+        let steps = own.map(|place| RecordedStep::rebuilt(transcript, place)).collect();
         Self { id: id.to_owned(), steps, chosen: None, notes: Vec::new(), total: requests.len() }
     }
 
     /// The request that first carried a turn's message.
-    fn first_of_turn(&self, turn: u64) -> Option<&Step> {
+    fn first_of_turn(&self, turn: u64) -> Option<&RecordedStep> {
         self.steps.iter().find(|step| step.turn == turn)
     }
 
     /// The one that was named, or else the first of the last turn.
-    pub fn step(&self) -> Result<&Step> {
+    pub fn step(&self) -> Result<&RecordedStep> {
         let last =
             self.steps.last().with_context(|| format!("{} has no model request", self.id))?;
         let Some(number) = self.chosen else {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::asides;
 use super::offer::{self, Offered};
-use super::typed::{self, Typed};
+use super::typed::{self, TypedMessage};
 use crate::skill::{Envelope, ErrorCode, Failure, Outcome, Problem};
 use crate::support::clock::Clock;
 use crate::support::foreign;
@@ -16,7 +16,7 @@ use crate::trace::{
     TurnSummary,
 };
 use crate::wire::{
-    Amended, Amendment, Decoded, Entry, KeptHeaders, Protocol, Reply, ToolCall,
+    Amended, Amendment, Decoded, HistoryEntry, KeptHeaders, Protocol, Reply, ToolCall,
     describe_written_call,
 };
 
@@ -38,7 +38,7 @@ pub struct Sent {
     protocol: Protocol,
     body: Value,
     decoded: Decoded,
-    typed: Vec<Typed>,
+    typed: Vec<TypedMessage>,
     /// For each entry. Hosts rewrite their own texts and old results, so those have none.
     marks: Vec<Option<Mark>>,
     spine: Vec<Mark>,
@@ -79,7 +79,7 @@ pub struct Thread {
 }
 
 /// A conversation to which nothing more will be added.
-pub struct Finished {
+pub struct FinishedConversation {
     pub journal: Journal,
     /// Of its requests, among all that their source has.
     pub numbers: Vec<usize>,
@@ -109,8 +109,8 @@ fn mark_of(reply: &Reply) -> Mark {
 
 impl Sent {
     pub(super) fn new(protocol: Protocol, body: Value, decoded: Decoded) -> Self {
-        let mark_entry = |entry: &Entry| match entry {
-            Entry::Assistant(reply) => Some(mark_of(reply)),
+        let mark_entry = |entry: &HistoryEntry| match entry {
+            HistoryEntry::Assistant(reply) => Some(mark_of(reply)),
             _ => None,
         };
         let mut marks: Vec<_> = decoded.entries.iter().map(mark_entry).collect();
@@ -128,7 +128,7 @@ impl Sent {
     }
 }
 
-impl Finished {
+impl FinishedConversation {
     pub fn events(&self) -> Vec<Arc<Event>> {
         self.journal.memory(|memory| memory.events.clone())
     }
@@ -187,7 +187,7 @@ impl Thread {
 
     /// As after compaction. A sub-agent has another role, or starts while its parent waits for it.
     pub(super) fn could_be_rewritten_as(&self, sent: &Sent) -> bool {
-        let answers_a_call = |entry: &Entry| matches!(entry, Entry::Result { id, .. } if self.open_calls.iter().any(|call| call.has_id(id)));
+        let answers_a_call = |entry: &HistoryEntry| matches!(entry, HistoryEntry::Result { id, .. } if self.open_calls.iter().any(|call| call.has_id(id)));
         match self.awaits_results() {
             true => sent.decoded.entries.iter().any(answers_a_call),
             false => self.role == sent.role,
@@ -216,9 +216,11 @@ impl Thread {
         let mut typed = typed.into_iter().peekable();
         for (at, (entry, mark)) in decoded.entries.into_iter().zip(marks).enumerate() {
             match (entry, typed.next_if(|message| message.entry == at)) {
-                (Entry::Result { id, text, failed }, _) => self.finish_call(&id, text, failed),
+                (HistoryEntry::Result { id, text, failed }, _) => {
+                    self.finish_call(&id, text, failed)
+                }
                 _ if mark.is_some() && known > 0 => known -= 1,
-                (Entry::Assistant(reply), _) => {
+                (HistoryEntry::Assistant(reply), _) => {
                     self.take_reply(*reply, 0);
                     self.pass_on();
                 }
@@ -413,13 +415,13 @@ impl Thread {
         }
     }
 
-    pub(super) fn close(mut self) -> Finished {
+    pub(super) fn close(mut self) -> FinishedConversation {
         let missing = if self.unanswered.is_some() { "the reply" } else { "the turn does" };
         if self.unanswered.is_some() || self.awaits_results() {
             self.close_calls();
             self.end_turn(Ending::Stopped, &format!("The recording ends before {missing}."));
         }
         let Self { journal, numbers, is_minor, is_dated, .. } = self;
-        Finished { journal, numbers, is_minor, is_dated }
+        FinishedConversation { journal, numbers, is_minor, is_dated }
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::wire::{Entry, Passage, Protocol};
+use crate::wire::{HistoryEntry, Passage, Protocol};
 
 /// A text that starts like this was written by the host.
 const HOST_TEXTS: &[&str] = &[
@@ -56,7 +56,7 @@ const AFTER_MID_TURN: [&str; 3] = [
 ];
 
 /// The person's part of one text.
-pub struct Words {
+pub struct TypedWords {
     /// As they were typed.
     pub text: String,
     /// What stands for them in the text.
@@ -66,10 +66,10 @@ pub struct Words {
 }
 
 /// One message of the person's in a request.
-pub struct Typed {
+pub struct TypedMessage {
     /// Its place among the request's entries.
     pub entry: usize,
-    pub words: Words,
+    pub words: TypedWords,
     /// The skills that it started by name.
     pub by_hand: Vec<String>,
     /// The entries in which the host gave those skills' instructions.
@@ -86,7 +86,7 @@ fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(rest.rsplit_once(&format!("</{tag}>"))?.0.trim())
 }
 
-impl Words {
+impl TypedWords {
     fn within(text: &str, part: &str) -> Option<Self> {
         let part = part.trim();
         let start = crate::support::formats::offset_in(text, part);
@@ -155,30 +155,30 @@ pub fn describe_by_hand(skill: &str) -> String {
     format!("You started {skill} by hand, so the model did not have to pick it.")
 }
 
-fn in_user_role(entry: Option<&Entry>) -> Option<&Passage> {
+fn in_user_role(entry: Option<&HistoryEntry>) -> Option<&Passage> {
     match entry? {
-        Entry::User(passage) => Some(passage),
+        HistoryEntry::User(passage) => Some(passage),
         _ => None,
     }
 }
 
 /// The person's messages in a request, oldest first.
-pub fn messages_in(entries: &[Entry]) -> Vec<Typed> {
-    let mut messages: Vec<Typed> = Vec::new();
+pub fn messages_in(entries: &[HistoryEntry]) -> Vec<TypedMessage> {
+    let mut messages: Vec<TypedMessage> = Vec::new();
     // A skill's instructions follow its result, with nothing to mark them.
     let mut is_loading_skill = false;
     for (at, entry) in entries.iter().enumerate() {
         let words = match entry {
-            Entry::Assistant(_) => {
+            HistoryEntry::Assistant(_) => {
                 is_loading_skill = false;
                 continue;
             }
-            Entry::Result { text, .. } => {
+            HistoryEntry::Result { text, .. } => {
                 is_loading_skill |= text.starts_with("Launching skill:");
                 continue;
             }
-            Entry::System(passage) => Words::of_mid_turn(&passage.text),
-            Entry::User(Passage { text, .. }) => {
+            HistoryEntry::System(passage) => TypedWords::of_mid_turn(&passage.text),
+            HistoryEntry::User(Passage { text, .. }) => {
                 is_loading_skill &= !text.starts_with(INTERRUPTION);
                 let next = in_user_role(entries.get(at + 1));
                 if let Some(last) = messages.last_mut() {
@@ -191,16 +191,21 @@ pub fn messages_in(entries: &[Entry]) -> Vec<Typed> {
                     }
                 }
                 if is_loading_skill {
-                    Words::of_mid_turn(text)
+                    TypedWords::of_mid_turn(text)
                 } else if next.is_some_and(|next| next.text.starts_with(SKILL_BODY)) {
-                    Words::of_command(text).or_else(|| Words::of(text))
+                    TypedWords::of_command(text).or_else(|| TypedWords::of(text))
                 } else {
-                    Words::of(text)
+                    TypedWords::of(text)
                 }
             }
         };
         if let Some(words) = words {
-            messages.push(Typed { entry: at, words, by_hand: Vec::new(), bodies: Vec::new() });
+            messages.push(TypedMessage {
+                entry: at,
+                words,
+                by_hand: Vec::new(),
+                bodies: Vec::new(),
+            });
         }
     }
     messages
@@ -211,7 +216,7 @@ pub fn messages_in(entries: &[Entry]) -> Vec<Typed> {
 pub fn replace(protocol: Protocol, body: &mut Value, old: &str, new: &str) -> bool {
     let entries = protocol.decode(body).entries;
     let pointer = |at: usize| match &entries[at] {
-        Entry::User(passage) | Entry::System(passage) => passage.at.as_str(),
+        HistoryEntry::User(passage) | HistoryEntry::System(passage) => passage.at.as_str(),
         _ => "",
     };
     let exact = messages_in(&entries).into_iter().rfind(|typed| typed.words.text == old);
@@ -221,7 +226,12 @@ pub fn replace(protocol: Protocol, body: &mut Value, old: &str, new: &str) -> bo
             in_user_role(entries.get(*at)).is_some_and(|passage| passage.text.starts_with(old))
         };
         let entry = (0..entries.len()).rfind(starts_so).filter(|_| !old.is_empty())?;
-        Some(Typed { entry, words: Words::whole(old), by_hand: Vec::new(), bodies: Vec::new() })
+        Some(TypedMessage {
+            entry,
+            words: TypedWords::whole(old),
+            by_hand: Vec::new(),
+            bodies: Vec::new(),
+        })
     };
     let found = [exact, by_start()].into_iter().rev().flatten().max_by_key(|typed| typed.entry);
     let Some(typed) = found else { return false };

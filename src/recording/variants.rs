@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::hosts::RULES;
-use super::offer::{Offered, Place};
+use super::offer::{OfferPlace, Offered};
 use super::request::Recorded;
 use super::typed;
-use crate::wire::{Entry, Message, Passage, Prompt, Tool};
+use crate::wire::{HistoryEntry, Message, Passage, Prompt, Tool};
 
 const NO_MESSAGE: &str = "the recorded request has no message of the person's to replace";
 
@@ -29,7 +29,7 @@ impl Recorded {
     pub fn conversation(&self) -> Vec<Message> {
         let entries = self.protocol.decode(&self.body).entries;
         let opening =
-            entries.iter().take_while(|entry| !matches!(entry, Entry::Assistant(_))).count();
+            entries.iter().take_while(|entry| !matches!(entry, HistoryEntry::Assistant(_))).count();
         let typed = typed::messages_in(&entries);
         let said = entries.into_iter().enumerate().filter_map(|(at, entry)| {
             match typed.iter().find(|message| message.entry == at) {
@@ -75,16 +75,16 @@ impl Recorded {
         // From the end of each text, so that the earlier ranges hold.
         let mut items: Vec<_> = self.offer.iter().collect();
         items.sort_by_key(|item| match &item.place {
-            Place::Listed(listed) => usize::MAX - listed.entry.start,
-            Place::Tool(_) => 0,
+            OfferPlace::Listed(listed) => usize::MAX - listed.entry.start,
+            OfferPlace::Tool(_) => 0,
         });
         self.patched(|body| {
             for (item, new) in
                 items.into_iter().filter_map(|item| Some((item, description_of(item)?)))
             {
                 match (&item.place, &item.description) {
-                    (Place::Tool(declared), _) => declared.describe(body, new),
-                    (Place::Listed(listed), Some(seen)) => {
+                    (OfferPlace::Tool(declared), _) => declared.describe(body, new),
+                    (OfferPlace::Listed(listed), Some(seen)) => {
                         let range = listed.description.clone().unwrap_or_default();
                         splice(
                             body,
@@ -93,7 +93,7 @@ impl Recorded {
                             &listed.host.listing(new, seen, listed.room),
                         );
                     }
-                    (Place::Listed(_), None) => {}
+                    (OfferPlace::Listed(_), None) => {}
                 }
             }
         })
@@ -105,7 +105,7 @@ impl Recorded {
     ) -> Self {
         self.patched(|body| {
             for item in &self.offer {
-                let Place::Tool(declared) = &item.place else { continue };
+                let OfferPlace::Tool(declared) = &item.place else { continue };
                 for (name, schema) in declared.parameters(body).into_iter().flatten() {
                     if let Some((keywords, new)) =
                         schema.as_object_mut().zip(description_of(item, name))
@@ -125,14 +125,14 @@ impl Recorded {
         self.patched(|body| {
             for (slot, item) in moves.into_iter().rev() {
                 match (&slot.place, &item.place) {
-                    (Place::Tool(slot), Place::Tool(item)) => {
+                    (OfferPlace::Tool(slot), OfferPlace::Tool(item)) => {
                         if let Some((slot, item)) =
                             body.pointer_mut(&slot.at).zip(self.body.pointer(&item.at))
                         {
                             slot.clone_from(item);
                         }
                     }
-                    (Place::Listed(slot), Place::Listed(item)) => {
+                    (OfferPlace::Listed(slot), OfferPlace::Listed(item)) => {
                         let text =
                             self.body.pointer(&item.at).and_then(Value::as_str).unwrap_or_default();
                         splice(body, &slot.at, slot.entry.clone(), &text[item.entry.clone()]);
@@ -146,8 +146,8 @@ impl Recorded {
     /// The description goes in whole, whatever the host's budget.
     pub fn with_uncut_description(&self, item: &Offered, description: &str) -> Self {
         self.patched(|body| match &item.place {
-            Place::Tool(declared) => declared.describe(body, description),
-            Place::Listed(listed) => {
+            OfferPlace::Tool(declared) => declared.describe(body, description),
+            OfferPlace::Listed(listed) => {
                 let range = listed.description.clone().unwrap_or_default();
                 splice(body, &listed.at, range, &listed.host.spelling(description))
             }
@@ -156,11 +156,11 @@ impl Recorded {
 
     pub fn without(&self, item: &Offered) -> Self {
         self.patched(|body| match &item.place {
-            Place::Tool(declared) => {
+            OfferPlace::Tool(declared) => {
                 self.in_deferred_lists(body, &item.name, None);
                 declared.remove(body);
             }
-            Place::Listed(listed) => {
+            OfferPlace::Listed(listed) => {
                 // An empty line would end the list.
                 let Range { start, end } = listed.entry;
                 let text =
@@ -174,11 +174,11 @@ impl Recorded {
 
     pub fn with_name(&self, item: &Offered, name: &str) -> Self {
         self.patched(|body| match &item.place {
-            Place::Tool(declared) => {
+            OfferPlace::Tool(declared) => {
                 self.in_deferred_lists(body, &item.name, Some(name));
                 declared.rename(body, name);
             }
-            Place::Listed(listed) => {
+            OfferPlace::Listed(listed) => {
                 let text =
                     self.body.pointer(&listed.at).and_then(Value::as_str).unwrap_or_default();
                 // The description stays as it is, though it may have the name in it.
@@ -202,7 +202,9 @@ impl Recorded {
     /// A tool that a search has found is still named among the deferred ones.
     fn in_deferred_lists(&self, body: &mut Value, old: &str, new: Option<&str>) {
         for entry in self.decoded().entries {
-            let (Entry::System(passage) | Entry::User(passage)) = entry else { continue };
+            let (HistoryEntry::System(passage) | HistoryEntry::User(passage)) = entry else {
+                continue;
+            };
             let lists = RULES.deferral.tools.captures_iter(&passage.text);
             for names in Vec::from_iter(lists.filter_map(|found| found.name("names"))).iter().rev()
             {
@@ -216,7 +218,7 @@ impl Recorded {
     /// A host's tool for loading a skill may list the names again.
     fn in_skill_tools(&self, body: &mut Value, change: impl Fn(&mut Vec<Value>)) {
         for item in &self.offer {
-            let (Place::Tool(declared), Some(field)) =
+            let (OfferPlace::Tool(declared), Some(field)) =
                 (&item.place, RULES.skill_tools.get(&item.name))
             else {
                 continue;
@@ -231,7 +233,7 @@ impl Recorded {
 
     pub fn without_parameters(&self, item: &Offered, names: &[String]) -> Self {
         self.patched(|body| {
-            if let Place::Tool(declared) = &item.place {
+            if let OfferPlace::Tool(declared) = &item.place {
                 declared.drop_parameters(body, names);
             }
         })
@@ -254,9 +256,9 @@ impl Recorded {
         };
         let entries = self.protocol.decode(&self.body).entries.into_iter();
         entries
-            .filter_map(
-                |entry| if let Entry::System(passage) = entry { own_part(passage) } else { None },
-            )
+            .filter_map(|entry| {
+                if let HistoryEntry::System(passage) = entry { own_part(passage) } else { None }
+            })
             .collect()
     }
 

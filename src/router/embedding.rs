@@ -170,19 +170,19 @@ impl Embedder {
 
 async fn remote(endpoint: &Endpoint, model: &str, texts: Vec<String>) -> Result<Vec<Vector>> {
     #[derive(Deserialize)]
-    struct Response {
-        data: Vec<Entry>,
+    struct EmbeddingResponse {
+        data: Vec<EmbeddingEntry>,
     }
     #[derive(Deserialize)]
-    struct Entry {
+    struct EmbeddingEntry {
         embedding: Vector,
         #[serde(default)]
         index: usize,
     }
     let api = endpoint.api()?;
     let embeddings = endpoint.with_query(api.embeddings())?;
-    let request =
-        embeddings.create_byot::<_, Response>(serde_json::json!({"model": model, "input": texts}));
+    let request = embeddings
+        .create_byot::<_, EmbeddingResponse>(serde_json::json!({"model": model, "input": texts}));
     let response = tokio::time::timeout(endpoint.patience, request)
         .await
         .context("the embeddings endpoint did not answer")?;

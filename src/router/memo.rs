@@ -10,7 +10,7 @@ use crate::support::{files, fingerprint, text};
 const TIMES_BEFORE_CACHING: u32 = 3;
 
 #[derive(Default, Serialize, Deserialize)]
-struct Entry {
+struct MemoEntry {
     times: u32,
     scores: Scores,
 }
@@ -38,7 +38,7 @@ impl Memo {
     }
 
     pub fn recall(&self) -> Option<Scores> {
-        let mut entry = files::read_record::<Entry>(&self.0)
+        let mut entry = files::read_record::<MemoEntry>(&self.0)
             .ok()
             .filter(|entry| entry.times >= TIMES_BEFORE_CACHING)?;
         entry
@@ -49,13 +49,13 @@ impl Memo {
     }
 
     pub fn count(&self, scores: &Scores) {
-        let before = files::read_record::<Entry>(&self.0)
+        let before = files::read_record::<MemoEntry>(&self.0)
             .ok()
             .filter(|entry| entry.scores.method == scores.method);
         // A cache that cannot be written only costs time.
         let _ = files::write_record(
             &self.0,
-            &Entry { times: before.map_or(0, |entry| entry.times) + 1, scores: scores.clone() },
+            &MemoEntry { times: before.map_or(0, |entry| entry.times) + 1, scores: scores.clone() },
         );
     }
 }

@@ -45,7 +45,7 @@ pub enum Recall {
     Hybrid,
 }
 
-pub struct Options {
+pub struct RouterOptions {
     pub recall: Recall,
     pub top_k: usize,
     /// Only skills with one of these tags or domains are offered.
@@ -107,13 +107,13 @@ impl Query {
 }
 
 pub struct Router {
-    options: Options,
+    options: RouterOptions,
     embedder: Arc<Embedder>,
     index: Mutex<Option<Arc<scores::Index>>>,
 }
 
 impl Router {
-    pub fn new(options: Options, embedder: Arc<Embedder>) -> Self {
+    pub fn new(options: RouterOptions, embedder: Arc<Embedder>) -> Self {
         Self { options, embedder, index: Mutex::new(None) }
     }
 

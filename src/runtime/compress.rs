@@ -13,7 +13,7 @@ pub struct Compressed {
 }
 
 #[derive(Clone, Copy)]
-struct Budget {
+struct SizeLimits {
     characters: usize,
     plain_list: usize,
     fields: usize,
@@ -21,13 +21,13 @@ struct Budget {
 }
 
 /// Tried in order until one fits. The last one fits whatever the data.
-const BUDGETS: [Budget; 6] = [
-    Budget { characters: 6000, plain_list: 20, fields: 200, depth: 16 },
-    Budget { characters: 1500, plain_list: 20, fields: 60, depth: 8 },
-    Budget { characters: 400, plain_list: 20, fields: 30, depth: 5 },
-    Budget { characters: 120, plain_list: 5, fields: 16, depth: 4 },
-    Budget { characters: 80, plain_list: 5, fields: 8, depth: 3 },
-    Budget { characters: 40, plain_list: 5, fields: 8, depth: 1 },
+const BUDGETS: [SizeLimits; 6] = [
+    SizeLimits { characters: 6000, plain_list: 20, fields: 200, depth: 16 },
+    SizeLimits { characters: 1500, plain_list: 20, fields: 60, depth: 8 },
+    SizeLimits { characters: 400, plain_list: 20, fields: 30, depth: 5 },
+    SizeLimits { characters: 120, plain_list: 5, fields: 16, depth: 4 },
+    SizeLimits { characters: 80, plain_list: 5, fields: 8, depth: 3 },
+    SizeLimits { characters: 40, plain_list: 5, fields: 8, depth: 1 },
 ];
 
 pub fn compress(data: &Value) -> Compressed {
@@ -94,7 +94,7 @@ pub fn json_size(value: &impl serde::Serialize) -> usize {
 }
 
 struct Cutter {
-    budget: Budget,
+    budget: SizeLimits,
     was_cut: bool,
 }
 

@@ -11,7 +11,7 @@ use crate::support::limits;
 use crate::trace::{CallRecord, Origin, StandIn, Wrote};
 
 /// How a call ended, short of failing.
-pub(super) enum Delivery {
+pub(super) enum CallDelivery {
     Fresh(Data),
     Planned(Value),
     /// A workflow ran, and some of its steps were only planned.
@@ -46,23 +46,23 @@ impl Runtime {
         &self,
         skill: &Skill,
         call: &mut CallRecord,
-        delivery: Result<Delivery, Failure>,
+        delivery: Result<CallDelivery, Failure>,
     ) {
         let mocked = call.result.marks.mocked
-            || matches!(skill.run, Run::Mock(_)) && matches!(delivery, Ok(Delivery::Fresh(_)));
+            || matches!(skill.run, Run::Mock(_)) && matches!(delivery, Ok(CallDelivery::Fresh(_)));
         match delivery {
-            Ok(Delivery::Fresh(data)) => package(skill, call, data),
-            Ok(Delivery::Rehearsed(data)) => {
+            Ok(CallDelivery::Fresh(data)) => package(skill, call, data),
+            Ok(CallDelivery::Rehearsed(data)) => {
                 package(skill, call, data);
                 let data = call.result.data().cloned().unwrap_or_default();
                 call.result.outcome = Outcome::Planned { data };
             }
-            Ok(Delivery::Known(data)) => {
+            Ok(CallDelivery::Known(data)) => {
                 package(skill, call, data.into());
                 call.result.marks.duplicate = true;
             }
-            Ok(Delivery::Planned(data)) => call.result = Outcome::Planned { data }.into(),
-            Ok(Delivery::Again(earlier, marks)) => {
+            Ok(CallDelivery::Planned(data)) => call.result = Outcome::Planned { data }.into(),
+            Ok(CallDelivery::Again(earlier, marks)) => {
                 if earlier.arguments != call.arguments {
                     call.proposed =
                         Some(std::mem::replace(&mut call.arguments, earlier.arguments.clone()));
@@ -118,7 +118,7 @@ pub(super) fn key_conflict(first: &Value) -> Failure {
         .with_details(json!({"first_arguments": compress::compress(first).data}))
 }
 
-pub(super) fn still_unknown(call: &CallRecord) -> Delivery {
+pub(super) fn still_unknown(call: &CallRecord) -> CallDelivery {
     let message = "This write was sent before: outcome unknown. It was not sent again, which only a person may approve.";
     let advice = "Check whether it happened, or tell the user.";
     let first = CallRecord {
@@ -126,7 +126,7 @@ pub(super) fn still_unknown(call: &CallRecord) -> Delivery {
         wrote: Wrote::Nothing,
         ..call.clone()
     };
-    Delivery::Again(Arc::new(first), Marks { duplicate: true, ..Marks::default() })
+    CallDelivery::Again(Arc::new(first), Marks { duplicate: true, ..Marks::default() })
 }
 
 fn package(skill: &Skill, call: &mut CallRecord, data: Data) {

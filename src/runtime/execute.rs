@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::json;
 
-use super::delivery::{Delivery, key_conflict, still_unknown};
+use super::delivery::{CallDelivery, key_conflict, still_unknown};
 use super::ledger::{KeyUse, write_of};
 use super::{Caller, Runtime};
 use crate::executor::{Executor, Invocation};
@@ -22,11 +22,11 @@ impl Runtime {
         planned: &[PlanStep],
         resend: bool,
         caller: &Caller,
-    ) -> Result<Delivery, Failure> {
+    ) -> Result<CallDelivery, Failure> {
         if matches!(skill.source, Source::Skilldeck) {
             return self
                 .run_own_tool(skill, &call.arguments)
-                .map(|data| Delivery::Fresh(data.into()));
+                .map(|data| CallDelivery::Fresh(data.into()));
         }
         let executor = self.services.executors.of(skill)?;
         let id = call.call;
@@ -57,7 +57,7 @@ impl Runtime {
                 .await;
             match claim? {
                 KeyUse::Free => {}
-                KeyUse::Done(data) => return Ok(Delivery::Known(data)),
+                KeyUse::Done(data) => return Ok(CallDelivery::Known(data)),
                 KeyUse::OtherArguments(first) => return Err(key_conflict(&first)),
                 KeyUse::Unknown | KeyUse::Running => return Ok(still_unknown(call)),
             }
@@ -91,7 +91,11 @@ impl Runtime {
         call.duration_ms = millis_since(started);
         call.result.marks.mocked = matches!(fault, Some(Fault::Empty | Fault::Huge));
         let data = self.settle(call, outcome, resend, log)?;
-        Ok(if steps.has_planned() { Delivery::Rehearsed(data) } else { Delivery::Fresh(data) })
+        Ok(if steps.has_planned() {
+            CallDelivery::Rehearsed(data)
+        } else {
+            CallDelivery::Fresh(data)
+        })
     }
 
     /// Asks the ledger again for as long as another process is running the same key.

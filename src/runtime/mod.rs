@@ -30,7 +30,7 @@ pub use ledger::Ledger;
 pub use own_tools::foreseeable_tools;
 
 use self::ledger::KeyUse;
-use crate::executor::{Executors, Steps};
+use crate::executor::{Executors, StepCaller};
 use crate::skill::choices::ChoicesFile;
 use crate::skill::{Library, LiveLibrary, Sources};
 use crate::support::clock::Clock;
@@ -60,7 +60,7 @@ pub struct Runtime {
     asking: tokio::sync::Mutex<()>,
 }
 
-pub struct Request {
+pub struct CallRequest {
     pub skill: String,
     /// An object, or text that should have been one.
     pub arguments: Value,
@@ -73,7 +73,7 @@ pub struct Request {
     pub barred: Option<String>,
 }
 
-impl Request {
+impl CallRequest {
     pub fn new(skill: &str, arguments: Value, origin: Origin) -> Self {
         Self { skill: skill.to_owned(), arguments, origin, key: None, proposed: None, barred: None }
     }
@@ -118,7 +118,7 @@ impl StepCalls<'_> {
 }
 
 #[async_trait]
-impl Steps for StepCalls<'_> {
+impl StepCaller for StepCalls<'_> {
     async fn call(
         &self,
         step: &str,
@@ -126,9 +126,9 @@ impl Steps for StepCalls<'_> {
         arguments: Value,
         key: String,
     ) -> Arc<CallRecord> {
-        let request = Request {
+        let request = CallRequest {
             key: Some(key),
-            ..Request::new(skill, arguments, Origin::Workflow { step: step.to_owned() })
+            ..CallRequest::new(skill, arguments, Origin::Workflow { step: step.to_owned() })
         };
         let call = self.runtime.call(request, self.caller).await;
         self.planned.fetch_or(call.result.is_planned(), Ordering::Relaxed);

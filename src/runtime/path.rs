@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::delivery::{Delivery, key_conflict, still_unknown};
+use super::delivery::{CallDelivery, key_conflict, still_unknown};
 use super::duplicates::{self, Precedent};
 use super::gate::Clearance;
 use super::ledger::{KeyUse, write_of};
-use super::{Caller, Request, Runtime, compress, own_tools};
+use super::{CallRequest, Caller, Runtime, compress, own_tools};
 use crate::skill::{ErrorCode, Failure, Marks, Run, Skill, Source};
 use crate::support::random_id;
 use crate::trace::{CallRecord, Kind, Origin, StandIn};
 
 impl Runtime {
-    pub async fn call(&self, request: Request, caller: &Caller) -> Arc<CallRecord> {
+    pub async fn call(&self, request: CallRequest, caller: &Caller) -> Arc<CallRecord> {
         let library = self.library();
         let is_models = matches!(request.origin, Origin::Model { .. } | Origin::Client);
         let withheld = library.get(&request.skill).and_then(|skill| library.withheld(skill));
@@ -88,7 +88,7 @@ impl Runtime {
         call: &mut CallRecord,
         fallback_key: Option<String>,
         caller: &Caller,
-    ) -> Result<Delivery, Failure> {
+    ) -> Result<CallDelivery, Failure> {
         let mut key = fallback_key;
         // Only a builtin looks at what is planned.
         let planned = if caller.dry_run && matches!(skill.run, Run::Builtin(_)) {
@@ -136,7 +136,7 @@ impl Runtime {
             let only_planned = self.is_only_planned(skill, &call.arguments, caller)?;
             match self.gate(skill, call, resend, only_planned, caller).await? {
                 Clearance::Go if only_planned => {
-                    return Ok(Delivery::Planned(self.plan(skill, call)));
+                    return Ok(CallDelivery::Planned(self.plan(skill, call)));
                 }
                 Clearance::Go => break resend,
                 Clearance::StillUnknown => return Ok(still_unknown(call)),
@@ -164,7 +164,7 @@ impl Runtime {
         refusal: Failure,
         call: &mut CallRecord,
         caller: &Caller,
-    ) -> Result<Delivery, Failure> {
+    ) -> Result<CallDelivery, Failure> {
         match self.repetition(call, caller).await? {
             Repetition::Settled(delivery) => Ok(delivery),
             Repetition::Unknown => Ok(still_unknown(call)),
@@ -186,7 +186,7 @@ impl Runtime {
         caller: &Caller,
     ) -> Result<Repetition, Failure> {
         let library = self.library();
-        let again = |earlier, marks| Ok(Repetition::Settled(Delivery::Again(earlier, marks)));
+        let again = |earlier, marks| Ok(Repetition::Settled(CallDelivery::Again(earlier, marks)));
         let mut unknown = false;
         match self.journal.memory(|memory| duplicates::precedent(memory, &library, call)) {
             Precedent::Duplicate(earlier) if caller.dry_run || !earlier.result.is_planned() => {
@@ -210,7 +210,7 @@ impl Runtime {
             None => KeyUse::Free,
         };
         Ok(match used {
-            KeyUse::Done(data) => Repetition::Settled(Delivery::Known(data)),
+            KeyUse::Done(data) => Repetition::Settled(CallDelivery::Known(data)),
             KeyUse::OtherArguments(first) => return Err(key_conflict(&first)),
             KeyUse::Free if !unknown => Repetition::None,
             _ => Repetition::Unknown,
@@ -298,5 +298,5 @@ impl Runtime {
 enum Repetition {
     None,
     Unknown,
-    Settled(Delivery),
+    Settled(CallDelivery),
 }

@@ -79,7 +79,7 @@ impl Stats {
 
     pub fn by_skill(&self) -> Result<BTreeMap<String, SkillStats>> {
         #[derive(Default)]
-        struct Tally {
+        struct Totals {
             calls: usize,
             successes: usize,
             durations: Vec<u32>,
@@ -96,7 +96,7 @@ impl Stats {
                 .query_map([], |row| row.try_into())?
                 .collect::<Result<_, _>>()?)
         })?;
-        let mut tallies = BTreeMap::<String, Tally>::new();
+        let mut tallies = BTreeMap::<String, Totals>::new();
         for (skill, at, succeeded, duration, after_skill) in rows {
             if let Some(before) = after_skill {
                 *tallies.entry(before).or_default().next.entry(skill.clone()).or_default() += 1;
@@ -107,7 +107,7 @@ impl Stats {
             tally.durations.extend(duration);
             tally.last = tally.last.max(at);
         }
-        let summarise = |mut tally: Tally| {
+        let summarise = |mut tally: Totals| {
             tally.durations.sort_unstable();
             let percentile = |percent: usize| {
                 tally

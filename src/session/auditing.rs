@@ -8,7 +8,7 @@ use super::queries::Lookup;
 use super::update::{OpenedFinding, Report, Update};
 use super::{Session, background};
 use crate::app::App;
-use crate::audit::{self, Finding, Scope};
+use crate::audit::{self, AuditScope, Finding};
 use crate::eval::casebook::Casebook;
 use crate::recording::import;
 use crate::trace::{Journal, Kind, Level};
@@ -20,8 +20,9 @@ impl Session {
     }
 
     /// Of the sessions that worked in the current folder, or of `all`.
-    pub fn audit(&self, all: bool) -> Lookup<Result<audit::Report, String>> {
-        let scope = Scope { all, skills: self.setup().skills_of_flags(), ..Scope::default() };
+    pub fn audit(&self, all: bool) -> Lookup<Result<audit::AuditReport, String>> {
+        let scope =
+            AuditScope { all, skills: self.setup().skills_of_flags(), ..AuditScope::default() };
         let (clock, progress) =
             (self.clock().clone(), background::reporters(&self.reports).progress);
         self.look_up(move || {

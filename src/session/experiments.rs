@@ -9,8 +9,8 @@ use crate::app::ModelChoice;
 use crate::eval::Subject;
 use crate::eval::casebook::Casebook;
 use crate::eval::cases::Case;
-use crate::eval::why::{Explanation, Inquiry};
-use crate::recording::{Pick, Recording, Step};
+use crate::eval::why::{Inquiry, WhyReport};
+use crate::recording::{Pick, RecordedStep, Recording};
 use crate::skill::{Edit, Field};
 use crate::support::text;
 use crate::trace::{self, Level};
@@ -21,7 +21,7 @@ impl Session {
         Recording::of(self.journal().id(), &self.events())
     }
 
-    pub(super) fn step(&self, number: Option<StepNumber>) -> Result<Step> {
+    pub(super) fn step(&self, number: Option<StepNumber>) -> Result<RecordedStep> {
         let found = self.recording().steps.into_iter().find(|step| Some(step.number) == number);
         found.context("No request has been made yet.")
     }
@@ -34,7 +34,7 @@ impl Session {
     }
 
     /// A request with the descriptions as the user has them now, and the model to put it to.
-    pub(super) fn subject(&self, step: &Step) -> Result<Subject> {
+    pub(super) fn subject(&self, step: &RecordedStep) -> Result<Subject> {
         // Another agent's request goes to that agent's model, unless the user has named one for this session.
         let model = self.model().endpoint().filter(|_| self.has_named_model || !self.is_watched());
         let choice = model.map(|endpoint| ModelChoice {
@@ -80,7 +80,7 @@ impl Session {
     pub(super) fn explain(&mut self, inquiry: Inquiry) -> Result<()> {
         let (reports, model) = (self.reports.clone(), inquiry.explanation.model.clone());
         let report =
-            move |so_far: &Explanation| reports.update(Update::Explained(Box::new(so_far.clone())));
+            move |so_far: &WhyReport| reports.update(Update::Explained(Box::new(so_far.clone())));
         let job = self.start(|_, caller| async move {
             report(&inquiry.explanation);
             report(&inquiry.run(&caller.cancel, &report).await);
@@ -90,7 +90,7 @@ impl Session {
     }
 
     /// A step with all that came before it, to be kept.
-    pub(super) fn case_of(step: &Step, expect: Vec<String>) -> Result<Case> {
+    pub(super) fn case_of(step: &RecordedStep, expect: Vec<String>) -> Result<Case> {
         let case = Case::at_end_of(&step.recorded().conversation(), &step.query, expect);
         case.messages().context("This step cannot be made a case")?;
         Ok(case)

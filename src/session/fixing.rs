@@ -10,8 +10,8 @@ use super::queries::Lookup;
 use super::update::{FixResult, Report, Update};
 use crate::eval::casebook::{self, Casebook, Review};
 use crate::eval::cases::Case;
-use crate::fix::proposal::Proposal;
-use crate::fix::{Fix, Outcome, Question};
+use crate::fix::proposal::FixProposal;
+use crate::fix::{Fix, FixGoal, FixReport};
 use crate::skill::Field;
 use crate::support::text;
 use crate::trace::Level;
@@ -27,7 +27,7 @@ impl Session {
         cases.retain(|case| !case.repeats(&kept));
         let writer = subject.sampler()?.writer(None);
         let question =
-            Question { target: Some(target), cases, may_draft: true, ..Question::default() };
+            FixGoal { target: Some(target), cases, may_draft: true, ..FixGoal::default() };
         Ok(FixPlan { search: Fix::new(subject, writer, question, None)?, wrong_pick: kept })
     }
 
@@ -53,7 +53,7 @@ impl Session {
     }
 
     /// What the last search found, until it is accepted.
-    pub fn last_fix(&self) -> Option<&Outcome> {
+    pub fn last_fix(&self) -> Option<&FixReport> {
         self.last_fix.as_ref().map(|found| &found.outcome)
     }
 
@@ -61,7 +61,7 @@ impl Session {
         let found = self.last_fix.clone().filter(|found| !found.outcome.proposed().is_empty());
         let FixResult { outcome, subject, wrong_pick } =
             *found.context("There is no edit to accept.")?;
-        let saved = Proposal::of(outcome.proposed(), &subject)?.save(&self.app.catalog.history);
+        let saved = FixProposal::of(outcome.proposed(), &subject)?.save(&self.app.catalog.history);
         if !saved.written.is_empty() {
             self.reload();
         }

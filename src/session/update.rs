@@ -9,8 +9,8 @@ use super::scoring::Scorecard;
 use crate::app::{App, Reload};
 use crate::eval::Subject;
 use crate::eval::cases::Case;
-use crate::eval::why::Explanation;
-use crate::fix::Outcome;
+use crate::eval::why::WhyReport;
+use crate::fix::FixReport;
 use crate::trace::{Event, Level, Listener, Routing};
 
 /// What a front end shows.
@@ -21,7 +21,7 @@ pub enum Update {
     Progress(Option<(String, u64)>),
     LibraryChanged,
     Preview(Routing),
-    Explained(Box<Explanation>),
+    Explained(Box<WhyReport>),
     /// An edit's effect on the cases, which can now be verified or rolled back.
     Scored(String),
     /// A finding's turn is in view. The user may have asked why it did not get this skill.
@@ -51,7 +51,7 @@ pub enum Report {
 /// What a search for a fix found, with what it takes to accept that.
 #[derive(Clone)]
 pub struct FixResult {
-    pub(super) outcome: Outcome,
+    pub(super) outcome: FixReport,
     pub(super) subject: Subject,
     pub(super) wrong_pick: Case,
 }

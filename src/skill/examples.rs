@@ -11,11 +11,11 @@ use crate::support::files;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Examples {
-    skills: BTreeMap<String, Written>,
+    skills: BTreeMap<String, StoredExamples>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Written {
+struct StoredExamples {
     written_by: String,
     examples: Vec<String>,
 }
@@ -45,7 +45,8 @@ impl Examples {
     }
 
     pub fn set(&mut self, skill: &Skill, written_by: &str, examples: Vec<String>) {
-        self.skills.insert(key(skill), Written { written_by: written_by.to_owned(), examples });
+        self.skills
+            .insert(key(skill), StoredExamples { written_by: written_by.to_owned(), examples });
     }
 
     pub fn give_to(&self, skills: &mut [Skill]) {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::support::formats::OneOrMany;
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Written")]
+#[serde(try_from = "WrittenTriggers")]
 pub struct Triggers {
     any: Vec<Trigger>,
     none: Vec<Trigger>,
@@ -20,24 +20,24 @@ struct Trigger {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected triggers such as {any: [word], none: [/regex/]}")]
-enum Written {
+enum WrittenTriggers {
     /// Other clients' `triggers` are lists of hints. Enforcing them would hide the skill.
     Hints(#[expect(dead_code, reason = "only its shape matters")] OneOrMany),
-    Rules(Rules),
+    Rules(TriggerRules),
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Rules {
+struct TriggerRules {
     any: OneOrMany,
     none: OneOrMany,
 }
 
-impl TryFrom<Written> for Triggers {
+impl TryFrom<WrittenTriggers> for Triggers {
     type Error = String;
 
-    fn try_from(written: Written) -> Result<Self, String> {
-        let Written::Rules(rules) = written else { return Ok(Self::default()) };
+    fn try_from(written: WrittenTriggers) -> Result<Self, String> {
+        let WrittenTriggers::Rules(rules) = written else { return Ok(Self::default()) };
         let compile = |list: OneOrMany| {
             list.into_vec().into_iter().map(Trigger::new).collect::<Result<_, _>>()
         };

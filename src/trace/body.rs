@@ -21,7 +21,7 @@ type Link = (Option<LinkId>, PartId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Field {
+enum StoredField {
     Part(PartId),
     /// The first entry stands apart, because a system prompt there may change with the clock.
     List(PartId, Option<LinkId>),
@@ -49,7 +49,7 @@ pub struct Pool(Arc<Mutex<Tables>>);
 #[derive(Clone, Debug, Default)]
 pub struct Body {
     pool: Pool,
-    fields: Vec<(String, Field)>,
+    fields: Vec<(String, StoredField)>,
     /// What this body was the first to need.
     new_parts: Range<PartId>,
     new_links: Range<LinkId>,
@@ -60,7 +60,7 @@ pub struct Body {
 pub struct Stored<Part> {
     parts: Vec<Part>,
     links: Vec<Link>,
-    fields: Vec<(String, Field)>,
+    fields: Vec<(String, StoredField)>,
 }
 
 impl<T> Default for Numbered<T> {
@@ -102,40 +102,40 @@ impl Tables {
         self.parts.number(value.to_string().into())
     }
 
-    fn field(&mut self, value: &Value) -> Field {
+    fn field(&mut self, value: &Value) -> StoredField {
         let Some((first, rest)) = value.as_array().and_then(|list| list.split_first()) else {
-            return Field::Part(self.part(value));
+            return StoredField::Part(self.part(value));
         };
         let first = self.part(first);
-        self.lengthened(Field::List(first, None), rest)
+        self.lengthened(StoredField::List(first, None), rest)
     }
 
-    fn lengthened(&mut self, list: Field, added: &[Value]) -> Field {
-        let Field::List(first, last) = list else { return self.field(&added.into()) };
+    fn lengthened(&mut self, list: StoredField, added: &[Value]) -> StoredField {
+        let StoredField::List(first, last) = list else { return self.field(&added.into()) };
         let link = |before, entry| {
             let part = self.part(entry);
             Some(self.links.number((before, part)))
         };
-        Field::List(first, added.iter().fold(last, link))
+        StoredField::List(first, added.iter().fold(last, link))
     }
 
     /// A list's come last first.
-    fn parts_of(&self, field: Field) -> Vec<&str> {
+    fn parts_of(&self, field: StoredField) -> Vec<&str> {
         let (first, last) = match field {
-            Field::Part(id) => (id, None),
-            Field::List(first, last) => (first, last),
+            StoredField::Part(id) => (id, None),
+            StoredField::List(first, last) => (first, last),
         };
         let links = std::iter::successors(last, |link| self.links.get(*link).0);
         let ids = links.map(|link| self.links.get(link).1).chain([first]);
         ids.map(|id| &**self.parts.get(id)).collect()
     }
 
-    fn value(&self, field: Field) -> Value {
+    fn value(&self, field: StoredField) -> Value {
         let read = |part| formats::deep_json(part).unwrap_or_default();
         let mut values = self.parts_of(field).into_iter().rev().map(read);
         match field {
-            Field::Part(_) => values.next().unwrap_or_default(),
-            Field::List(..) => values.collect(),
+            StoredField::Part(_) => values.next().unwrap_or_default(),
+            StoredField::List(..) => values.collect(),
         }
     }
 
@@ -175,9 +175,9 @@ impl Pool {
                 ensure!(tables.has(part, before), MISSING);
                 tables.links.push((before, part));
             }
-            let is_known = |(_, field): &(String, Field)| match *field {
-                Field::Part(part) => tables.has(part, None),
-                Field::List(first, last) => tables.has(first, last),
+            let is_known = |(_, field): &(String, StoredField)| match *field {
+                StoredField::Part(part) => tables.has(part, None),
+                StoredField::List(first, last) => tables.has(first, last),
             };
             ensure!(stored.fields.iter().all(is_known), MISSING);
             Ok(stored.fields)
@@ -193,7 +193,7 @@ impl Pool {
 
     fn growing(
         &self,
-        grow: impl FnOnce(&mut Tables) -> Result<Vec<(String, Field)>>,
+        grow: impl FnOnce(&mut Tables) -> Result<Vec<(String, StoredField)>>,
     ) -> Result<Body> {
         let mut tables = lock(&self.0);
         let (parts, links) = (tables.parts.end(), tables.links.end());
@@ -215,8 +215,8 @@ impl Body {
 
     /// The entries that one of its lists has gained, if it is otherwise the same as `earlier`.
     pub fn added_since(&self, earlier: &Self, list: &str) -> Option<Vec<Value>> {
-        let is_list = |(name, _): &&(String, Field)| name == list;
-        let (Field::List(first, mut link), Field::List(same_first, end)) =
+        let is_list = |(name, _): &&(String, StoredField)| name == list;
+        let (StoredField::List(first, mut link), StoredField::List(same_first, end)) =
             (self.fields.iter().find(is_list)?.1, earlier.fields.iter().find(is_list)?.1)
         else {
             return None;
@@ -235,7 +235,7 @@ impl Body {
             added.push(part);
             link = before;
         }
-        let values = added.into_iter().rev().map(|part| tables.value(Field::Part(part)));
+        let values = added.into_iter().rev().map(|part| tables.value(StoredField::Part(part)));
         (link == end).then(|| values.collect())
     }
 

@@ -56,7 +56,7 @@ pub fn line(event: &Event, version: Version) -> serde_json::Result<Vec<u8>> {
 
 /// Reads the lines of one file, in order.
 #[derive(Default)]
-pub struct Reader {
+pub struct TraceReader {
     /// Known once the first line has been read.
     pub version: Option<Version>,
     pool: Pool,
@@ -64,7 +64,7 @@ pub struct Reader {
     last_exchange: ExchangeId,
 }
 
-impl Reader {
+impl TraceReader {
     pub fn event(&mut self, line: &str) -> Result<Event> {
         let cause = |error| anyhow!(formats::json_cause(&error));
         let mut fields = formats::deep_json(line).map_err(cause)?;

@@ -20,7 +20,7 @@ pub type Listener = Arc<dyn Fn(&Arc<Event>) + Send + Sync>;
 pub struct Journal {
     pub header: Header,
     listener: Listener,
-    state: Mutex<State>,
+    state: Mutex<JournalState>,
 }
 
 /// What the conversation so far adds up to.
@@ -52,7 +52,7 @@ pub(super) enum Disk {
     Failed(String),
 }
 
-struct State {
+struct JournalState {
     memory: Memory,
     disk: Disk,
     bodies: Pool,
@@ -190,7 +190,7 @@ impl Journal {
         let last_request = super::requests(&memory.events).next_back();
         let stored = last_request.filter(|_| !matches!(disk, Disk::None));
         let bodies = stored.map(|request| request.body.pool_so_far()).unwrap_or_default();
-        let state = State { memory, disk, bodies, past: None, forgets: false };
+        let state = JournalState { memory, disk, bodies, past: None, forgets: false };
         Self { header, listener, state: Mutex::new(state) }
     }
 
@@ -258,7 +258,7 @@ impl Journal {
         self.record(|_| kind)
     }
 
-    fn record(&self, kind: impl FnOnce(&mut State) -> Kind) -> Arc<Event> {
+    fn record(&self, kind: impl FnOnce(&mut JournalState) -> Kind) -> Arc<Event> {
         let mut state = lock(&self.state);
         let kind = kind(&mut state);
         let time = state.past.unwrap_or_else(Timestamp::now);
@@ -283,7 +283,7 @@ impl Journal {
     }
 }
 
-impl State {
+impl JournalState {
     fn store(&mut self, event: &Event) -> std::io::Result<()> {
         if matches!(event.kind, Kind::TextDelta { .. } | Kind::ReasoningDelta { .. }) {
             return Ok(());

@@ -7,11 +7,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::event::Event;
-use super::format::{Reader, Version};
+use super::format::{TraceReader, Version};
 
 pub struct Tail {
     file: BufReader<File>,
-    reader: Reader,
+    reader: TraceReader,
     /// The start of a line whose end has not been written.
     line: Vec<u8>,
     lines: usize,

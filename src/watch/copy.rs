@@ -27,15 +27,15 @@ const CUT: &str = "The reply was forwarded, but not recorded: recording had fall
 pub type ExchangeKey = u64;
 
 /// Comes only if the reply is held. It gives what the person has changed, once they let it go.
-pub type Verdict = oneshot::Sender<oneshot::Receiver<Amended>>;
+pub type HeldReply = oneshot::Sender<oneshot::Receiver<Amended>>;
 
-pub enum Seen {
-    Request(ExchangeKey, Request),
+pub enum Traffic {
+    Request(ExchangeKey, CopiedRequest),
     Head {
         key: ExchangeKey,
         status: u16,
         encoding: String,
-        verdict: Option<Verdict>,
+        verdict: Option<HeldReply>,
     },
     Chunk(ExchangeKey, Bytes),
     /// With the cause, if it broke off.
@@ -50,7 +50,7 @@ pub enum Seen {
     Finished(oneshot::Sender<()>),
 }
 
-pub struct Request {
+pub struct CopiedRequest {
     pub method: String,
     pub path: String,
     pub protocol: Option<Protocol>,
@@ -67,17 +67,17 @@ pub struct Request {
 
 /// A copy that counts towards the backlog until it is dropped.
 pub struct Waiting {
-    pub seen: Seen,
+    pub seen: Traffic,
     pub weight: Weight,
 }
 
 pub struct Weight {
     bytes: usize,
-    tally: Arc<Tally>,
+    tally: Arc<Counters>,
 }
 
 #[derive(Default)]
-struct Tally {
+struct Counters {
     waiting_bytes: AtomicUsize,
     model_requests: AtomicUsize,
     /// The model requests that were not copied, and that nobody has been told of yet.
@@ -89,19 +89,19 @@ struct Tally {
 pub struct Copier {
     copies: mpsc::Sender<Waiting>,
     room: Arc<Semaphore>,
-    tally: Arc<Tally>,
+    tally: Arc<Counters>,
 }
 
 /// One exchange's end of the channel.
 pub struct Copy {
     key: ExchangeKey,
     copier: Copier,
-    extent: Extent,
+    extent: CopyExtent,
 }
 
 /// How much of an exchange is copied.
 #[derive(Clone, Copy, PartialEq)]
-enum Extent {
+enum CopyExtent {
     Nothing,
     Status,
     WhileThereIsRoom,
@@ -162,12 +162,12 @@ impl Copier {
     }
 
     /// The agent is served whether or not anyone is still recording.
-    pub fn send(&self, seen: Seen) {
+    pub fn send(&self, seen: Traffic) {
         let bytes = OVERHEAD
             + match &seen {
-                Seen::Request(_, request) => request.body.len(),
-                Seen::Chunk(_, bytes) => bytes.len(),
-                Seen::Refused(_) if self.backlog() > limits::WATCH_BACKLOG => return,
+                Traffic::Request(_, request) => request.body.len(),
+                Traffic::Chunk(_, bytes) => bytes.len(),
+                Traffic::Refused(_) if self.backlog() > limits::WATCH_BACKLOG => return,
                 _ => 0,
             };
         self.tally.waiting_bytes.fetch_add(bytes, Ordering::Relaxed);
@@ -187,17 +187,17 @@ impl Copier {
         let room = tokio::time::timeout(LONGEST_SLOWING, room).await.ok().and_then(Result::ok);
         self.tally.model_requests.fetch_add(protocol.is_some().into(), Ordering::Relaxed);
         let extent = match protocol {
-            Some(_) if may_be_held => Extent::All,
-            _ if self.backlog() > limits::WATCH_BACKLOG => Extent::Nothing,
-            Some(_) => Extent::WhileThereIsRoom,
-            None => Extent::Status,
+            Some(_) if may_be_held => CopyExtent::All,
+            _ if self.backlog() > limits::WATCH_BACKLOG => CopyExtent::Nothing,
+            Some(_) => CopyExtent::WhileThereIsRoom,
+            None => CopyExtent::Status,
         };
-        if protocol.is_some() && extent == Extent::Nothing {
+        if protocol.is_some() && extent == CopyExtent::Nothing {
             self.tally.skipped.fetch_add(1, Ordering::Relaxed);
         }
         let key = self.tally.last_key.fetch_add(1, Ordering::Relaxed);
         let copy = Copy { key, copier: self.clone(), extent };
-        let request = Request {
+        let request = CopiedRequest {
             method: head.method.to_string(),
             path: head.uri.path().to_owned(),
             protocol,
@@ -209,44 +209,44 @@ impl Copier {
             started: Instant::now(),
             _room: room,
         };
-        copy.send(Seen::Request(key, request));
+        copy.send(Traffic::Request(key, request));
         copy
     }
 }
 
 impl Copy {
-    fn send(&self, seen: Seen) {
-        if self.extent != Extent::Nothing {
+    fn send(&self, seen: Traffic) {
+        if self.extent != CopyExtent::Nothing {
             self.copier.send(seen);
         }
     }
 
-    pub fn head(&self, status: u16, headers: &HeaderMap, verdict: Option<Verdict>) {
+    pub fn head(&self, status: u16, headers: &HeaderMap, verdict: Option<HeldReply>) {
         let encoding = encoding_of(headers);
-        self.send(Seen::Head { key: self.key, status, encoding, verdict });
+        self.send(Traffic::Head { key: self.key, status, encoding, verdict });
     }
 
     fn chunk(&mut self, bytes: &Bytes) {
         match self.extent {
-            Extent::Nothing | Extent::Status => {}
+            CopyExtent::Nothing | CopyExtent::Status => {}
             // A reply gets more room than a request, so that what is begun is seldom left half done.
-            Extent::WhileThereIsRoom if self.copier.backlog() > 4 * limits::WATCH_BACKLOG => {
+            CopyExtent::WhileThereIsRoom if self.copier.backlog() > 4 * limits::WATCH_BACKLOG => {
                 self.end(Some(CUT.into()));
-                self.extent = Extent::Nothing;
+                self.extent = CopyExtent::Nothing;
             }
             // A shared piece would keep the connection's whole buffer alive.
-            _ => self.send(Seen::Chunk(self.key, Bytes::copy_from_slice(bytes))),
+            _ => self.send(Traffic::Chunk(self.key, Bytes::copy_from_slice(bytes))),
         }
     }
 
     pub fn end(&self, fault: Option<String>) {
-        self.send(Seen::End(self.key, fault));
+        self.send(Traffic::End(self.key, fault));
     }
 }
 
 impl Drop for Copy {
     fn drop(&mut self) {
-        self.send(Seen::Left(self.key));
+        self.send(Traffic::Left(self.key));
     }
 }
 

@@ -15,10 +15,10 @@ const MOST_FOLLOWED: usize = 100;
 
 struct Followed {
     path: PathBuf,
-    state: State,
+    state: FileState,
 }
 
-enum State {
+enum FileState {
     Unread(Tail),
     Watched(String, Tail),
     /// It is one of our own conversations, or cannot be read.
@@ -71,27 +71,27 @@ impl Follower {
 
 impl Followed {
     fn open(path: PathBuf) -> Self {
-        Self { state: Tail::open(&path).map_or(State::Ignored, State::Unread), path }
+        Self { state: Tail::open(&path).map_or(FileState::Ignored, FileState::Unread), path }
     }
 
     fn read_on(&mut self, audience: &Audience) {
-        while let State::Unread(tail) | State::Watched(_, tail) = &mut self.state
+        while let FileState::Unread(tail) | FileState::Watched(_, tail) = &mut self.state
             && let Some(event) = tail.next_event().transpose()
         {
-            self.state = match (std::mem::replace(&mut self.state, State::Ignored), event) {
-                (State::Watched(id, tail), Ok(event)) => {
+            self.state = match (std::mem::replace(&mut self.state, FileState::Ignored), event) {
+                (FileState::Watched(id, tail), Ok(event)) => {
                     audience(Some(&id), &Arc::new(event));
-                    State::Watched(id, tail)
+                    FileState::Watched(id, tail)
                 }
-                (State::Unread(tail), Ok(event)) => match &event.kind {
+                (FileState::Unread(tail), Ok(event)) => match &event.kind {
                     Kind::ConversationStarted(header) if header.is_watched => {
                         let id = header.conversation.clone();
                         audience(Some(&id), &Arc::new(event));
-                        State::Watched(id, tail)
+                        FileState::Watched(id, tail)
                     }
-                    _ => State::Ignored,
+                    _ => FileState::Ignored,
                 },
-                _ => State::Ignored,
+                _ => FileState::Ignored,
             };
         }
     }

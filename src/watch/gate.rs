@@ -18,8 +18,8 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 /// Some clients time out unless real events come.
 const BEATS_TO_A_PING: u32 = 20;
 
-pub type Outgoing = UnsyncBoxBody<Bytes, hyper::Error>;
-type Agent = mpsc::Sender<hyper::Result<Frame<Bytes>>>;
+pub type OutgoingBody = UnsyncBoxBody<Bytes, hyper::Error>;
+type AgentChannel = mpsc::Sender<hyper::Result<Frame<Bytes>>>;
 type Release = oneshot::Receiver<Amended>;
 
 pub struct Gate {
@@ -30,13 +30,13 @@ pub struct Gate {
 }
 
 /// What is known once the upstream has said all that we wait for.
-enum Finding {
+enum GateDecision {
     Passes,
     Held(Release),
     Broke(hyper::Error),
 }
 
-async fn send(agent: &Agent, bytes: impl Into<Bytes>) {
+async fn send(agent: &AgentChannel, bytes: impl Into<Bytes>) {
     // That the agent has left is noticed by whoever runs the gate.
     let _ = agent.send(Ok(Frame::data(bytes.into()))).await;
 }
@@ -52,14 +52,14 @@ impl Gate {
         mut self,
         mut head: response::Parts,
         holds_text: bool,
-    ) -> Response<Outgoing> {
+    ) -> Response<OutgoingBody> {
         let kind = head.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         let is_stream = kind.is_some_and(|kind| kind.contains("event-stream"));
         let encoding = encoding_of(&head.headers);
         let flows =
             is_stream && encoding.is_empty() && !head.headers.contains_key(header::CONTENT_LENGTH);
         let mut finding = None;
-        if !flows && let Finding::Held(_) = finding.insert(self.gather(None).await) {
+        if !flows && let GateDecision::Held(_) = finding.insert(self.gather(None).await) {
             // The verdict came from decoding these same bytes.
             self.kept =
                 Inflater::whole(&encoding, &self.kept, limits::MODEL_REPLY).unwrap_or_default();
@@ -82,11 +82,11 @@ impl Gate {
     }
 
     /// With an `agent`, the events before the first call go straight on to it.
-    async fn gather(&mut self, mut agent: Option<&Agent>) -> Finding {
+    async fn gather(&mut self, mut agent: Option<&AgentChannel>) -> GateDecision {
         while let Some(frame) = self.body.frame().await {
             match frame {
                 Ok(frame) => self.kept.extend(frame.data_ref().into_iter().flatten()),
-                Err(fault) => return Finding::Broke(fault),
+                Err(fault) => return GateDecision::Broke(fault),
             }
             while let Some((open, length)) =
                 agent.zip(agent.and_then(|_| first_event_length(&self.kept)))
@@ -97,23 +97,23 @@ impl Gate {
                 }
             }
             if self.kept.len() > limits::MODEL_REPLY {
-                return Finding::Passes;
+                return GateDecision::Passes;
             }
         }
-        (&mut self.verdict).await.map_or(Finding::Passes, Finding::Held)
+        (&mut self.verdict).await.map_or(GateDecision::Passes, GateDecision::Held)
     }
 
-    async fn deliver(&mut self, finding: Finding, agent: &Agent) {
+    async fn deliver(&mut self, finding: GateDecision, agent: &AgentChannel) {
         match finding {
-            Finding::Passes => {
+            GateDecision::Passes => {
                 send(agent, std::mem::take(&mut self.kept)).await;
                 while let Some(frame) = self.body.frame().await {
                     let _ = agent.send(frame).await;
                 }
             }
             // Half a call, passed on, could be run unseen.
-            Finding::Broke(fault) => drop(agent.send(Err(fault)).await),
-            Finding::Held(release) => match self.keep_alive(release, agent).await {
+            GateDecision::Broke(fault) => drop(agent.send(Err(fault)).await),
+            GateDecision::Held(release) => match self.keep_alive(release, agent).await {
                 Some(amended) if amended.calls.is_empty() => {
                     send(agent, std::mem::take(&mut self.kept)).await
                 }
@@ -124,7 +124,7 @@ impl Gate {
     }
 
     /// JSON may start with spaces, and a stream may have comments.
-    async fn keep_alive(&mut self, mut release: Release, agent: &Agent) -> Option<Amended> {
+    async fn keep_alive(&mut self, mut release: Release, agent: &AgentChannel) -> Option<Amended> {
         let is_json = self.kept.trim_ascii_start().starts_with(b"{");
         for beat in 1.. {
             if let Ok(released) = tokio::time::timeout(HEARTBEAT, &mut release).await {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tokio::sync::oneshot;
 
-use super::copy::{ExchangeKey, Verdict};
+use super::copy::{ExchangeKey, HeldReply};
 use crate::recording::Thread;
 use crate::runtime::Controls;
 use crate::support::{millis_since, text};
@@ -30,7 +30,7 @@ impl Hold {
         reply: &Reply,
         thread: &Thread,
         controls: &Controls,
-        verdict: Verdict,
+        verdict: HeldReply,
     ) -> Option<Self> {
         let question = |(place, call): (usize, &crate::wire::ToolCall)| {
             let origin = Origin::Model { tool_call_id: call.id.clone() };

@@ -23,10 +23,10 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-pub use tap::{Audience, Summary};
+pub use tap::{Audience, WatchSummary};
 pub use upstream::Upstream;
 
-use self::copy::{Copier, Seen};
+use self::copy::{Copier, Traffic};
 use crate::runtime::Debugger;
 use crate::support::clock::Clock;
 use crate::support::{lock, process};
@@ -42,7 +42,7 @@ pub struct Watch {
     copier: Copier,
     debugger: Debugger,
     servers: JoinSet<()>,
-    summary: Arc<Mutex<Summary>>,
+    summary: Arc<Mutex<WatchSummary>>,
 }
 
 impl Watch {
@@ -73,16 +73,16 @@ impl Watch {
 
     /// To the question that a held reply of this conversation has asked.
     pub fn answer(&self, conversation: &str, answer: Answer) {
-        self.copier.send(Seen::Answered { conversation: conversation.to_owned(), answer });
+        self.copier.send(Traffic::Answered { conversation: conversation.to_owned(), answer });
     }
 
     /// Stops forwarding, and closes the conversations once all that passed is stored. A signal, or a
     /// recorder that has stalled, ends the wait.
-    pub async fn finish(mut self) -> Summary {
+    pub async fn finish(mut self) -> WatchSummary {
         self.servers.shutdown().await;
         let (done, stored) = oneshot::channel();
-        self.copier.send(Seen::Finished(done));
+        self.copier.send(Traffic::Finished(done));
         process::wait_while_moving(stored, || self.copier.backlog(), LONGEST_STALL).await;
-        Summary { forwarded: self.copier.model_requests(), ..lock(&self.summary).clone() }
+        WatchSummary { forwarded: self.copier.model_requests(), ..lock(&self.summary).clone() }
     }
 }

@@ -15,9 +15,9 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use super::copy::{Copied, Copier, Seen};
-use super::gate::{Gate, Outgoing};
-use super::upstream::{Client, Upstream, is_loopback};
+use super::copy::{Copied, Copier, Traffic};
+use super::gate::{Gate, OutgoingBody};
+use super::upstream::{Upstream, UpstreamClient, is_loopback};
 use crate::runtime::Debugger;
 use crate::support::{http, limits};
 use crate::trace::Forwarded;
@@ -38,7 +38,7 @@ const HOP_BY_HOP: [&str; 9] = [
 
 pub struct Proxy {
     upstream: Upstream,
-    client: Client,
+    client: UpstreamClient,
     copier: Copier,
     debugger: Debugger,
 }
@@ -68,7 +68,7 @@ impl Proxy {
         }
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Response<Outgoing> {
+    async fn answer(&self, request: Request<Incoming>) -> Response<OutgoingBody> {
         let (mut head, body) = request.into_parts();
         if let Some((status, reason)) = objection(&head) {
             return self.refuse(&head, status, reason);
@@ -125,8 +125,8 @@ impl Proxy {
         head: &request::Parts,
         status: StatusCode,
         reason: &str,
-    ) -> Response<Outgoing> {
-        self.copier.send(Seen::Refused(Forwarded {
+    ) -> Response<OutgoingBody> {
+        self.copier.send(Traffic::Refused(Forwarded {
             method: head.method.to_string(),
             path: head.uri.path().to_owned(),
             status: Some(status.as_u16()),
@@ -161,7 +161,7 @@ fn leave_out_hops(headers: &mut HeaderMap) {
 }
 
 /// In a shape that all three protocols' clients show.
-fn own_answer(status: StatusCode, reason: &str) -> Response<Outgoing> {
+fn own_answer(status: StatusCode, reason: &str) -> Response<OutgoingBody> {
     let error = json!({"type": "proxy_error", "message": format!("skilldeck watch: {reason}")});
     let body = Full::from(json!({"type": "error", "error": error}).to_string());
     let mut response = Response::new(body.map_err(|never| match never {}).boxed_unsync());

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::copy::{ExchangeKey, Request, Seen, Verdict, Waiting};
+use super::copy::{CopiedRequest, ExchangeKey, HeldReply, Traffic, Waiting};
 use super::hold::Hold;
 use super::inflate::Inflater;
 use crate::recording::{Captured, Recorder};
@@ -27,7 +27,7 @@ pub type Audience = Arc<dyn Fn(Option<&str>, &Arc<Event>) + Send + Sync>;
 
 /// What went through, in all.
 #[derive(Clone, Default)]
-pub struct Summary {
+pub struct WatchSummary {
     /// The model requests that are stored.
     pub requests: usize,
     pub conversations: usize,
@@ -46,14 +46,14 @@ pub struct Tap {
     debugger: Debugger,
     /// For what belongs to no conversation.
     passing: Journal,
-    exchanges: HashMap<ExchangeKey, Exchange>,
+    exchanges: HashMap<ExchangeKey, OpenExchange>,
     /// By conversation.
     holds: HashMap<String, Hold>,
     /// It can be read even if this thread has stalled.
-    summary: Arc<Mutex<Summary>>,
+    summary: Arc<Mutex<WatchSummary>>,
 }
 
-enum Exchange {
+enum OpenExchange {
     /// It is listed once its status is known.
     Other(Forwarded),
     Model(Box<Awaited>),
@@ -68,7 +68,7 @@ struct Awaited {
     decoder: Decoder,
     /// The body of a refusal.
     complaint: Vec<u8>,
-    verdict: Option<Verdict>,
+    verdict: Option<HeldReply>,
 }
 
 fn listener(audience: Audience) -> Listener {
@@ -81,7 +81,7 @@ fn listener(audience: Audience) -> Listener {
     })
 }
 
-fn read(request: &Request) -> Result<(Protocol, Value)> {
+fn read(request: &CopiedRequest) -> Result<(Protocol, Value)> {
     let is_geminis = request.path.to_lowercase().ends_with("generatecontent");
     ensure!(!is_geminis, "it is in Gemini's own protocol, which Skilldeck does not read");
     let protocol = request.protocol.context("it is in none of the three protocols")?;
@@ -111,7 +111,7 @@ impl Tap {
         Self { recorder, debugger, passing, exchanges, holds, summary }
     }
 
-    pub fn summary(&self) -> Arc<Mutex<Summary>> {
+    pub fn summary(&self) -> Arc<Mutex<WatchSummary>> {
         self.summary.clone()
     }
 
@@ -125,7 +125,7 @@ impl Tap {
                 let news = format!("Recording fell behind, and missed {requests}.");
                 self.passing.notice(Level::Warning, news);
             }
-            if let Seen::Finished(done) = seen {
+            if let Traffic::Finished(done) = seen {
                 let summary = self.summary();
                 if let Err(panic) = panics::contain(|| self.finish()) {
                     lock(&summary).remark(describe_panic(&panic));
@@ -141,26 +141,26 @@ impl Tap {
         }
     }
 
-    fn take(&mut self, seen: Seen) {
+    fn take(&mut self, seen: Traffic) {
         match seen {
-            Seen::Request(key, request) => self.take_request(key, &request),
-            Seen::Head { key, status, encoding, verdict } => {
+            Traffic::Request(key, request) => self.take_request(key, &request),
+            Traffic::Head { key, status, encoding, verdict } => {
                 self.take_head(key, status, &encoding, verdict)
             }
-            Seen::Chunk(key, bytes) => self.take_chunk(key, &bytes),
-            Seen::End(key, fault) => self.end(key, fault),
-            Seen::Left(key) => self.leave(key),
-            Seen::Refused(request) => self.list(request),
-            Seen::Answered { conversation, answer } => self.answer(conversation, answer),
-            Seen::Finished(_) => {}
+            Traffic::Chunk(key, bytes) => self.take_chunk(key, &bytes),
+            Traffic::End(key, fault) => self.end(key, fault),
+            Traffic::Left(key) => self.leave(key),
+            Traffic::Refused(request) => self.list(request),
+            Traffic::Answered { conversation, answer } => self.answer(conversation, answer),
+            Traffic::Finished(_) => {}
         }
     }
 
-    fn take_request(&mut self, key: ExchangeKey, request: &Request) {
+    fn take_request(&mut self, key: ExchangeKey, request: &CopiedRequest) {
         secrets::hide_passing(&request.credentials);
         let other = |reason: String, is_aside| {
             let (method, path) = (request.method.clone(), request.path.clone());
-            Exchange::Other(Forwarded { method, path, status: None, reason, is_aside })
+            OpenExchange::Other(Forwarded { method, path, status: None, reason, is_aside })
         };
         let exchange = match read(request) {
             Ok((protocol, body)) => self.record(request, protocol, body).unwrap_or_else(|| {
@@ -174,7 +174,12 @@ impl Tap {
         self.recorder.keep_open(MOST_OPEN);
     }
 
-    fn record(&mut self, request: &Request, protocol: Protocol, body: Value) -> Option<Exchange> {
+    fn record(
+        &mut self,
+        request: &CopiedRequest,
+        protocol: Protocol,
+        body: Value,
+    ) -> Option<OpenExchange> {
         let belonging = request.belonging.clone();
         let thread = self.recorder.record(Captured {
             protocol,
@@ -199,7 +204,7 @@ impl Tap {
         }
         let (status, inflater, complaint, verdict) = Default::default();
         let (started, decoder) = (request.started, Decoder::new(protocol));
-        Some(Exchange::Model(Box::new(Awaited {
+        Some(OpenExchange::Model(Box::new(Awaited {
             conversation,
             credentials: request.credentials.clone(),
             started,
@@ -216,17 +221,19 @@ impl Tap {
         key: ExchangeKey,
         status: u16,
         encoding: &str,
-        verdict: Option<Verdict>,
+        verdict: Option<HeldReply>,
     ) {
         match self.exchanges.get_mut(&key) {
-            Some(Exchange::Model(awaited)) => match Inflater::new(encoding, limits::MODEL_REPLY) {
-                Ok(inflater) => {
-                    (awaited.status, awaited.inflater, awaited.verdict) =
-                        (status, Some(inflater), verdict)
+            Some(OpenExchange::Model(awaited)) => {
+                match Inflater::new(encoding, limits::MODEL_REPLY) {
+                    Ok(inflater) => {
+                        (awaited.status, awaited.inflater, awaited.verdict) =
+                            (status, Some(inflater), verdict)
+                    }
+                    Err(error) => self.end(key, Some(not_decoded(error))),
                 }
-                Err(error) => self.end(key, Some(not_decoded(error))),
-            },
-            Some(Exchange::Other(request)) => {
+            }
+            Some(OpenExchange::Other(request)) => {
                 request.status = Some(status);
                 self.end(key, None);
             }
@@ -235,7 +242,7 @@ impl Tap {
     }
 
     fn take_chunk(&mut self, key: ExchangeKey, bytes: &[u8]) {
-        let Some(Exchange::Model(awaited)) = self.exchanges.get_mut(&key) else { return };
+        let Some(OpenExchange::Model(awaited)) = self.exchanges.get_mut(&key) else { return };
         let fault = match awaited.inflater.as_mut().map(|inflater| inflater.take(bytes)) {
             Some(Ok(plain)) if awaited.status >= 300 => return awaited.complaint.extend(plain),
             Some(Ok(plain)) => awaited.decoder.feed(&plain).err().map(|error| error.message),
@@ -259,7 +266,7 @@ impl Tap {
 
     fn end(&mut self, key: ExchangeKey, fault: Option<String>) {
         match self.exchanges.remove(&key) {
-            Some(Exchange::Model(awaited)) => {
+            Some(OpenExchange::Model(awaited)) => {
                 let conversation = awaited.conversation.clone();
                 self.take_reply(key, *awaited, fault);
                 let thread = self.recorder.thread(&conversation);
@@ -267,7 +274,7 @@ impl Tap {
                     self.remark(not_stored(&fault));
                 }
             }
-            Some(Exchange::Other(mut request)) => {
+            Some(OpenExchange::Other(mut request)) => {
                 request.reason.extend(fault.map(|fault| format!(". {fault}")));
                 self.list(request);
             }
@@ -353,7 +360,7 @@ impl Tap {
     }
 }
 
-impl Summary {
+impl WatchSummary {
     fn remark(&mut self, remark: String) {
         let has_room = self.remarks.len() < MOST_REMARKS || self.remarks.contains_key(&remark);
         *self.remarks.entry(if has_room { remark } else { "others".into() }).or_default() += 1;

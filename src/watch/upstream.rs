@@ -27,7 +27,8 @@ const CHATGPT: (&str, &str) = ("https://chatgpt.com/backend-api/codex", "chatgpt
 
 type Connector = BoxCloneSyncService<Uri, TokioIo<TcpStream>, BoxError>;
 /// Not reqwest's, which adds headers and rewrites paths.
-pub type Client = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Full<Bytes>>;
+pub type UpstreamClient =
+    hyper_util::client::legacy::Client<HttpsConnector<Connector>, Full<Bytes>>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Upstream {
@@ -174,7 +175,7 @@ impl Upstream {
         Ok(format!("{base}{path}{mark}{}", queries.join("&")).parse()?)
     }
 
-    pub(super) fn client(&self) -> Result<Client> {
+    pub(super) fn client(&self) -> Result<UpstreamClient> {
         let tls = ClientConfig::builder_with_provider(http::cryptography().into())
             .with_safe_default_protocol_versions()?;
         // Loading the system's certificates is slow.

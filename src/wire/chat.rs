@@ -6,7 +6,7 @@ use async_openai::types::chat::{ChatCompletionTool, ChatCompletionTools, Functio
 use serde_json::{Value, json};
 
 use super::assembly::{Assembler, Partial};
-use super::decoded::{Decoded, Entry};
+use super::decoded::{Decoded, HistoryEntry};
 use super::error::ModelError;
 use super::prompt::{
     Encoded, Message, Prompt, SampledToken, Tool, entries, joined_text, neutral_id, result_text,
@@ -114,11 +114,11 @@ pub fn decode(body: &Value) -> Decoded {
         match role.as_str() {
             Some("assistant") => {
                 let reply = Chunks::default().read(json!({"choices": [{"message": message}]}));
-                decoded.entries.push(Entry::Assistant(reply.into()));
+                decoded.entries.push(HistoryEntry::Assistant(reply.into()));
             }
             Some("tool") => {
                 let (id, text) = (string(&message["tool_call_id"]), joined_text(content));
-                decoded.entries.push(Entry::Result { id, text, failed: false });
+                decoded.entries.push(HistoryEntry::Result { id, text, failed: false });
             }
             _ => decoded.push_texts(role, content, &format!("/messages/{index}/content")),
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::error::{Cause, ModelError};
+use super::error::{ErrorCause, ModelError};
 use super::extra::ExtraField;
 use super::headers::{BETAS, KeptHeaders};
 use super::protocol::Protocol;
@@ -103,7 +103,7 @@ impl Concession {
         sent: &Attempt,
         recorded: Option<&Value>,
     ) -> Option<Self> {
-        if failure.cause != Cause::Final {
+        if failure.cause != ErrorCause::Final {
             return None;
         }
         let said = &failure.raw;

@@ -19,7 +19,7 @@ const SCHEMAS: [&str; 7] = [
 /// Azure's `parameters` here are settings, and no schema.
 const AZURE_SOURCES: [&str; 2] = ["data_sources", "dataSources"];
 
-struct Found {
+struct FoundCredential {
     pointer: String,
     /// What stands in its place.
     cleaned: Value,
@@ -28,7 +28,7 @@ struct Found {
 /// The body with `[secret]` for each credential, if it has any. Those are hidden from then on, since
 /// a reply or an error may repeat them.
 pub fn without_credentials(body: &Value) -> Option<Value> {
-    let mut search = Search::default();
+    let mut search = CredentialSearch::default();
     for (name, value) in body.as_object().into_iter().flatten() {
         if !CONVERSATION.contains(&name.as_str()) {
             search.has_schemas = !AZURE_SOURCES.contains(&name.as_str());
@@ -43,7 +43,7 @@ pub fn without_credentials(body: &Value) -> Option<Value> {
         }
     }
     let mut body = (!search.found.is_empty()).then(|| body.clone())?;
-    for Found { pointer, cleaned } in search.found {
+    for FoundCredential { pointer, cleaned } in search.found {
         if let Some(place) = body.pointer_mut(&pointer) {
             *place = cleaned;
         }
@@ -52,12 +52,12 @@ pub fn without_credentials(body: &Value) -> Option<Value> {
 }
 
 #[derive(Default)]
-struct Search {
-    found: Vec<Found>,
+struct CredentialSearch {
+    found: Vec<FoundCredential>,
     has_schemas: bool,
 }
 
-impl Search {
+impl CredentialSearch {
     fn field(&mut self, parent: &str, name: &str, value: &Value, is_within_secret: bool) {
         if self.has_schemas && SCHEMAS.contains(&name) || name == "type" {
             return;
@@ -85,7 +85,7 @@ impl Search {
                 {
                     secrets::hide_passing(&secrets::in_header(name, text));
                 }
-                self.found.push(Found { pointer, cleaned: secrets::MARK.into() });
+                self.found.push(FoundCredential { pointer, cleaned: secrets::MARK.into() });
             }
             Value::String(text)
                 if name.ends_with("url") || name.ends_with("endpoint") || name == "api_base" =>
@@ -95,7 +95,7 @@ impl Search {
                     secrets::hide_passing(&keys);
                     let blank = |address: String, key: &String| address.replace(key, secrets::MARK);
                     let cleaned = keys.iter().fold(text.clone(), blank).into();
-                    self.found.push(Found { pointer, cleaned });
+                    self.found.push(FoundCredential { pointer, cleaned });
                 }
             }
             _ => {}

@@ -10,12 +10,12 @@ use super::reply::{Reply, ToolCall};
 pub struct Decoded {
     /// Those that the model can see by now.
     pub tools: Vec<Declared>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<HistoryEntry>,
     /// The reply or conversation that the server keeps, where the entries are only what came since.
     pub builds_on: Option<String>,
 }
 
-pub enum Entry {
+pub enum HistoryEntry {
     System(Passage),
     /// In the user's role, which hosts also write in.
     User(Passage),
@@ -45,8 +45,11 @@ pub struct Declared {
 impl Decoded {
     /// Takes the texts of a string or of a list of parts.
     pub(super) fn push_texts(&mut self, role: &Value, content: &Value, at: &str) {
-        let entry =
-            if role == "system" || role == "developer" { Entry::System } else { Entry::User };
+        let entry = if role == "system" || role == "developer" {
+            HistoryEntry::System
+        } else {
+            HistoryEntry::User
+        };
         if let Some(text) = content.as_str() {
             self.entries.push(entry(Passage { text: text.to_owned(), at: at.to_owned() }));
         }
@@ -73,24 +76,26 @@ impl Decoded {
     /// The texts of the system prompt, where it comes before all else.
     pub fn leading_system(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().map_while(|entry| match entry {
-            Entry::System(passage) => Some(passage.text.as_str()),
+            HistoryEntry::System(passage) => Some(passage.text.as_str()),
             _ => None,
         })
     }
 }
 
-impl From<Entry> for Message {
-    fn from(entry: Entry) -> Self {
+impl From<HistoryEntry> for Message {
+    fn from(entry: HistoryEntry) -> Self {
         match entry {
-            Entry::System(passage) => Self::System(passage.text),
-            Entry::User(passage) => Self::User(passage.text),
-            Entry::Assistant(reply) => {
+            HistoryEntry::System(passage) => Self::System(passage.text),
+            HistoryEntry::User(passage) => Self::User(passage.text),
+            HistoryEntry::Assistant(reply) => {
                 let Reply { text, calls, .. } = *reply;
                 let plain = |call| ToolCall { extra_content: None, ..call };
                 let calls = calls.into_iter().map(plain).collect();
                 Self::Assistant(Reply { text, calls, ..Reply::default() }.into())
             }
-            Entry::Result { id, text, failed } => Self::Tool { id, result: text.into(), failed },
+            HistoryEntry::Result { id, text, failed } => {
+                Self::Tool { id, result: text.into(), failed }
+            }
         }
     }
 }

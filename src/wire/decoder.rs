@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::assembly::{Assembler, Partial};
-use super::error::{Cause, ModelError};
+use super::error::{ErrorCause, ModelError};
 use super::protocol::Protocol;
 use super::reply::Reply;
 use super::sse::{Frame, Framer};
@@ -66,7 +66,7 @@ impl Decoder {
         if self.bytes.len() + bytes.len() > limits::MODEL_REPLY {
             self.bytes.truncate(10_000);
             return Err(ModelError::new(
-                Cause::Final,
+                ErrorCause::Final,
                 format!("The model's reply is over {}.", limits::describe(limits::MODEL_REPLY)),
             ));
         }
@@ -142,7 +142,7 @@ impl Decoder {
         };
         let start = text::clip(&text::squeeze(&body), 200);
         Err(ModelError::new(
-            Cause::WrongAddress,
+            ErrorCause::WrongAddress,
             format!("The server's answer is not {wanted}: {start}"),
         ))
     }

@@ -26,7 +26,7 @@ const UNKNOWN_ITEM_PHRASES: [&str; 3] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cause {
+pub enum ErrorCause {
     /// Asking again may work.
     Passing {
         retry_after: Option<Duration>,
@@ -45,19 +45,19 @@ pub enum Cause {
 
 #[derive(Clone, Debug)]
 pub struct ModelError {
-    pub cause: Cause,
+    pub cause: ErrorCause,
     pub message: String,
     /// What the server sent, if anything.
     pub raw: String,
 }
 
 impl ModelError {
-    pub fn new(cause: Cause, message: impl AsRef<str>) -> Self {
+    pub fn new(cause: ErrorCause, message: impl AsRef<str>) -> Self {
         Self { cause, message: secrets::redact(message.as_ref()).into_owned(), raw: String::new() }
     }
 
     pub fn passing(message: impl AsRef<str>) -> Self {
-        Self::new(Cause::Passing { retry_after: None }, message)
+        Self::new(ErrorCause::Passing { retry_after: None }, message)
     }
 
     /// Finds an error in an event or a body that came with status 200.
@@ -91,11 +91,11 @@ impl ModelError {
         let said = text::clip(&text::squeeze(&said), 500);
         let status = status.or_else(|| text::plain(&error["code"]).parse().ok());
         let retry_after = retry_after.or_else(|| retry_delay(error)).or_else(|| wait_in(&said));
-        let passing = Cause::Passing { retry_after };
+        let passing = ErrorCause::Passing { retry_after };
         let (cause, lead) = match error["code"].as_str() {
             Some("tool_use_failed") => {
                 let written = error.get("failed_generation").map(text::plain).unwrap_or_default();
-                (Cause::BadCall { written }, "The server refused the model's call")
+                (ErrorCause::BadCall { written }, "The server refused the model's call")
             }
             _ => classify(status.or_else(|| status_meant_by(error)), body, passing),
         };
@@ -104,38 +104,40 @@ impl ModelError {
     }
 }
 
-fn classify(status: Option<u16>, body: &str, passing: Cause) -> (Cause, &'static str) {
+fn classify(status: Option<u16>, body: &str, passing: ErrorCause) -> (ErrorCause, &'static str) {
     let lower = body.to_lowercase();
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     match status {
         Some(429) | None if mentions(&["insufficient_quota"]) => {
-            (Cause::Final, "The account has no quota left")
+            (ErrorCause::Final, "The account has no quota left")
         }
         Some(429) => (passing, "The server is limiting requests"),
         _ if status == Some(413) || mentions(&OVERFLOW_PHRASES) => {
-            (Cause::ContextOverflow, "The request does not fit the model's context")
+            (ErrorCause::ContextOverflow, "The request does not fit the model's context")
         }
         _ if mentions(&UNKNOWN_ITEM_PHRASES) => (
-            Cause::Final,
+            ErrorCause::Final,
             "This request needs another server. Over Responses, llama-server takes only messages and function tools, and Codex sends other kinds of item and tool",
         ),
-        Some(401) => (Cause::BadKey, "The server refused the API key"),
+        Some(401) => (ErrorCause::BadKey, "The server refused the API key"),
         Some(400 | 403) if mentions(&["api key", "api_key"]) => {
-            (Cause::BadKey, "The server refused the API key")
+            (ErrorCause::BadKey, "The server refused the API key")
         }
-        Some(404) if mentions(&["model"]) => (Cause::Final, "The server does not have this model"),
+        Some(404) if mentions(&["model"]) => {
+            (ErrorCause::Final, "The server does not have this model")
+        }
         Some(301..=308 | 404 | 405) => {
-            (Cause::WrongAddress, "There is no chat endpoint at this URL")
+            (ErrorCause::WrongAddress, "There is no chat endpoint at this URL")
         }
         None if mentions(&["endpoint"]) => {
-            (Cause::WrongAddress, "There is no chat endpoint at this URL")
+            (ErrorCause::WrongAddress, "There is no chat endpoint at this URL")
         }
         // llama.cpp answers 500 to requests that can never work.
         Some(500) if mentions(&["parse", "template", "jinja"]) => {
-            (Cause::Final, "The server cannot read the request")
+            (ErrorCause::Final, "The server cannot read the request")
         }
         Some(408 | 409 | 500..=599) => (passing, "The server failed"),
-        _ => (Cause::Final, "The server refused the request"),
+        _ => (ErrorCause::Final, "The server refused the request"),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::error::{Cause, ModelError};
+use super::error::{ErrorCause, ModelError};
 use super::prompt::Tool;
 use super::protocol::Protocol;
 use super::reply::{Reply, Stop, ToolCall};
@@ -34,31 +34,31 @@ pub fn runnable(mut reply: Reply, protocol: Protocol, tools: &[Tool]) -> Result<
             return Err(ModelError::passing("The server ended the reply with an error. Nothing ran."));
         }
         Stop::Length if before_the_loop(&reply).is_some() => (
-            Cause::Unusable,
+            ErrorCause::Unusable,
             "The model repeated a call until the reply hit its length limit, so nothing ran.".to_owned(),
         ),
         Stop::Length if has_call => (
-            Cause::Unusable,
+            ErrorCause::Unusable,
             "The reply hit its length limit in the middle of a call, so nothing ran. Raise the server's output limit, or the one in `body`.".to_owned(),
         ),
         Stop::Length if is_empty && reply.has_thinking() => (
-            Cause::Unusable,
+            ErrorCause::Unusable,
             "The reply hit its length limit while the model was still thinking. Raise the server's output limit, or the one in `body`.".to_owned(),
         ),
         Stop::Filtered if has_call || is_empty => (
-            Cause::Final,
+            ErrorCause::Final,
             format!("The provider's content filter stopped the reply ({reason}). Nothing ran."),
         ),
         Stop::ContextFull if has_call || is_empty => (
-            Cause::ContextOverflow,
+            ErrorCause::ContextOverflow,
             format!("The reply does not fit the model's context ({reason}). Nothing ran."),
         ),
         Stop::Early if has_call || is_empty => (
-            Cause::Final,
+            ErrorCause::Final,
             format!("The reply stopped before it was complete ({reason}). Nothing ran."),
         ),
         _ if is_empty => (
-            Cause::Unusable,
+            ErrorCause::Unusable,
             format!("The model's reply was empty (finish reason: {reason}). The prompt may not fit its context."),
         ),
         _ => return Ok(reply),
@@ -78,7 +78,7 @@ pub fn decided(mut reply: Reply, protocol: Protocol, tools: &[Tool]) -> Result<R
     }
     let reply = runnable(reply, protocol, tools)?;
     match reply.cut_short().filter(|_| reply.stop() != Stop::Length) {
-        Some(why) => Err(ModelError::new(Cause::Final, why)),
+        Some(why) => Err(ModelError::new(ErrorCause::Final, why)),
         None => Ok(reply),
     }
 }

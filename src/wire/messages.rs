@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::assembly::{Assembler, Partial};
-use super::decoded::{Decoded, Entry};
+use super::decoded::{Decoded, HistoryEntry};
 use super::error::ModelError;
 use super::prompt::{
     Encoded, Message, Prompt, Signatures, Tool, entries, joined_text, neutral_id, result_text,
@@ -36,9 +36,9 @@ pub fn encode(model: &str, reader: &str, prompt: &Prompt) -> Encoded {
     if !prompt.tools.is_empty() {
         body["tools"] = prompt.tools.iter().map(tool).collect();
     }
-    let mut history = History {
+    let mut history = EncodedHistory {
         digest: fingerprint(json!([body["system"], body["tools"]]).to_string()),
-        ..History::default()
+        ..EncodedHistory::default()
     };
     prompt.messages.iter().for_each(|message| history.push(message, reader));
     body["messages"] = history.messages.into();
@@ -56,14 +56,14 @@ fn tool(tool: &Tool) -> Value {
 }
 
 #[derive(Default)]
-struct History {
+struct EncodedHistory {
     messages: Vec<Value>,
     /// Of the system prompt, the tools and all the blocks so far, which is what a signature binds.
     digest: String,
     signatures: Signatures,
 }
 
-impl History {
+impl EncodedHistory {
     fn push(&mut self, message: &Message, reader: &str) {
         match message {
             Message::System(text) => {
@@ -160,14 +160,18 @@ pub fn decode(body: &Value) -> Decoded {
         let (role, content) = (&message["role"], &message["content"]);
         if role == "assistant" {
             let blocks = content.as_str().map(|text| json!([{"type": "text", "text": text}]));
-            let reply =
-                Events::default().read(json!({"content": blocks.as_ref().unwrap_or(content)}));
-            decoded.entries.push(Entry::Assistant(reply.into()));
+            let reply = MessagesAssembler::default()
+                .read(json!({"content": blocks.as_ref().unwrap_or(content)}));
+            decoded.entries.push(HistoryEntry::Assistant(reply.into()));
             continue;
         }
         for block in entries(content).iter().filter(|block| block["type"] == "tool_result") {
             let (id, text) = (string(&block["tool_use_id"]), joined_text(&block["content"]));
-            decoded.entries.push(Entry::Result { id, text, failed: block["is_error"] == true });
+            decoded.entries.push(HistoryEntry::Result {
+                id,
+                text,
+                failed: block["is_error"] == true,
+            });
         }
         decoded.push_texts(role, content, &format!("/messages/{index}/content"));
     }
@@ -214,14 +218,14 @@ pub fn leave_out_thinking(body: &mut Value) {
 }
 
 #[derive(Default)]
-pub struct Events {
+pub struct MessagesAssembler {
     /// Each block so far, by its index, with the JSON of its input as far as that has come.
     blocks: BTreeMap<u64, (Value, String)>,
     /// Later events give only the counts that changed.
     usage: serde_json::Map<String, Value>,
 }
 
-impl Assembler for Events {
+impl Assembler for MessagesAssembler {
     fn take_event(&mut self, event: &Value, partial: &mut Partial) -> Result<(), ModelError> {
         let index = event["index"].as_u64().unwrap_or_default();
         match event["type"].as_str().unwrap_or_default() {
@@ -283,7 +287,7 @@ impl Assembler for Events {
     }
 }
 
-impl Events {
+impl MessagesAssembler {
     fn take_usage(&mut self, usage: &Value) {
         let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_u64());
         self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));

@@ -171,8 +171,8 @@ impl Protocol {
     pub(super) fn assembler(self) -> Box<dyn Assembler> {
         match self {
             Self::Chat => Box::new(chat::Chunks::default()),
-            Self::Responses => Box::new(responses::Events::default()),
-            Self::Messages => Box::new(messages::Events::default()),
+            Self::Responses => Box::new(responses::ResponsesAssembler::default()),
+            Self::Messages => Box::new(messages::MessagesAssembler::default()),
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::assembly::{Assembler, Partial};
-use super::decoded::{Decoded, Entry};
+use super::decoded::{Decoded, HistoryEntry};
 use super::error::ModelError;
 use super::prompt::{
     Encoded, Message, Prompt, Tool, entries, joined_text, neutral_id, result_text, string,
@@ -96,15 +96,15 @@ pub fn decode(body: &Value) -> Decoded {
     for (index, item) in entries(&body["input"]).iter().enumerate() {
         let kind = string(&item["type"]);
         if is_output(item) {
-            if !matches!(decoded.entries.last(), Some(Entry::Assistant(_))) {
-                decoded.entries.push(Entry::Assistant(Box::default()));
+            if !matches!(decoded.entries.last(), Some(HistoryEntry::Assistant(_))) {
+                decoded.entries.push(HistoryEntry::Assistant(Box::default()));
             }
-            if let Some(Entry::Assistant(reply)) = decoded.entries.last_mut() {
+            if let Some(HistoryEntry::Assistant(reply)) = decoded.entries.last_mut() {
                 take_item(item.clone(), reply);
             }
         } else if kind.ends_with("_call_output") {
             let (id, text) = (string(&item["call_id"]), joined_text(&item["output"]));
-            decoded.entries.push(Entry::Result { id, text, failed: false });
+            decoded.entries.push(HistoryEntry::Result { id, text, failed: false });
         } else {
             let were_found = kind == "tool_search_output";
             push_tools(&mut decoded, &item["tools"], &format!("/input/{index}/tools"), were_found);
@@ -137,12 +137,12 @@ pub fn leave_out_reasoning(body: &mut Value) {
 }
 
 #[derive(Default)]
-pub struct Events {
+pub struct ResponsesAssembler {
     /// The items that are done. One that was only added may lack part of its encrypted reasoning.
     items: Vec<Value>,
 }
 
-impl Assembler for Events {
+impl Assembler for ResponsesAssembler {
     fn take_event(&mut self, event: &Value, partial: &mut Partial) -> Result<(), ModelError> {
         let (reply, item) = (&mut partial.reply, &event["item"]);
         let kind = event["type"].as_str().unwrap_or_default();
@@ -186,7 +186,7 @@ impl Assembler for Events {
     }
 }
 
-impl Events {
+impl ResponsesAssembler {
     fn take_response(&mut self, response: &Value, status: &str, partial: &mut Partial) {
         // Servers leave out either the `done` events or this list.
         let listed = entries(&response["output"]);

@@ -1,6 +1,6 @@
 //! From the findings to a cause, its evidence and the next step.
 
-use super::findings::{Cause, Conclusion, Culprit, Explanation, NO_SKILL, Trial};
+use super::findings::{Cause, Conclusion, Culprit, NO_SKILL, Trial, WhyReport};
 use super::probes::{Experiment, Probe, Scene};
 use crate::eval::BoundSkill;
 use crate::eval::chance::Tally;
@@ -64,14 +64,14 @@ fn never_offered(name: &str, next: impl Into<String>) -> Conclusion {
     )
 }
 
-pub fn lost_by_our_router(own: &BoundSkill, found: &Explanation) -> Conclusion {
+pub fn lost_by_our_router(own: &BoundSkill, found: &WhyReport) -> Conclusion {
     let next = "Raise --top-k, change the rule, or give it examples for the router.";
     let offered = format!("once it is offered, the model picks {}", found.rates());
     never_offered(own.name(), next).shown_by(found.routing.clone().into_iter().chain([offered]))
 }
 
 /// The causes that the request and the plain replies show by themselves.
-pub fn without_experiments(found: &Explanation, scene: &Scene) -> Option<Conclusion> {
+pub fn without_experiments(found: &WhyReport, scene: &Scene) -> Option<Conclusion> {
     let among = |is_it: fn(&Trial) -> bool| {
         (
             found.answered().find(|sample| is_it(sample)),
@@ -145,7 +145,7 @@ pub fn without_experiments(found: &Explanation, scene: &Scene) -> Option<Conclus
 }
 
 /// What it would mean if this experiment helped.
-pub fn shown_by(probe: Probe, experiment: &Experiment, found: &Explanation) -> Option<Cause> {
+pub fn shown_by(probe: Probe, experiment: &Experiment, found: &WhyReport) -> Option<Cause> {
     Some(match probe {
         Probe::Uncut => Cause::DescriptionUnseen,
         Probe::Parameters => Cause::RequiredArgument,
@@ -164,7 +164,7 @@ pub fn shown_by(probe: Probe, experiment: &Experiment, found: &Explanation) -> O
 pub fn of_experiments(
     cause: Cause,
     shown: &[Experiment],
-    found: &Explanation,
+    found: &WhyReport,
     scene: &Scene,
 ) -> Conclusion {
     let own = scene.expected.map_or("an answer in words".to_owned(), |own| scene.name(own));
@@ -228,7 +228,7 @@ pub fn of_experiments(
     }
 }
 
-pub fn when_no_change_helped(found: &Explanation, scene: &Scene) -> Conclusion {
+pub fn when_no_change_helped(found: &WhyReport, scene: &Scene) -> Conclusion {
     let (winner, right) = (found.winner.as_deref().unwrap_or_default(), found.right());
     let no_cause = |summary: String, next: Option<&str>| {
         let moved = found.variations().filter(|trial| trial.confirmed);

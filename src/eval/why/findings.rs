@@ -106,7 +106,7 @@ pub struct OtherStep {
 }
 
 #[derive(Clone, Default, Serialize)]
-pub struct Explanation {
+pub struct WhyReport {
     /// What makes the replies say less about the real request.
     pub warnings: Vec<String>,
     /// There is none until all has run.
@@ -145,7 +145,7 @@ pub struct Explanation {
     pub no_probabilities: Option<String>,
 }
 
-impl Explanation {
+impl WhyReport {
     pub(super) fn answered(&self) -> impl Iterator<Item = &Trial> {
         self.samples.iter().filter(|sample| sample.pick.is_some())
     }

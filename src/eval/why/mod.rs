@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-pub use findings::{Cause, Conclusion, Culprit, Explanation, OtherStep};
+pub use findings::{Cause, Conclusion, Culprit, OtherStep, WhyReport};
 pub use text::Section;
 
 use self::findings::NO_SKILL;
@@ -41,7 +41,7 @@ pub struct Inquiry {
     samples: usize,
     /// Every order and sentence is tried, however soon the cause is plain.
     pub is_exhaustive: bool,
-    pub explanation: Explanation,
+    pub explanation: WhyReport,
     /// How often each request was asked, by its change.
     asked: HashMap<String, usize>,
     tests: Tests,
@@ -59,7 +59,7 @@ struct Tests {
 /// The experiments cannot go on, so nothing more is concluded.
 struct Halted;
 
-type Reporter<'a> = &'a (dyn Fn(&Explanation) + Sync);
+type Reporter<'a> = &'a (dyn Fn(&WhyReport) + Sync);
 
 impl Inquiry {
     pub const SAMPLES: usize = 3;
@@ -68,7 +68,7 @@ impl Inquiry {
         let sampler = subject.sampler()?.clone();
         subject.check(&case)?;
         let expected = case.expected().first().map(|name| subject.find(name)).transpose()?;
-        let explanation = Explanation {
+        let explanation = WhyReport {
             query: case.query.clone(),
             model: sampler.answerer.name().to_owned(),
             expected: case
@@ -77,7 +77,7 @@ impl Inquiry {
                 .map(|names| names.first().cloned().unwrap_or(NO_SKILL.into())),
             requests: samples + MOST_REQUESTS,
             notes: subject.notes.clone(),
-            ..Explanation::default()
+            ..WhyReport::default()
         };
         let (asked, tests, failures, is_exhaustive) = Default::default();
         Ok(Self {
@@ -121,8 +121,8 @@ impl Inquiry {
     pub async fn run(
         mut self,
         cancel: &CancellationToken,
-        report: impl Fn(&Explanation) + Sync,
-    ) -> Explanation {
+        report: impl Fn(&WhyReport) + Sync,
+    ) -> WhyReport {
         let concluded = cancel.run_until_cancelled(self.experiment(&report)).await;
         self.explanation.stopped = concluded.is_none();
         self.explanation.conclusion = concluded.and_then(Result::ok);

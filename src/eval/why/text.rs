@@ -1,6 +1,6 @@
 //! The findings in words, for the terminal, the workbench and a pull request.
 
-use super::findings::{Conclusion, Explanation, NO_SKILL, OtherStep, Trial};
+use super::findings::{Conclusion, NO_SKILL, OtherStep, Trial, WhyReport};
 use crate::eval::logprobs::Chance;
 use crate::support::markdown::Markdown;
 use crate::support::text;
@@ -28,7 +28,7 @@ impl Trial {
     }
 }
 
-impl Explanation {
+impl WhyReport {
     /// As in " (get_x: 6% → 71%)".
     fn shift(&self, trial: &Trial) -> String {
         let percent = |chance: Option<f64>| {

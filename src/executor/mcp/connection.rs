@@ -27,7 +27,7 @@ use tokio_util::task::TaskTracker;
 use super::login::Logins;
 use super::{faults, launch};
 use crate::executor::output::{self, ErrorTail};
-use crate::skill::dialects::{Local, Remote, Server, Transport};
+use crate::skill::dialects::{Remote, Server, StdioServer, Transport};
 use crate::support::process::{Pipes, ProcessTree};
 use crate::support::{foreign, http, limits, lock, variables};
 
@@ -76,9 +76,9 @@ impl Changes {
     }
 }
 
-struct Listener(Arc<Changes>);
+struct ChangeListener(Arc<Changes>);
 
-impl ClientHandler for Listener {
+impl ClientHandler for ChangeListener {
     async fn on_tool_list_changed(&self, _context: NotificationContext<RoleClient>) {
         self.0.announce();
     }
@@ -92,10 +92,10 @@ impl ClientHandler for Listener {
     }
 }
 
-type Client = RunningService<RoleClient, Listener>;
+type McpClient = RunningService<RoleClient, ChangeListener>;
 
 /// All that it takes to reach one server.
-pub struct Address {
+pub struct ServerAddress {
     pub name: String,
     pub config: Server,
     pub log: ServerLog,
@@ -104,7 +104,7 @@ pub struct Address {
     pub errors: Arc<Mutex<ErrorTail>>,
 }
 
-impl Address {
+impl ServerAddress {
     /// `initialize` comes first: an older server may crash on, or ignore, a probe that it does not
     /// know, while a newer one refuses `initialize` at once.
     pub async fn connect(&self) -> Result<Connection> {
@@ -127,7 +127,11 @@ impl Address {
         }
     }
 
-    async fn start(&self, local: &Local, lifecycle: ClientLifecycleMode) -> Result<Connection> {
+    async fn start(
+        &self,
+        local: &StdioServer,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Connection> {
         let (process, Pipes { stdin, stdout, stderr }) = launch::spawn(&self.config, local)?;
         let (name, errors, log) = (self.name.clone(), self.errors.clone(), self.log.clone());
         *lock(&errors) = ErrorTail::default();
@@ -137,7 +141,7 @@ impl Address {
         let transport = AsyncRwTransport::new_client(foreign::lines(stdout), stdin)
             .with_max_line_length(limits::SKILL_OUTPUT);
         let client =
-            Listener(self.changes.clone()).serve_with_lifecycle(transport, lifecycle).await;
+            ChangeListener(self.changes.clone()).serve_with_lifecycle(transport, lifecycle).await;
         let client = client.map_err(|error| anyhow!(faults::of_start(&error, &self.name, None)))?;
         Ok(Connection::over(client, Some(process)))
     }
@@ -155,7 +159,7 @@ impl Address {
             )
             .max_sse_event_size(limits::SKILL_OUTPUT)
             .max_json_response_size(limits::SKILL_OUTPUT);
-        let (http, listener) = (http::client_for(&url)?, Listener(self.changes.clone()));
+        let (http, listener) = (http::client_for(&url)?, ChangeListener(self.changes.clone()));
         let client = match signed_in {
             Some(manager) => {
                 let http = AuthClient::new(http, manager);
@@ -195,7 +199,7 @@ impl Address {
 }
 
 #[derive(Default)]
-pub struct Listing {
+pub struct ToolList {
     pub tools: Vec<Value>,
     pub instructions: Option<String>,
     /// Why the list may not be whole.
@@ -203,7 +207,7 @@ pub struct Listing {
 }
 
 pub struct Connection {
-    client: Arc<Client>,
+    client: Arc<McpClient>,
     /// Calls that we gave up on since it last answered.
     abandoned: Arc<AtomicUsize>,
     _ends_on_drop: DropGuard,
@@ -224,7 +228,7 @@ async fn answers(peer: &Peer<RoleClient>, patience: Duration) -> bool {
 }
 
 impl Connection {
-    fn over(client: Client, process: Option<ProcessTree>) -> Self {
+    fn over(client: McpClient, process: Option<ProcessTree>) -> Self {
         let (client, ended) = (Arc::new(client), EXITING.child_token());
         let abandoned = Arc::new(AtomicUsize::new(0));
         let connection = Self {
@@ -290,10 +294,10 @@ impl Connection {
     }
 
     /// Reads each page as plain JSON, so that one faulty tool does not lose the rest.
-    pub async fn list(&self) -> Result<Listing, ServiceError> {
+    pub async fn list(&self) -> Result<ToolList, ServiceError> {
         let instructions = self.client.peer_info().and_then(|info| info.instructions.clone());
         let instructions = instructions.filter(|text| !text.trim().is_empty());
-        let mut listing = Listing { instructions, ..Listing::default() };
+        let mut listing = ToolList { instructions, ..ToolList::default() };
         let (mut cursor, mut cursors, mut listed) = (None, HashSet::new(), HashSet::new());
         loop {
             let page = PaginatedRequestParams::default().with_cursor(cursor.clone());

@@ -6,11 +6,11 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
 
 use crate::executor::cell::{self, Cell};
-use crate::skill::dialects::{Local, Server, Transport};
+use crate::skill::dialects::{Server, StdioServer, Transport};
 use crate::support::files;
 use crate::support::process::{self, Pipes, ProcessTree};
 
-pub fn spawn(server: &Server, local: &Local) -> Result<(ProcessTree, Pipes)> {
+pub fn spawn(server: &Server, local: &StdioServer) -> Result<(ProcessTree, Pipes)> {
     let program = files::with_home(&server.expand(&local.command)?);
     let arguments: Vec<_> =
         local.args.iter().map(|argument| server.expand(argument)).collect::<Result<_>>()?;

@@ -27,7 +27,7 @@ const CALLBACK: &str = "/callback";
 pub struct Logins(PathBuf);
 
 #[derive(Default, Serialize, Deserialize)]
-struct Login {
+struct StoredLogin {
     credentials: Option<StoredCredentials>,
     client_secret: Option<String>,
 }
@@ -49,7 +49,7 @@ impl Logins {
     /// What refreshes and sends the stored token, if there is one.
     pub(super) async fn resume(&self, url: &str) -> Result<Option<AuthorizationManager>> {
         let path = self.path(url);
-        let Login { credentials: Some(stored), client_secret } = read(&path)? else {
+        let StoredLogin { credentials: Some(stored), client_secret } = read(&path)? else {
             return Ok(None);
         };
         let mut manager = manager_for(url).await?;
@@ -183,11 +183,11 @@ async fn browsers_return(
     }
 }
 
-fn read(path: &Path) -> Result<Login> {
+fn read(path: &Path) -> Result<StoredLogin> {
     files::read_record(path).inspect(hide)
 }
 
-fn hide(login: &Login) {
+fn hide(login: &StoredLogin) {
     let tokens = &json!(login)["credentials"]["token_response"];
     let tokens =
         ["access_token", "refresh_token"].into_iter().filter_map(|key| tokens[key].as_str());
@@ -205,14 +205,16 @@ impl CredentialStore for LoginFile {
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        let login =
-            Login { credentials: Some(credentials), client_secret: self.client_secret.clone() };
+        let login = StoredLogin {
+            credentials: Some(credentials),
+            client_secret: self.client_secret.clone(),
+        };
         hide(&login);
         files::write_record(&self.path, &login).map_err(unstored)
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
-        files::write_record(&self.path, &Login::default()).map_err(unstored)
+        files::write_record(&self.path, &StoredLogin::default()).map_err(unstored)
     }
 
     /// A refresh token may be good only once, so two processes must not both send it.

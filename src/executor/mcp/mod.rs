@@ -16,26 +16,26 @@ use rmcp::model::CallToolRequestParams;
 use rmcp::service::ServiceError;
 use serde_json::json;
 
-pub use connection::{Changes, Listing, ServerLog, close_all};
+pub use connection::{Changes, ServerLog, ToolList, close_all};
 pub use login::Logins;
 
-use self::connection::{Address, Connection};
-use super::{Executor, Invocation, Log, misrouted, output};
+use self::connection::{Connection, ServerAddress};
+use super::{Executor, Invocation, SkillLog, misrouted, output};
 use crate::skill::dialects::Server;
 use crate::skill::{ErrorCode, Failure, Run, Sandbox, Skill};
 use crate::support::data::Data;
 use crate::support::{lock, text};
 
 pub struct Servers {
-    slots: Mutex<HashMap<String, Arc<Slot>>>,
+    slots: Mutex<HashMap<String, Arc<ServerSlot>>>,
     log: ServerLog,
     logins: Logins,
     start_timeout: Duration,
     pub changes: Arc<Changes>,
 }
 
-struct Slot {
-    address: Address,
+struct ServerSlot {
+    address: ServerAddress,
     connection: Mutex<Option<Arc<Connection>>>,
     starting: tokio::sync::Mutex<()>,
 }
@@ -46,12 +46,12 @@ impl Servers {
     }
 
     /// Starts a server, unless it is running as configured, and lists all of its tools.
-    pub async fn tools(&self, name: &str, config: &Server) -> Result<Listing> {
+    pub async fn tools(&self, name: &str, config: &Server) -> Result<ToolList> {
         let slot = {
             let mut slots = lock(&self.slots);
             slots.retain(|known, slot| known != name || slot.address.config == *config);
-            let fresh = || Slot {
-                address: Address {
+            let fresh = || ServerSlot {
+                address: ServerAddress {
                     name: name.to_owned(),
                     config: config.clone(),
                     log: self.log.clone(),
@@ -78,16 +78,16 @@ impl Servers {
         lock(&self.slots).retain(|name, _| wanted.contains(name));
     }
 
-    fn slot(&self, skill: &Skill) -> Result<Arc<Slot>, Failure> {
+    fn slot(&self, skill: &Skill) -> Result<Arc<ServerSlot>, Failure> {
         let Run::Mcp { server, .. } = &skill.run else { return Err(misrouted(skill)) };
         lock(&self.slots).get(server).cloned().ok_or_else(|| misrouted(skill))
     }
 
-    fn patience(&self, slot: &Slot) -> Duration {
+    fn patience(&self, slot: &ServerSlot) -> Duration {
         slot.address.config.start_timeout.unwrap_or(self.start_timeout)
     }
 
-    async fn connection(&self, slot: &Slot) -> Result<Arc<Connection>> {
+    async fn connection(&self, slot: &ServerSlot) -> Result<Arc<Connection>> {
         let _only_one = slot.starting.lock().await;
         let last = lock(&slot.connection).clone();
         if let Some(last) = last
@@ -116,7 +116,7 @@ impl Servers {
         }
     }
 
-    async fn failure(slot: &Slot, error: ServiceError) -> Failure {
+    async fn failure(slot: &ServerSlot, error: ServiceError) -> Failure {
         let server = &slot.address.name;
         let cause = faults::of_request(&error, server);
         match error {
@@ -168,7 +168,7 @@ impl Executor for Servers {
         &self,
         skill: &Skill,
         _sandbox: &Sandbox,
-        _log: Log<'_>,
+        _log: SkillLog<'_>,
     ) -> Result<(), Failure> {
         self.connection(&*self.slot(skill)?).await?;
         Ok(())

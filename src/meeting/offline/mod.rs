@@ -28,7 +28,7 @@ use crate::router;
 use crate::skill::LiveLibrary;
 use crate::support::clock::Clock;
 use crate::trace::Routing;
-use crate::wire::{Cause, Delta, Message, ModelError, Prompt, Reply, ToolCall};
+use crate::wire::{Delta, ErrorCause, Message, ModelError, Prompt, Reply, ToolCall};
 
 /// The context rides on the model's own replies, as a provider's reasoning would.
 const NOTES: &str = "facts";
@@ -59,7 +59,7 @@ impl Model for Offline {
         observer: Observer<'_>,
     ) -> Result<Reply, ModelError> {
         report_unsent(Self::NAME, prompt, observer);
-        let unreadable = |error| ModelError::new(Cause::Final, format!("{error:#}"));
+        let unreadable = |error| ModelError::new(ErrorCause::Final, format!("{error:#}"));
         let (office, clock) = (&self.meetings.office().map_err(unreadable)?, &self.meetings.clock);
         let asked_at = prompt.messages.iter().rposition(|one| matches!(one, Message::User(_)));
         let (before, messages) = prompt.messages.split_at(asked_at.unwrap_or_default());

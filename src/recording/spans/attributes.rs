@@ -10,7 +10,7 @@ use crate::wire::{entries, result_text};
 pub struct Attributes(BTreeMap<String, Value>);
 
 /// One model call, in the shapes of chat completions.
-pub struct Chat {
+pub struct SpanCall {
     pub model: Value,
     pub messages: Vec<Value>,
     pub tools: Vec<Value>,

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::attributes::{Attributes, Chat, call, message, parts, result, tool};
+use super::attributes::{Attributes, SpanCall, call, message, parts, result, tool};
 use crate::wire::entries;
 
-pub fn chat(span: &Attributes) -> Option<Chat> {
+pub fn chat(span: &Attributes) -> Option<SpanCall> {
     let input = span.json("gen_ai.input.messages");
     // An agent's span repeats the messages of the model calls inside it.
     if !input.is_array() || span.get("gen_ai.operation.name") == "invoke_agent" {
@@ -13,7 +13,7 @@ pub fn chat(span: &Attributes) -> Option<Chat> {
     }
     let system = json!({"role": "system", "parts": span.json("gen_ai.system_instructions")});
     let output = &span.json("gen_ai.output.messages")[0];
-    Some(Chat {
+    Some(SpanCall {
         model: span.get("gen_ai.request.model").clone(),
         messages: [&system].into_iter().chain(entries(&input)).flat_map(messages).collect(),
         tools: entries(&span.json("gen_ai.tool.definitions")).iter().map(tool).collect(),

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::attributes::{Attributes, Chat};
+use self::attributes::{Attributes, SpanCall};
 use super::recorder::Captured;
 use super::thread::Belonging;
 use crate::support::text;
@@ -23,7 +23,7 @@ pub const PROTOCOL: &str = "skilldeck.request.protocol";
 const CAVEAT: &str =
     "These requests are rebuilt from the spans' messages and tools, as chat completions.";
 
-const CONVENTIONS: [fn(&Attributes) -> Option<Chat>; 4] =
+const CONVENTIONS: [fn(&Attributes) -> Option<SpanCall>; 4] =
     [gen_ai::chat, open_inference::chat, vercel::chat, open_llmetry::chat];
 
 /// Tempo calls the resources `batches`.
@@ -97,7 +97,7 @@ pub fn caveat(request: &Captured) -> Option<&'static str> {
 }
 
 /// Some libraries leave the calls' ids out, without which no server takes the history.
-fn name_calls(chat: &mut Chat) {
+fn name_calls(chat: &mut SpanCall) {
     let (mut count, mut unanswered) = (0, Vec::new());
     for message in chat.messages.iter_mut().chain(&mut chat.answer) {
         if let Some(Value::Array(calls)) = message.get_mut("tool_calls") {

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::attributes::{Attributes, Chat, call, message, result, tool};
+use super::attributes::{Attributes, SpanCall, call, message, result, tool};
 use crate::wire::entries;
 
-pub fn chat(span: &Attributes) -> Option<Chat> {
+pub fn chat(span: &Attributes) -> Option<SpanCall> {
     let input = span.list("llm.input_messages");
     if input.is_empty()
         || span.get("openinference.span.kind").as_str().is_some_and(|kind| kind != "LLM")
@@ -19,7 +19,7 @@ pub fn chat(span: &Attributes) -> Option<Chat> {
         tools.extend(entries(&settings["tools"]).iter().map(tool));
     }
     let output = span.list("llm.output_messages");
-    Some(Chat {
+    Some(SpanCall {
         model: settings.get("model").unwrap_or(span.get("llm.model_name")).clone(),
         messages: input.iter().filter_map(|said| one_message(&[said])).collect(),
         tools,

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::attributes::{Attributes, Chat, call, message, parts, result, structured, tool};
+use super::attributes::{Attributes, SpanCall, call, message, parts, result, structured, tool};
 
-pub fn chat(span: &Attributes) -> Option<Chat> {
+pub fn chat(span: &Attributes) -> Option<SpanCall> {
     let prompt = span.list("gen_ai.prompt");
     if prompt.is_empty() {
         return None;
@@ -18,7 +18,7 @@ pub fn chat(span: &Attributes) -> Option<Chat> {
     let completion = span.list("gen_ai.completion");
     // Thinking comes as a completion of its own, before the answer.
     let answer = completion.iter().find(|it| it.get("role") != "thinking");
-    Some(Chat {
+    Some(SpanCall {
         model: span.any(&["gen_ai.request.model", "gen_ai.response.model"]).clone(),
         messages: prompt.iter().flat_map(messages).collect(),
         tools: span.list("llm.request.functions").iter().map(function).collect(),

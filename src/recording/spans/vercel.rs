@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::attributes::{Attributes, Chat, call, message, parts, result, tool};
+use super::attributes::{Attributes, SpanCall, call, message, parts, result, tool};
 use crate::wire::entries;
 
-pub fn chat(span: &Attributes) -> Option<Chat> {
+pub fn chat(span: &Attributes) -> Option<SpanCall> {
     let prompt = span.json("ai.prompt.messages");
     let text =
         Some(span.any(&["ai.response.text", "ai.response.object"])).filter(|text| *text != "");
     let calls = entries(&span.json("ai.response.toolCalls")).iter().map(made).collect();
-    Some(Chat {
+    Some(SpanCall {
         model: span.any(&["ai.model.id", "gen_ai.request.model"]).clone(),
         messages: prompt.as_array()?.iter().flat_map(messages).collect(),
         tools: entries(&span.json("ai.prompt.tools")).iter().map(tool).collect(),

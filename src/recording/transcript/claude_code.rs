@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::fields::{Content, Lazy};
-use super::outline::{Context, Outcome, Outline, Piece};
-use crate::recording::lines::{Span, Taken};
-use crate::recording::typed::{self, MID_TURN, Words};
+use super::fields::{Lazy, MessageContent};
+use super::outline::{CallStatus, Outline, Piece, Position};
+use crate::recording::lines::{LineUse, Span};
+use crate::recording::typed::{self, MID_TURN, TypedWords};
 use crate::support::text;
 use crate::wire::entries;
 
@@ -40,7 +40,7 @@ struct Line<'a> {
     tool_input_invalid: Lazy<'a>,
     compact_metadata: Lazy<'a>,
     shape: Lazy<'a>,
-    message: Option<Message<'a>>,
+    message: Option<RawMessage<'a>>,
     attachment: Option<Attachment<'a>>,
     /// Only what is printed has these two.
     #[serde(rename = "session_id")]
@@ -51,15 +51,15 @@ struct Line<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
+struct RawMessage<'a> {
     id: Lazy<'a>,
     model: Lazy<'a>,
-    content: Content<Block<'a>>,
+    content: MessageContent<RawBlock<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Block<'a> {
+struct RawBlock<'a> {
     #[serde(rename = "type")]
     kind: Lazy<'a>,
     text: Lazy<'a>,
@@ -93,17 +93,17 @@ struct Preserved {
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub struct ClaudeCodeReader {
     /// How things stood after each line, by its `uuid`.
-    after: FxHashMap<Box<str>, Context>,
+    after: FxHashMap<Box<str>, Position>,
     /// The same for the last line of the person's conversation, and of each sub-agent's.
-    lanes: FxHashMap<String, Context>,
+    lanes: FxHashMap<String, Position>,
     /// What the lines of each request's reply have in common.
     reply_ids: Vec<String>,
     settings: Option<Span>,
     settings_text: String,
     /// A `/name` that is a skill if its instructions come next.
-    command: Option<Words>,
+    command: Option<TypedWords>,
     preserved: Option<Preserved>,
 }
 
@@ -118,24 +118,24 @@ fn is_human(origin: Lazy) -> Option<bool> {
     origin.parse::<Value>()["kind"].as_str().map(|kind| kind == "human")
 }
 
-impl Reader {
+impl ClaudeCodeReader {
     pub fn take(
         &mut self,
         text: &str,
         span: Span,
         outline: &mut Outline,
-    ) -> serde_json::Result<Taken> {
+    ) -> serde_json::Result<LineUse> {
         let line: Line = serde_json::from_str(text)?;
         if line.kind.word() == "api-request-shape" {
             if !line.shape.is_there() || self.settings_text != line.shape.json() {
                 (self.settings, self.settings_text) = (Some(span), line.shape.json().to_owned());
             }
-            return Ok(Taken::Used);
+            return Ok(LineUse::Used);
         }
         let uuid = line.uuid.word();
         // A line that is written again, as on resuming, is no new part of the conversation.
         if uuid.is_empty() || self.after.contains_key(uuid) {
-            return Ok(Taken::Unused);
+            return Ok(LineUse::Unused);
         }
         if outline.folder.is_none() {
             outline.folder = line.cwd.text().map(|folder| folder.into_owned().into());
@@ -162,9 +162,9 @@ impl Reader {
                 let kept = line.compact_metadata.parse::<Value>();
                 self.preserved = Preserved::deserialize(&kept["preservedSegment"]).ok();
                 context = context.emptied();
-                Taken::Used
+                LineUse::Used
             }
-            _ => Taken::Unused,
+            _ => LineUse::Unused,
         };
         context.time = time;
         if let Some(preserved) = self.preserved.take_if(|kept| kept.anchor_uuid == uuid) {
@@ -176,7 +176,7 @@ impl Reader {
     }
 
     /// A line whose parent is lost follows the line before it.
-    fn context_before(&self, line: &Line, lane: &str, outline: &mut Outline) -> Context {
+    fn context_before(&self, line: &Line, lane: &str, outline: &mut Outline) -> Position {
         let parent = [line.parent_uuid, line.logical_parent_uuid].map(Lazy::word);
         if let Some(context) = parent.iter().find_map(|uuid| self.after.get(*uuid)) {
             return *context;
@@ -190,13 +190,13 @@ impl Reader {
             Some(last) if !is_root => *last,
             // The person went back to before their first message.
             Some(last) if !is_delegated => {
-                Context { conversation: last.conversation, ..Context::default() }
+                Position { conversation: last.conversation, ..Position::default() }
             }
             _ => outline.begin_conversation(is_delegated),
         }
     }
 
-    fn repeat(&mut self, kept: Preserved, context: &mut Context, outline: &mut Outline) {
+    fn repeat(&mut self, kept: Preserved, context: &mut Position, outline: &mut Outline) {
         let end_of = |uuid: &str| self.after.get(uuid).and_then(|context| context.node);
         let Some(first) = end_of(&kept.head_uuid) else { return };
         for node in outline.history(end_of(&kept.tail_uuid), first) {
@@ -208,14 +208,14 @@ impl Reader {
     fn take_reply(
         &mut self,
         line: &Line,
-        message: &Message,
+        message: &RawMessage,
         span: Span,
-        context: &mut Context,
+        context: &mut Position,
         outline: &mut Outline,
-    ) -> Taken {
+    ) -> LineUse {
         // Claude Code writes its own error messages as replies of this model.
         if message.model.word() == "<synthetic>" {
-            return Taken::Unused;
+            return LineUse::Unused;
         }
         self.command = None;
         let id = [message.id, line.request_ref, line.request_id].map(Lazy::word).concat();
@@ -235,22 +235,22 @@ impl Reader {
             let (id, name) = (call.id.word().to_owned(), call.name.word().to_owned());
             outline.add_call(request, id, name, call.input.json().to_owned());
         }
-        Taken::Used
+        LineUse::Used
     }
 
     fn take_user(
         &mut self,
         line: &Line,
-        message: &Message,
+        message: &RawMessage,
         span: Span,
-        context: &mut Context,
+        context: &mut Position,
         outline: &mut Outline,
-    ) -> Taken {
-        let is_result = |block: &&Block| block.kind.word() == "tool_result";
+    ) -> LineUse {
+        let is_result = |block: &&RawBlock| block.kind.word() == "tool_result";
         let results: Vec<_> = message.blocks().iter().filter(is_result).collect();
         for result in &results {
             if let Some(call) = outline.add_result(result.tool_use_id.word(), span) {
-                call.outcome = Outcome::Succeeded;
+                call.outcome = CallStatus::Succeeded;
                 if result.is_error.is_true() {
                     call.complaint = result.content.complaint();
                     call.outcome = failure_of(line, &call.complaint);
@@ -258,13 +258,14 @@ impl Reader {
             }
         }
         if !results.is_empty() && results.len() == message.blocks().len() {
-            return Taken::Used;
+            return LineUse::Used;
         }
         let (texts, origin) = (message.texts(), is_human(line.origin));
         let command = self.command.take();
         if line.is_meta.is_true() {
             let is_body = !texts.iter().any(|text| text.starts_with("<local-command-"));
-            if let Some(Words { text, command: Some(name), .. }) = command.filter(|_| is_body) {
+            if let Some(TypedWords { text, command: Some(name), .. }) = command.filter(|_| is_body)
+            {
                 let is_begun = |turn: usize| {
                     outline.turns[turn].text == text
                         && outline.turns[turn].before.request == context.request
@@ -278,15 +279,15 @@ impl Reader {
             && !line.is_compact_summary.is_true()
             && !line.source_tool_use_id.is_there()
         {
-            self.command = texts.iter().find_map(|text| Words::of_command(text));
+            self.command = texts.iter().find_map(|text| TypedWords::of_command(text));
             let marked = texts.last().filter(|_| origin == Some(true) && self.command.is_none());
-            let words = texts.iter().rev().find_map(|text| Words::of(text));
-            if let Some(words) = words.or(marked.map(|text| Words::whole(text))) {
+            let words = texts.iter().rev().find_map(|text| TypedWords::of(text));
+            if let Some(words) = words.or(marked.map(|text| TypedWords::whole(text))) {
                 outline.add_turn(context, words.text, Some(line.uuid.word().to_owned()));
             }
         }
         outline.add_piece(context, Piece::Line(span));
-        Taken::Used
+        LineUse::Used
     }
 }
 
@@ -299,13 +300,13 @@ fn lane_of(line: &Line) -> String {
     }
 }
 
-fn failure_of(line: &Line, complaint: &str) -> Outcome {
+fn failure_of(line: &Line, complaint: &str) -> CallStatus {
     if line.tool_denial_kind.is_there() || complaint.starts_with("The user doesn't want to") {
-        Outcome::Rejected
+        CallStatus::Rejected
     } else if line.tool_input_invalid.is_true() || complaint.contains("InputValidationError") {
-        Outcome::Invalid
+        CallStatus::Invalid
     } else {
-        Outcome::Failed
+        CallStatus::Failed
     }
 }
 
@@ -313,9 +314,9 @@ fn take_attachment(
     line: &Line,
     attachment: &Attachment,
     span: Span,
-    context: &mut Context,
+    context: &mut Position,
     outline: &mut Outline,
-) -> Taken {
+) -> LineUse {
     match attachment.kind.word() {
         "skill_listing" => {
             outline.add_list(context, list(&attachment.content.text().unwrap_or_default()));
@@ -333,21 +334,21 @@ fn take_attachment(
         _ => {}
     }
     outline.add_piece(context, Piece::Line(span));
-    Taken::Used
+    LineUse::Used
 }
 
-impl<'a> Message<'a> {
-    fn blocks(&self) -> &[Block<'a>] {
+impl<'a> RawMessage<'a> {
+    fn blocks(&self) -> &[RawBlock<'a>] {
         match &self.content {
-            Content::Blocks(blocks) => blocks,
-            Content::Text(_) => &[],
+            MessageContent::Blocks(blocks) => blocks,
+            MessageContent::Text(_) => &[],
         }
     }
 
     fn texts(&self) -> Vec<Cow<'_, str>> {
         match &self.content {
-            Content::Text(text) => vec![text.into()],
-            Content::Blocks(blocks) => {
+            MessageContent::Text(text) => vec![text.into()],
+            MessageContent::Blocks(blocks) => {
                 blocks.iter().filter_map(|block| block.text.text()).collect()
             }
         }

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::Lazy;
-use super::outline::{Context, Outcome, Outline, Piece};
-use crate::recording::lines::{Span, Taken};
-use crate::recording::typed::{self, Words};
+use super::outline::{CallStatus, Outline, Piece, Position};
+use crate::recording::lines::{LineUse, Span};
+use crate::recording::typed::{self, TypedWords};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -53,14 +53,14 @@ struct Item<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Marks {
+struct Metadata {
     /// Who wrote each part of a message.
     content_item_kinds: Vec<String>,
 }
 
 #[derive(Default)]
-pub struct Reader {
-    context: Context,
+pub struct CodexReader {
+    context: Position,
     model: String,
     settings: Option<Span>,
     /// A sub-agent's file repeats its parent's history up to this line.
@@ -68,7 +68,7 @@ pub struct Reader {
     /// The request whose reply the last item was a part of.
     replying: Option<usize>,
     /// How the work of the call that is running went, if not well.
-    trouble: Option<(Outcome, String)>,
+    trouble: Option<(CallStatus, String)>,
 }
 
 pub fn is_own(line: &Value) -> bool {
@@ -76,13 +76,13 @@ pub fn is_own(line: &Value) -> bool {
         && line["payload"].is_object()
 }
 
-impl Reader {
+impl CodexReader {
     pub fn take(
         &mut self,
         text: &str,
         span: Span,
         outline: &mut Outline,
-    ) -> serde_json::Result<Taken> {
+    ) -> serde_json::Result<LineUse> {
         let line: Line = serde_json::from_str(text)?;
         if outline.conversations.is_empty() {
             self.context = outline.begin_conversation(false);
@@ -101,24 +101,24 @@ impl Reader {
             ("compacted", _) => self.take_compaction(payload, span, outline),
             ("event_msg", "task_started") => self.replying = None,
             ("event_msg", "thread_rolled_back") => {
-                let back = |context: &Context| Some(outline.turns[context.turn?].before);
+                let back = |context: &Position| Some(outline.turns[context.turn?].before);
                 let earlier = std::iter::successors(Some(self.context), back);
                 let count = payload.num_turns.parse::<usize>().saturating_add(1);
                 self.context = earlier.take(count).last().unwrap_or_default();
                 self.replying = None;
             }
             ("event_msg", "item_completed") => {
-                let Some(item) = &payload.item else { return Ok(Taken::Unused) };
+                let Some(item) = &payload.item else { return Ok(LineUse::Unused) };
                 let outcome = match item.status.word() {
-                    "failed" => Outcome::Failed,
-                    "declined" => Outcome::Rejected,
-                    _ => return Ok(Taken::Unused),
+                    "failed" => CallStatus::Failed,
+                    "declined" => CallStatus::Rejected,
+                    _ => return Ok(LineUse::Unused),
                 };
                 self.trouble = Some((outcome, item.aggregated_output.complaint()));
             }
-            _ => return Ok(Taken::Unused),
+            _ => return Ok(LineUse::Unused),
         }
-        Ok(Taken::Used)
+        Ok(LineUse::Used)
     }
 
     fn take_start(&mut self, start: &Value, outline: &mut Outline) {
@@ -170,8 +170,8 @@ impl Reader {
             let trouble = self.trouble.take();
             if let Some(call) = outline.add_result(item.call_id.word(), span) {
                 (call.outcome, call.complaint) = match (outcome_of(item.output), trouble) {
-                    (Some(Outcome::Succeeded), _) | (None, None) => {
-                        (Outcome::Succeeded, String::new())
+                    (Some(CallStatus::Succeeded), _) | (None, None) => {
+                        (CallStatus::Succeeded, String::new())
                     }
                     (_, Some(trouble)) => trouble,
                     (Some(outcome), None) => (outcome, item.output.complaint()),
@@ -186,7 +186,8 @@ impl Reader {
     }
 
     fn take_message(&mut self, item: &Payload, outline: &mut Outline) {
-        let (texts, kinds) = (item.content.texts(), item.marks.parse::<Marks>().content_item_kinds);
+        let (texts, kinds) =
+            (item.content.texts(), item.marks.parse::<Metadata>().content_item_kinds);
         // The kinds are also of pictures, so they fit the texts only where there are as many.
         let may_be_typed = |at: usize| match kinds.len() {
             0 => true,
@@ -194,7 +195,7 @@ impl Reader {
             _ => kinds.iter().any(|kind| kind == "user.text"),
         };
         let typed = texts.iter().enumerate().filter(|(at, _)| may_be_typed(*at));
-        if let Some(words) = typed.rev().find_map(|(_, text)| Words::of(text)) {
+        if let Some(words) = typed.rev().find_map(|(_, text)| TypedWords::of(text)) {
             outline.add_turn(&mut self.context, words.text, item.id.text().map(Cow::into_owned));
         } else if let Some(turn) = self.context.turn {
             let given = texts.iter().filter_map(|text| typed::skill_given_in(text));
@@ -243,7 +244,7 @@ impl Reader {
 }
 
 /// How a call went, where the start of its output says.
-fn outcome_of(output: Lazy) -> Option<Outcome> {
+fn outcome_of(output: Lazy) -> Option<CallStatus> {
     const HEAD: usize = 200;
     let json = output.json();
     let head = &json[..json.floor_char_boundary(HEAD)];
@@ -259,16 +260,16 @@ fn outcome_of(output: Lazy) -> Option<Outcome> {
     // The first `shell` tool gave JSON, with the code at its end.
     let tail = &json[json.floor_char_boundary(json.len().saturating_sub(HEAD))..];
     if let Some((_, code)) = code.or(tail.split_once(r#"\"metadata\":{\"exit_code\":"#)) {
-        Some(if code.starts_with('0') { Outcome::Succeeded } else { Outcome::Failed })
+        Some(if code.starts_with('0') { CallStatus::Succeeded } else { CallStatus::Failed })
     } else if starts_with("failed to parse function arguments") {
-        Some(Outcome::Invalid)
+        Some(CallStatus::Invalid)
     } else if starts_with("aborted by user") || starts_with("exec command rejected by user") {
-        Some(Outcome::Rejected)
+        Some(CallStatus::Rejected)
     } else {
         ["Script failed", "apply_patch verification failed", "unsupported call"]
             .into_iter()
             .any(starts_with)
-            .then_some(Outcome::Failed)
+            .then_some(CallStatus::Failed)
     }
 }
 

@@ -71,18 +71,18 @@ impl<'a> Lazy<'a> {
 }
 
 /// A message's content. An untagged enum would copy all of it before it chose.
-pub enum Content<Block> {
+pub enum MessageContent<Block> {
     Text(String),
     Blocks(Vec<Block>),
 }
 
-impl<Block> Default for Content<Block> {
+impl<Block> Default for MessageContent<Block> {
     fn default() -> Self {
         Self::Blocks(Vec::new())
     }
 }
 
-impl<'de, Block: Deserialize<'de>> Deserialize<'de> for Content<Block> {
+impl<'de, Block: Deserialize<'de>> Deserialize<'de> for MessageContent<Block> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(ContentVisitor(PhantomData))
     }
@@ -91,22 +91,22 @@ impl<'de, Block: Deserialize<'de>> Deserialize<'de> for Content<Block> {
 struct ContentVisitor<Block>(PhantomData<Block>);
 
 impl<'de, Block: Deserialize<'de>> Visitor<'de> for ContentVisitor<Block> {
-    type Value = Content<Block>;
+    type Value = MessageContent<Block>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("text, or a list of blocks")
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-        Ok(Content::Text(text.to_owned()))
+        Ok(MessageContent::Text(text.to_owned()))
     }
 
     fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Content::default())
+        Ok(MessageContent::default())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
         let blocks = std::iter::from_fn(|| list.next_element().transpose());
-        blocks.collect::<Result<_, _>>().map(Content::Blocks)
+        blocks.collect::<Result<_, _>>().map(MessageContent::Blocks)
     }
 }

@@ -13,11 +13,11 @@ pub struct Outline {
     /// A sub-agent's file has its parent's.
     pub session: Option<String>,
     pub folder: Option<PathBuf>,
-    pub conversations: Vec<Conversation>,
-    pub turns: Vec<Turn>,
-    pub requests: Vec<Request>,
-    pub calls: Vec<Call>,
-    pub lists: Vec<List>,
+    pub conversations: Vec<OutlineConversation>,
+    pub turns: Vec<OutlineTurn>,
+    pub requests: Vec<OutlineRequest>,
+    pub calls: Vec<OutlineCall>,
+    pub lists: Vec<SkillList>,
     /// It is what `claude -p` printed, which has neither the prompt nor what was on offer.
     pub is_printed_output: bool,
     pub(super) nodes: Vec<Node>,
@@ -25,13 +25,13 @@ pub struct Outline {
     open_calls: HashMap<String, usize>,
 }
 
-pub struct Conversation {
+pub struct OutlineConversation {
     /// An agent wrote its prompts, not the person.
     pub is_delegated: bool,
 }
 
 /// A message, and all that the model did about it.
-pub struct Turn {
+pub struct OutlineTurn {
     /// As it was typed.
     pub text: String,
     /// The skills that it started by name.
@@ -40,12 +40,12 @@ pub struct Turn {
     /// The host's id of its line, which a copy of the session keeps.
     pub id: Option<String>,
     /// What came before it. After the person went back, that is not the turn before it in the file.
-    pub before: Context,
+    pub before: Position,
 }
 
 /// A model request, which a transcript shows only by its reply.
-pub struct Request {
-    pub context: Context,
+pub struct OutlineRequest {
+    pub context: Position,
     pub model: String,
     /// When the reply came.
     pub time: Option<Timestamp>,
@@ -58,18 +58,18 @@ pub struct Request {
     pub(super) node: usize,
 }
 
-pub struct Call {
+pub struct OutlineCall {
     pub id: String,
     pub name: String,
     pub arguments: String,
-    pub outcome: Outcome,
+    pub outcome: CallStatus,
     /// The start of what the model was told, where it did not succeed.
     pub complaint: String,
     pub(super) result: Option<Span>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Outcome {
+pub enum CallStatus {
     Unknown,
     Succeeded,
     Failed,
@@ -80,7 +80,7 @@ pub enum Outcome {
 }
 
 /// A text of the host's that lists skills.
-pub struct List {
+pub struct SkillList {
     pub text: String,
     /// The one before it that the model could still see.
     pub earlier: Option<usize>,
@@ -88,7 +88,7 @@ pub struct List {
 
 /// How things stood at some point of a conversation. Each number is a place in the outline.
 #[derive(Clone, Copy, Default)]
-pub struct Context {
+pub struct Position {
     pub conversation: usize,
     pub turn: Option<usize>,
     /// The latest that the model could see.
@@ -113,13 +113,13 @@ pub(super) enum Piece {
     Reply(usize),
 }
 
-impl Outcome {
+impl CallStatus {
     pub fn is_error(self) -> bool {
         !matches!(self, Self::Unknown | Self::Succeeded)
     }
 }
 
-impl Context {
+impl Position {
     /// After a compaction the turn goes on, but the model sees nothing of what came before.
     pub(super) fn emptied(self) -> Self {
         Self { list: None, node: None, ..self }
@@ -127,18 +127,18 @@ impl Context {
 }
 
 impl Outline {
-    pub(super) fn begin_conversation(&mut self, is_delegated: bool) -> Context {
-        self.conversations.push(Conversation { is_delegated });
-        Context { conversation: self.conversations.len() - 1, ..Context::default() }
+    pub(super) fn begin_conversation(&mut self, is_delegated: bool) -> Position {
+        self.conversations.push(OutlineConversation { is_delegated });
+        Position { conversation: self.conversations.len() - 1, ..Position::default() }
     }
 
-    pub(super) fn add_piece(&mut self, context: &mut Context, piece: Piece) {
+    pub(super) fn add_piece(&mut self, context: &mut Position, piece: Piece) {
         self.nodes.push(Node { parent: context.node, piece });
         context.node = Some(self.nodes.len() - 1);
     }
 
-    pub(super) fn add_turn(&mut self, context: &mut Context, text: String, id: Option<String>) {
-        self.turns.push(Turn {
+    pub(super) fn add_turn(&mut self, context: &mut Position, text: String, id: Option<String>) {
+        self.turns.push(OutlineTurn {
             text,
             by_hand: Vec::new(),
             time: context.time,
@@ -148,9 +148,9 @@ impl Outline {
         context.turn = Some(self.turns.len() - 1);
     }
 
-    pub(super) fn add_list(&mut self, context: &mut Context, text: String) {
+    pub(super) fn add_list(&mut self, context: &mut Position, text: String) {
         if context.list.is_none_or(|latest| self.lists[latest].text != text) {
-            self.lists.push(List { text, earlier: context.list });
+            self.lists.push(SkillList { text, earlier: context.list });
             context.list = Some(self.lists.len() - 1);
         }
     }
@@ -158,14 +158,14 @@ impl Outline {
     /// Returns the new request's place.
     pub(super) fn add_request(
         &mut self,
-        context: &mut Context,
+        context: &mut Position,
         model: &str,
         settings: Option<Span>,
         time: Option<Timestamp>,
     ) -> usize {
         let (place, node) = (self.requests.len(), self.nodes.len());
         let (model, calls, lines) = (model.to_owned(), Vec::new(), Vec::new());
-        self.requests.push(Request {
+        self.requests.push(OutlineRequest {
             context: *context,
             model,
             time,
@@ -182,12 +182,12 @@ impl Outline {
     pub(super) fn add_call(&mut self, request: usize, id: String, name: String, arguments: String) {
         self.open_calls.insert(id.clone(), self.calls.len());
         self.requests[request].calls.push(self.calls.len());
-        let (outcome, complaint) = (Outcome::Unknown, String::new());
-        self.calls.push(Call { id, name, arguments, outcome, complaint, result: None });
+        let (outcome, complaint) = (CallStatus::Unknown, String::new());
+        self.calls.push(OutlineCall { id, name, arguments, outcome, complaint, result: None });
     }
 
     /// The call that a line answers.
-    pub(super) fn add_result(&mut self, id: &str, line: Span) -> Option<&mut Call> {
+    pub(super) fn add_result(&mut self, id: &str, line: Span) -> Option<&mut OutlineCall> {
         let call = self.calls.get_mut(self.open_calls.remove(id)?)?;
         call.result = Some(line);
         Some(call)
@@ -201,7 +201,7 @@ impl Outline {
         nodes
     }
 
-    pub fn is_delegated(&self, context: &Context) -> bool {
+    pub fn is_delegated(&self, context: &Position) -> bool {
         self.conversations[context.conversation].is_delegated
     }
 }

@@ -8,14 +8,14 @@ use anyhow::{Context, Result, bail};
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::server::{Client, Filter, Local, Remote, Transport};
+use super::server::{Filter, OAuthClient, Remote, StdioServer, Transport};
 use crate::support::text;
 
 pub const URL_KEYS: [&str; 3] = ["httpUrl", "url", "serverUrl"];
 
 /// The hosts that differ from the rest in more than their keys' names.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Host {
+pub enum HostDialect {
     /// Expands nothing.
     Codex,
     /// Expands `$NAME` too.
@@ -26,14 +26,14 @@ pub enum Host {
 }
 
 /// Each key is taken as it is read, so that what is left is what we do not honour.
-pub struct Entry {
+pub struct ServerEntry {
     pub left: Map<String, Value>,
-    pub host: Host,
+    pub host: HostDialect,
     /// What was read in one of two possible ways.
     pub doubts: Vec<String>,
 }
 
-impl Entry {
+impl ServerEntry {
     fn take(&mut self, keys: &[&str]) -> Option<(String, Value)> {
         let key =
             keys.iter().find(|key| self.left.get(**key).is_some_and(|value| !value.is_null()))?;
@@ -75,8 +75,9 @@ impl Entry {
         let mut pairs = self.pairs(keys)?;
         for value in pairs.values_mut() {
             // Such a value is never meant as it stands, whichever host the file is for.
-            let is_variable =
-                self.host == Host::Other && value.contains('$') && ONLY_A_NAME.is_match(value);
+            let is_variable = self.host == HostDialect::Other
+                && value.contains('$')
+                && ONLY_A_NAME.is_match(value);
             *value = if is_variable { with_braces(value) } else { self.template(value) };
         }
         Ok(pairs)
@@ -86,12 +87,12 @@ impl Entry {
     fn template(&self, written: &str) -> String {
         static OPENCODES: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\$?\{env:(\w+)\}"));
         match self.host {
-            Host::Codex => written.replace("${", "${$}{"),
-            Host::Gemini => with_braces(written),
-            Host::Opencode => {
+            HostDialect::Codex => written.replace("${", "${$}{"),
+            HostDialect::Gemini => with_braces(written),
+            HostDialect::Opencode => {
                 OPENCODES.replace_all(written, "$${${1}:-}").replace("{file:", "${file:")
             }
-            Host::Other => written.to_owned(),
+            HostDialect::Other => written.to_owned(),
         }
     }
 
@@ -147,7 +148,7 @@ impl Entry {
                 env.entry(name.clone()).or_insert(format!("${{{name}}}"));
             }
         }
-        Ok(Transport::Local(Local {
+        Ok(Transport::Local(StdioServer {
             command: words.remove(0),
             args: words,
             env,
@@ -156,7 +157,7 @@ impl Entry {
         }))
     }
 
-    fn client(&mut self) -> Result<Client> {
+    fn client(&mut self) -> Result<OAuthClient> {
         if let Some((key, Value::Object(inner))) = self.take(&["oauth"]) {
             let named = inner.into_iter().filter(|(name, _)| name != "enabled");
             self.left.extend(named.map(|(name, value)| (format!("{key}.{name}"), value)));
@@ -166,7 +167,7 @@ impl Entry {
         let port = self.take(&["oauth.callbackPort", "oauth.callback_port"]);
         let port =
             port.map(|(key, port)| text::plain(&port).parse().with_context(|| format!("`{key}`")));
-        Ok(Client {
+        Ok(OAuthClient {
             id: self.text(&["oauth.clientId", "oauth.client_id"])?,
             secret: self.text(&["oauth.clientSecret", "oauth.client_secret"])?,
             scopes: scopes.unwrap_or_default().split_whitespace().map(str::to_owned).collect(),
@@ -209,7 +210,7 @@ impl Entry {
         let is_clines =
             ["autoApprove", "alwaysAllow"].iter().any(|key| self.left.contains_key(*key));
         let small = self.left.get("timeout").and_then(Value::as_f64).filter(|number| {
-            self.host == Host::Other && (*number < 1000.0 || is_clines && *number <= 3600.0)
+            self.host == HostDialect::Other && (*number < 1000.0 || is_clines && *number <= 3600.0)
         });
         self.doubts.extend(small.filter(|_| !is_clines).map(|number| {
             format!("`timeout` is under 1000, so it is taken as {number} s and not as milliseconds")

@@ -6,23 +6,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value};
 
-use super::entry::{Entry, Host, URL_KEYS};
+use super::entry::{HostDialect, ServerEntry, URL_KEYS};
 use super::server::{Filter, Server, ServerList};
-use super::syntax::{Document, Steps, below};
+use super::syntax::{Document, KeyPath, below};
 use super::unread::Unread;
 use crate::skill::Sandbox;
 use crate::support::{files, text};
 
 /// Where each host keeps its list. A Claude Code plugin's is the whole file.
-const PLACES: [(&[&str], Host); 8] = [
-    (&["mcpServers"], Host::Other),
-    (&["servers"], Host::Other),
-    (&["context_servers"], Host::Other),
-    (&["mcp_servers"], Host::Codex),
-    (&["mcp.servers"], Host::Other),
-    (&["mcp", "servers"], Host::Opencode),
-    (&["mcp"], Host::Opencode),
-    (&[], Host::Other),
+const PLACES: [(&[&str], HostDialect); 8] = [
+    (&["mcpServers"], HostDialect::Other),
+    (&["servers"], HostDialect::Other),
+    (&["context_servers"], HostDialect::Other),
+    (&["mcp_servers"], HostDialect::Codex),
+    (&["mcp.servers"], HostDialect::Other),
+    (&["mcp", "servers"], HostDialect::Opencode),
+    (&["mcp"], HostDialect::Opencode),
+    (&[], HostDialect::Other),
 ];
 /// A host's folder of settings, which lies in the workspace.
 const HOST_FOLDERS: [&str; 8] =
@@ -54,7 +54,7 @@ pub fn read(document: &Document, path: &Path) -> Result<Option<ServerList>> {
     let mut list = ServerList::default();
     let mut workspace = workspace_of(path)?;
     let found = PLACES.iter().find_map(|(steps, host)| {
-        let steps: Steps = steps.iter().map(|step| (*step).to_owned()).collect();
+        let steps: KeyPath = steps.iter().map(|step| (*step).to_owned()).collect();
         let is_loose = steps.is_empty() || steps == ["mcp"];
         let holds_entries = |entries: &Map<_, _>| entries.values().any(is_entry);
         let place = at(root, &steps);
@@ -68,11 +68,11 @@ pub fn read(document: &Document, path: &Path) -> Result<Option<ServerList>> {
     });
     let project = project(root, &mut list.warnings);
     let host = match &found {
-        Some((_, Host::Other)) if is_geminis(root, path) => Host::Gemini,
+        Some((_, HostDialect::Other)) if is_geminis(root, path) => HostDialect::Gemini,
         // VS Code's own settings have the same place.
-        Some((_, Host::Opencode)) if path.ends_with("settings.json") => Host::Other,
+        Some((_, HostDialect::Opencode)) if path.ends_with("settings.json") => HostDialect::Other,
         Some((_, host)) => *host,
-        None if project.is_some() || !list.warnings.is_empty() => Host::Other,
+        None if project.is_some() || !list.warnings.is_empty() => HostDialect::Other,
         None => return Ok(None),
     };
     let mut places = Vec::from_iter(found.map(|(steps, _)| steps));
@@ -104,7 +104,7 @@ pub fn read(document: &Document, path: &Path) -> Result<Option<ServerList>> {
             }
             let mut read = || {
                 let left = written.as_object().cloned().context("it must be an object")?;
-                let mut entry = Entry { left, host, doubts: Vec::new() };
+                let mut entry = ServerEntry { left, host, doubts: Vec::new() };
                 if entry.is_off()? {
                     return Ok(None);
                 }

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-pub use server::{Local, Remote, Server, ServerList, Transport};
+pub use server::{Remote, Server, ServerList, StdioServer, Transport};
 pub(super) use syntax::{Document, Spelling};
 pub use tools::{find, served, with_text};
 pub use unread::Unread;

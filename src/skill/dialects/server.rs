@@ -34,14 +34,14 @@ pub struct Server {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Transport {
-    Local(Local),
+    Local(StdioServer),
     Remote(Remote),
     /// As for one that an editor's extension provides.
     Unstated,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Local {
+pub struct StdioServer {
     pub command: String,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -54,12 +54,12 @@ pub struct Remote {
     pub url: String,
     pub headers: BTreeMap<String, String>,
     pub says_sse: bool,
-    pub client: Client,
+    pub client: OAuthClient,
 }
 
 /// What the entry says of OAuth. Without an id, we register ourselves.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Client {
+pub struct OAuthClient {
     pub id: Option<String>,
     pub secret: Option<String>,
     pub scopes: Vec<String>,
@@ -127,7 +127,7 @@ impl Server {
     }
 
     /// What `env_file` and `env` add to the environment.
-    pub fn environment(&self, local: &Local) -> Result<BTreeMap<String, String>> {
+    pub fn environment(&self, local: &StdioServer) -> Result<BTreeMap<String, String>> {
         let mut environment = match &local.env_file {
             Some(file) => read_env_file(&self.path(file)?)?,
             None => BTreeMap::new(),

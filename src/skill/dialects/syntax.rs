@@ -28,9 +28,9 @@ enum Syntax {
 }
 
 /// The keys and indices that lead to a value.
-pub type Steps = Vec<String>;
+pub type KeyPath = Vec<String>;
 
-pub fn below(steps: &[String], step: impl ToString) -> Steps {
+pub fn below(steps: &[String], step: impl ToString) -> KeyPath {
     steps.iter().cloned().chain([step.to_string()]).collect()
 }
 
@@ -85,9 +85,9 @@ impl<'a> Document<'a> {
     }
 
     /// The steps to the schema of one parameter, given those to the schema of all or to its shorthand.
-    pub fn parameter(&self, schema: &[String], name: &str) -> Option<Steps> {
+    pub fn parameter(&self, schema: &[String], name: &str) -> Option<KeyPath> {
         let places = [&["properties"][..], &["json", "properties"], &[]];
-        let below_schema = |place: &[&str]| -> Steps {
+        let below_schema = |place: &[&str]| -> KeyPath {
             let rest = place.iter().copied().chain([name]).map(str::to_owned);
             schema.iter().cloned().chain(rest).collect()
         };

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use heck::ToLowerCamelCase;
 use serde_json::{Map, Value, json};
 
-use super::syntax::{Document, Spelling, Steps, below};
+use super::syntax::{Document, KeyPath, Spelling, below};
 use super::unread::Unread;
 use crate::skill::{Effect, Field, Loaded, Run, Skill, schema, shorthand};
 use crate::support::text;
@@ -60,13 +60,13 @@ struct Definition<'a> {
     /// The entry of the list, which may wrap `tool`.
     entry: &'a Value,
     tool: &'a Value,
-    steps: Steps,
+    steps: KeyPath,
     namespace: Option<&'a str>,
 }
 
 fn collect<'a>(
     entry: &'a Value,
-    steps: Steps,
+    steps: KeyPath,
     namespace: Option<&'a str>,
     found: &mut Vec<Definition<'a>>,
 ) {

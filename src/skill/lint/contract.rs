@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Severity::{Error, Warning};
-use super::{PORTABILITY, Rule, Subject, when};
+use super::{Linted, PORTABILITY, Rule, when};
 use crate::skill::{Home, REQUEST_ID, Run, Skill, Source, manifest, normalise, schema};
 
 fn parameters_where(skill: &Skill, faulty: impl Fn(&str, &Value) -> bool) -> Vec<String> {
@@ -22,7 +22,7 @@ fn states_default(schema: &Value) -> bool {
             .any(|word| description.contains(word))
 }
 
-fn refused_by_openai(Subject { skill, .. }: &Subject) -> Vec<String> {
+fn refused_by_openai(Linted { skill, .. }: &Linted) -> Vec<String> {
     let top = &skill.parameters;
     let mut faults: Vec<_> = ["oneOf", "anyOf", "allOf", "enum", "not"]
         .iter()
@@ -40,7 +40,7 @@ fn refused_by_openai(Subject { skill, .. }: &Subject) -> Vec<String> {
     faults
 }
 
-fn refused_by_gemini(Subject { skill, .. }: &Subject) -> Vec<String> {
+fn refused_by_gemini(Linted { skill, .. }: &Linted) -> Vec<String> {
     let mut found = std::collections::BTreeSet::new();
     schema::each(&skill.parameters, "", &mut |_, schema| {
         let keywords =
@@ -55,7 +55,7 @@ fn refused_by_gemini(Subject { skill, .. }: &Subject) -> Vec<String> {
 }
 
 /// llama.cpp, and so LM Studio, turns each bound into that many rules of a grammar.
-fn refused_by_llama_cpp(Subject { skill, .. }: &Subject) -> Vec<String> {
+fn refused_by_llama_cpp(Linted { skill, .. }: &Linted) -> Vec<String> {
     const REFUSED_FROM: u64 = 2000;
     let mut faults = Vec::new();
     schema::each(&skill.parameters, "parameters", &mut |path, schema| {
@@ -89,7 +89,7 @@ fn looks_around(pattern: &str) -> bool {
     ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|opening| unescaped.contains(opening))
 }
 
-fn invalid_schemas(Subject { skill, .. }: &Subject) -> Vec<String> {
+fn invalid_schemas(Linted { skill, .. }: &Linted) -> Vec<String> {
     let schemas = [("parameters", Some(&skill.parameters)), ("returns", skill.returns.as_ref())];
     let invalid = schemas
         .into_iter()
@@ -100,7 +100,7 @@ fn invalid_schemas(Subject { skill, .. }: &Subject) -> Vec<String> {
     invalid.chain(undefined.map(|name| format!("`{name}` is required but not defined"))).collect()
 }
 
-fn unportable(Subject { skill, .. }: &Subject) -> Vec<String> {
+fn unportable(Linted { skill, .. }: &Linted) -> Vec<String> {
     const SPECIFIED: [&str; 6] =
         ["name", "description", "license", "compatibility", "allowed-tools", "metadata"];
     let Source::Manifest { keys, text, .. } = &skill.source else { return Vec::new() };
@@ -152,7 +152,7 @@ pub const RULES: &[Rule] = &[
             "缺少 name，或与文件夹名不一致",
         ],
         fix: ["Give the skill and its folder the same name.", "让技能与其文件夹同名。"],
-        check: |Subject { skill, .. }| {
+        check: |Linted { skill, .. }| {
             let folder = std::path::absolute(skill.folder()).unwrap_or_default();
             when(
                 is_manifest(skill)
@@ -171,7 +171,7 @@ pub const RULES: &[Rule] = &[
             "Rename it. `command` and `http` go under `run`.",
             "改正键名。command 和 http 应写在 run 之下。",
         ],
-        check: |Subject { skill, .. }| match &skill.source {
+        check: |Linted { skill, .. }| match &skill.source {
             Source::Manifest { keys, .. } => {
                 manifest::slips(keys).map(|(slip, meant)| format!("{slip} → {meant}")).collect()
             }
@@ -189,7 +189,7 @@ pub const RULES: &[Rule] = &[
             "Split the skill, or fix rare choices in its code.",
             "拆分技能，或把少用的选项固定在代码里。",
         ],
-        check: |Subject { skill, .. }| {
+        check: |Linted { skill, .. }| {
             let count = skill.properties().filter(|(name, _)| *name != REQUEST_ID).count();
             (count > 5).then(|| count.to_string()).into_iter().collect()
         },
@@ -220,7 +220,7 @@ pub const RULES: &[Rule] = &[
             "Add `default`, or say in its description what omitting it means.",
             "添加 default，或在描述中说明省略时的行为。",
         ],
-        check: |Subject { skill, .. }| {
+        check: |Linted { skill, .. }| {
             parameters_where(skill, |name, schema| {
                 !skill.is_required(name) && !states_default(schema)
             })
@@ -234,7 +234,7 @@ pub const RULES: &[Rule] = &[
             "Remove `sensitive: false`, or mark it `effect: read`.",
             "去掉 sensitive: false，或标为 effect: read。",
         ],
-        check: |Subject { skill, .. }| {
+        check: |Linted { skill, .. }| {
             when(skill.is_write() && !skill.sensitive && !matches!(skill.run, Run::Workflow(_)))
         },
     },
@@ -315,7 +315,7 @@ pub const RULES: &[Rule] = &[
             "“{}”的默认值不符合其自身的 schema，因此不会填入",
         ],
         fix: ["Give a default that fits, or none.", "改为符合要求的默认值，或去掉默认值。"],
-        check: |Subject { skill, .. }| {
+        check: |Linted { skill, .. }| {
             places_where(skill, |part| !normalise::default_fits(&skill.parameters, part))
         },
     },
@@ -324,21 +324,21 @@ pub const RULES: &[Rule] = &[
         severity: Warning,
         message: ["it has no owner", "没有负责人"],
         fix: ["Add `owner`.", "添加 owner。"],
-        check: |Subject { skill, .. }| when(is_in_our_format(skill) && skill.owner.is_none()),
+        check: |Linted { skill, .. }| when(is_in_our_format(skill) && skill.owner.is_none()),
     },
     Rule {
         id: "no-version",
         severity: Warning,
         message: ["it has no version", "没有版本号"],
         fix: ["Add `version: 1.0.0`.", "添加 version: 1.0.0。"],
-        check: |Subject { skill, .. }| when(is_in_our_format(skill) && skill.version.is_none()),
+        check: |Linted { skill, .. }| when(is_in_our_format(skill) && skill.version.is_none()),
     },
     Rule {
         id: "no-tests",
         severity: Warning,
         message: ["it has no tests", "没有测试"],
         fix: ["Add a scenario in its tests/ folder.", "在它的 tests/ 文件夹中添加场景。"],
-        check: |Subject { skill, .. }| {
+        check: |Linted { skill, .. }| {
             let tested = match skill.home() {
                 Some(Home::Bundled(root)) => {
                     crate::skill::bundled::contains(root, &skill.folder().join("tests"))

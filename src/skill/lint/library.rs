@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Severity::{Error, Warning};
-use super::{Rule, Subject};
+use super::{Linted, Rule};
 use crate::skill::likeness::{self, Nearest};
 use crate::skill::{Library, Skill};
 use crate::support::order::Order;
@@ -94,7 +94,7 @@ impl Twins {
     }
 }
 
-fn cycle(Subject { skill, library, twins }: &Subject) -> Vec<String> {
+fn cycle(Linted { skill, library, twins }: &Linted) -> Vec<String> {
     if twins.tangled.as_ref().is_some_and(|tangled| !tangled.contains(&skill.name)) {
         return Vec::new();
     }
@@ -123,7 +123,7 @@ pub const RULES: &[Rule] = &[
         severity: Error,
         message: ["{}", "名称重复：{}"],
         fix: ["Rename one of them.", "为其中一个改名。"],
-        check: |Subject { skill, library, .. }| {
+        check: |Linted { skill, library, .. }| {
             library.clash_of(skill).map(|clash| clash.describe()).into_iter().collect()
         },
     },
@@ -151,7 +151,7 @@ pub const RULES: &[Rule] = &[
         severity: Error,
         message: ["it requires `{}`, which is not in the library", "依赖的“{}”不在技能库中"],
         fix: ["Mend the name, or load that skill too.", "修正名称，或同时加载该技能。"],
-        check: |Subject { skill, library, .. }| {
+        check: |Linted { skill, library, .. }| {
             skill
                 .requires
                 .iter()
@@ -175,7 +175,7 @@ pub const RULES: &[Rule] = &[
         severity: Warning,
         message: ["it requires `{}` from another domain", "依赖了其他领域的“{}”"],
         fix: ["Join the two in a workflow instead.", "改用工作流来组合两者。"],
-        check: |Subject { skill, library, .. }| {
+        check: |Linted { skill, library, .. }| {
             let required =
                 skill.requires.iter().filter_map(|name| library.required_by(skill, name));
             required

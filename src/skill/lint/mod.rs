@@ -23,7 +23,7 @@ pub enum Language {
 }
 
 #[derive(Serialize)]
-pub struct Finding {
+pub struct LintFinding {
     pub skill: String,
     pub rule: &'static str,
     pub severity: Severity,
@@ -33,7 +33,7 @@ pub struct Finding {
 }
 
 /// What a rule looks at.
-pub struct Subject<'a> {
+pub struct Linted<'a> {
     skill: &'a Skill,
     library: &'a Library,
     twins: &'a library::Twins,
@@ -45,7 +45,7 @@ pub struct Rule {
     /// English and Chinese. `{}` stands for what the check found.
     message: [&'static str; 2],
     fix: [&'static str; 2],
-    check: fn(&Subject) -> Vec<String>,
+    check: fn(&Linted) -> Vec<String>,
 }
 
 /// The rule that runs only on request.
@@ -67,12 +67,12 @@ pub fn lint(
     language: Language,
     is_on: impl Fn(&str) -> bool,
     changed: impl Fn(&Skill) -> bool,
-) -> Vec<Finding> {
+) -> Vec<LintFinding> {
     let say = |texts: [&'static str; 2]| texts[language as usize];
     let twins = library::Twins::find(library);
     let mut findings = Vec::new();
     for skill in &library.skills {
-        findings.extend(Subject { skill, library, twins: &twins }.findings(language, &is_on));
+        findings.extend(Linted { skill, library, twins: &twins }.findings(language, &is_on));
         if is_on(UNVERSIONED_CHANGE) && changed(skill) {
             let message = say([
                 "the description changed, but the major version did not",
@@ -82,7 +82,7 @@ pub fn lint(
                 "Raise the major version: a new description changes selection.",
                 "提升主版本号：描述的改动会影响技能选择。",
             ]);
-            findings.push(Finding::of(
+            findings.push(LintFinding::of(
                 skill,
                 UNVERSIONED_CHANGE,
                 Severity::Warning,
@@ -94,7 +94,7 @@ pub fn lint(
     for skipped in library.skipped.iter().filter(|_| is_on(UNREADABLE)) {
         let path = skipped.path.display().to_string();
         let fix = say(["Mend the file so that it loads.", "修正该文件，使其能够加载。"]);
-        findings.push(Finding {
+        findings.push(LintFinding {
             skill: path.clone(),
             rule: UNREADABLE,
             severity: Severity::Error,
@@ -112,14 +112,14 @@ pub fn lint_one(
     library: &Library,
     language: Language,
     is_on: impl Fn(&str) -> bool,
-) -> Vec<Finding> {
-    Subject { skill, library, twins: &library::Twins::default() }.findings(language, is_on)
+) -> Vec<LintFinding> {
+    Linted { skill, library, twins: &library::Twins::default() }.findings(language, is_on)
 }
 
-impl Subject<'_> {
-    fn findings(&self, language: Language, is_on: impl Fn(&str) -> bool) -> Vec<Finding> {
+impl Linted<'_> {
+    fn findings(&self, language: Language, is_on: impl Fn(&str) -> bool) -> Vec<LintFinding> {
         let finding = |rule: &Rule, found: String| {
-            Finding::of(
+            LintFinding::of(
                 self.skill,
                 rule.id,
                 rule.severity,
@@ -137,7 +137,7 @@ impl Subject<'_> {
     }
 }
 
-impl Finding {
+impl LintFinding {
     fn of(
         skill: &Skill,
         rule: &'static str,
@@ -157,7 +157,7 @@ impl Finding {
 }
 
 /// 100, less 25 for each rule that found an error and 7 for each that warned.
-pub fn score(own: &[Finding]) -> u32 {
+pub fn score(own: &[LintFinding]) -> u32 {
     let mut broken: Vec<_> = own.iter().collect();
     broken.dedup_by_key(|finding| finding.rule);
     100u32.saturating_sub(

@@ -1,7 +1,7 @@
 //! Rules on names and descriptions, which may be in English or Chinese.
 
 use super::Severity::Warning;
-use super::{Rule, Subject, is_plain_agent_skill, when};
+use super::{Linted, Rule, is_plain_agent_skill, when};
 use crate::skill::{Run, Skill};
 use crate::support::text;
 
@@ -65,7 +65,7 @@ fn is_verb(word: &str, skill: &Skill) -> bool {
         || opening.strip_prefix(word).is_some_and(|ending| ending == "s" || ending == "es")
 }
 
-fn is_verb_object(Subject { skill, .. }: &Subject) -> bool {
+fn is_verb_object(Linted { skill, .. }: &Linted) -> bool {
     match name_words(skill).as_slice() {
         [first, ..] if first.contains(text::is_han) => {
             CHINESE_VERBS.split('|').any(|verb| first.starts_with(verb))
@@ -120,7 +120,7 @@ pub const RULES: &[Rule] = &[
         severity: Warning,
         message: ["the description does not say when to use it", "描述没有说明何时使用"],
         fix: ["Add a sentence that starts \"Use when\".", "补充一句“当……时使用”。"],
-        check: |Subject { skill, .. }| match skill.when_to_use {
+        check: |Linted { skill, .. }| match skill.when_to_use {
             Some(_) => Vec::new(),
             None => lacks(skill, WHEN),
         },
@@ -152,7 +152,7 @@ pub const RULES: &[Rule] = &[
         severity: Warning,
         message: ["the description is vague: \"{}\"", "描述含糊：“{}”"],
         fix: ["Name the inputs, the action and the result.", "写明输入、动作和结果。"],
-        check: |Subject { skill, .. }| {
+        check: |Linted { skill, .. }| {
             let terse = (1..6).contains(&text::estimate_tokens(&skill.description));
             mentioned(skill, VAGUE)
                 .or_else(|| terse.then(|| skill.description.clone()))
@@ -181,7 +181,7 @@ pub const RULES: &[Rule] = &[
             "Move the steps into the body, which is sent only when the skill is used.",
             "把步骤移到正文，正文只在使用时发送。",
         ],
-        check: |Subject { skill, .. }| {
+        check: |Linted { skill, .. }| {
             let (tokens, limit) = (
                 text::estimate_tokens(&skill.description),
                 if matches!(skill.run, Run::Instructions) { 256 } else { 160 },

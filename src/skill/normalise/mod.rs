@@ -22,7 +22,7 @@ const READINGS: usize = 1_000;
 pub fn normalise(schema: &Value, arguments: &Value, clock: &Clock) -> Value {
     let normaliser = Normaliser::new(schema, clock);
     normaliser.readings_left.set(READINGS + 16 * effort::size(arguments));
-    let mended = normaliser.value(schema, arguments.clone(), Place::TOP);
+    let mended = normaliser.value(schema, arguments.clone(), Nesting::TOP);
     // A mend is not certain until every other reading has been tried.
     if normaliser.readings_left.get() == 0 {
         return arguments.clone();
@@ -38,7 +38,7 @@ pub fn normalise(schema: &Value, arguments: &Value, clock: &Clock) -> Value {
 pub fn default_fits(root: &Value, property: &Value) -> bool {
     let clock = Clock::UTC;
     let normaliser = Normaliser::new(root, &clock);
-    property["default"].is_null() || normaliser.default_of(property, Place::TOP).is_some()
+    property["default"].is_null() || normaliser.default_of(property, Nesting::TOP).is_some()
 }
 
 struct Normaliser<'a> {
@@ -50,14 +50,14 @@ struct Normaliser<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Nesting<'a> {
     depth: usize,
     /// Of the times here that have no offset.
     zone: &'a Zone,
 }
 
-impl Place<'_> {
-    const TOP: Place<'static> = Place { depth: 0, zone: &Zone::Users };
+impl Nesting<'_> {
+    const TOP: Nesting<'static> = Nesting { depth: 0, zone: &Zone::Users };
 
     fn deeper(self) -> Self {
         Self { depth: self.depth + 1, ..self }
@@ -76,7 +76,7 @@ impl<'a> Normaliser<'a> {
         validator.as_ref().is_none_or(|validator| validator.is_valid(value))
     }
 
-    fn value(&self, written: &Value, value: Value, place: Place) -> Value {
+    fn value(&self, written: &Value, value: Value, place: Nesting) -> Value {
         // A schema that refers to itself could wrap a value, or fill in a default, without end.
         if place.depth > 32 || value.is_null() {
             return value;
@@ -99,9 +99,9 @@ impl<'a> Normaliser<'a> {
     }
 
     /// A mend is certain only if no other branch gives another.
-    fn one_of(&self, union: &Value, branches: &[Value], value: Value, place: Place) -> Value {
+    fn one_of(&self, union: &Value, branches: &[Value], value: Value, place: Nesting) -> Value {
         // A union can be its own branch, and each level would multiply the work.
-        let place = Place { depth: place.depth + 3, ..place };
+        let place = Nesting { depth: place.depth + 3, ..place };
         let fitting: Vec<_> = branches.iter().filter(|branch| self.fits(branch, &value)).collect();
         match fitting[..] {
             [] => {}
@@ -124,7 +124,7 @@ impl<'a> Normaliser<'a> {
         }
     }
 
-    fn typed(&self, schema: &Value, kind: &str, value: Value, place: Place) -> Value {
+    fn typed(&self, schema: &Value, kind: &str, value: Value, place: Nesting) -> Value {
         match (kind, value) {
             ("object", Value::Object(fields)) => self.object(schema, fields, place),
             ("object", Value::String(text)) => match structure_in(&text) {
@@ -150,7 +150,7 @@ impl<'a> Normaliser<'a> {
         }
     }
 
-    fn object(&self, schema: &Value, mut fields: Map<String, Value>, place: Place) -> Value {
+    fn object(&self, schema: &Value, mut fields: Map<String, Value>, place: Nesting) -> Value {
         let properties = || schema["properties"].as_object().into_iter().flatten();
         for (name, property) in properties() {
             if fields.get(name).is_some_and(|sent| sent.is_null() && !self.fits(property, sent)) {
@@ -164,7 +164,7 @@ impl<'a> Normaliser<'a> {
             }
         }
         let named = Zone::named_in(&fields);
-        let place = Place { zone: named.as_ref().unwrap_or(place.zone), ..place.deeper() };
+        let place = Nesting { zone: named.as_ref().unwrap_or(place.zone), ..place.deeper() };
         for (name, property) in properties() {
             if let Some(field) = fields.get_mut(name) {
                 *field = self.value(property, field.take(), place);
@@ -174,7 +174,7 @@ impl<'a> Normaliser<'a> {
     }
 
     /// pydantic does not check its defaults, so one may break its own schema.
-    fn default_of(&self, property: &Value, place: Place) -> Option<Value> {
+    fn default_of(&self, property: &Value, place: Nesting) -> Option<Value> {
         let default = property.get("default").or(concrete(self.root, property).get("default"));
         let default = default.filter(|default| !default.is_null())?;
         let mended = self.value(property, default.clone(), place.deeper());

@@ -5,7 +5,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{Overlay, Picker, Reaction};
-use crate::audit::{Finding, Quote, Report, Topic};
+use crate::audit::{AuditReport, Finding, Quote, Topic};
 use crate::session::{Command, Lookup};
 use crate::support::text::{count, squeeze};
 use crate::tui::keys::{Action, Scope};
@@ -17,7 +17,7 @@ use crate::tui::widgets::text::{self, Row, plain, row, span};
 const EVIDENCE_HEIGHT: u16 = 8;
 
 pub struct AuditView {
-    report: Lookup<Result<Report, String>>,
+    report: Lookup<Result<AuditReport, String>>,
     window: Window,
     page: usize,
 }

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 
 use super::pager::Pager;
 use super::{Overlay, Reaction};
-use crate::fix::{Fact, Outcome, Verdict};
+use crate::fix::{FixReport, ReportLine, Verdict};
 use crate::session::{Command, FixPlan};
 use crate::support::text::thousands;
 use crate::tui::keys::{Action, Scope};
@@ -63,7 +63,7 @@ impl FixView {
     }
 }
 
-fn report(title: &str, outcome: &Outcome, theme: Theme) -> Pager {
+fn report(title: &str, outcome: &FixReport, theme: Theme) -> Pager {
     let mut head: Vec<_> =
         outcome.warnings.iter().map(|warning| row(warning, theme.warning)).collect();
     head.push(row(outcome.headline(), theme.focus));
@@ -75,7 +75,7 @@ fn report(title: &str, outcome: &Outcome, theme: Theme) -> Pager {
         }
         Verdict::NothingToFix | Verdict::NoBetter => {}
     }
-    let fact = |Fact { label, text }| {
+    let fact = |ReportLine { label, text }| {
         let style = match label {
             "fixed" => theme.success,
             "broken" => theme.error,

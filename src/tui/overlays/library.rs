@@ -129,7 +129,7 @@ impl LibraryView {
         let findings = lint::lint_one(skill, library, Language::En, |rule| {
             rule != lint::PORTABILITY && !off.iter().any(|off| off == rule)
         });
-        let finding = |finding: &lint::Finding| {
+        let finding = |finding: &lint::LintFinding| {
             let (sign, style) = if finding.severity == Severity::Error {
                 ("✗ ", theme.error)
             } else {

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use self::transcript::{CallView, Exchange, Transcript, TurnView};
-use crate::eval::why::Explanation;
+use crate::eval::why::WhyReport;
 use crate::session::{Command, Lookup, Session, StepNumber};
 use crate::trace::{Level, Listing, Routing};
 use crate::tui::widgets::buttons::Buttons;
@@ -41,7 +41,7 @@ pub struct ViewState {
     pub chosen_step: Option<usize>,
     /// The ranking of what is being typed.
     pub preview: Option<Routing>,
-    pub explanation: Option<Explanation>,
+    pub explanation: Option<WhyReport>,
     pub lists: Lists,
     /// The selected one of an audit's findings, which stays while the user looks into it.
     pub finding: usize,

@@ -29,7 +29,7 @@ const OUT_OF_REACH: [&str; 4] = [
     "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
 ];
 
-pub struct ClaudeCode {
+pub struct ClaudeSettings {
     /// An administrator's settings, which no flag overrides.
     managed: Value,
     /// What the user's own `--settings` holds.
@@ -38,7 +38,7 @@ pub struct ClaudeCode {
     stored: Vec<Value>,
 }
 
-impl ClaudeCode {
+impl ClaudeSettings {
     pub fn read(arguments: &[OsString]) -> Result<Self> {
         // Claude Code too goes on without a file that it cannot read.
         let read = |path: &Path| files::load(path, formats::json::<Value>).unwrap_or_default();

@@ -18,9 +18,9 @@ const LOCAL_PORTS: [(&str, &str); 2] = [("ollama", "11434"), ("lmstudio", "1234"
 const LOCAL_ADDRESS: &str = "CODEX_OSS_BASE_URL";
 
 /// In rising priority.
-struct Settings(Vec<Value>);
+struct CodexSettings(Vec<Value>);
 
-impl Settings {
+impl CodexSettings {
     fn read(arguments: &[OsString]) -> Result<Self> {
         let read = |file: PathBuf| {
             file.exists().then(|| files::load(&file, formats::toml::<Value>)).transpose()
@@ -53,7 +53,7 @@ impl Settings {
 }
 
 pub fn routes(arguments: &[OsString], named: Option<&Upstream>) -> Result<Routes> {
-    let settings = Settings::read(arguments)?;
+    let settings = CodexSettings::read(arguments)?;
     let provider = match arguments.iter().any(|word| word == "--oss") {
         true => last_flag(arguments, &["--local-provider"])
             .map(|flag| flag.value.to_owned())

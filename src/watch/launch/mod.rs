@@ -13,7 +13,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use self::claude::ClaudeCode;
+use self::claude::ClaudeSettings;
 pub use self::route::{Route, Routes};
 use self::route::{Setting, variable};
 use self::sdks::Sdks;
@@ -22,7 +22,7 @@ use super::upstream::{Tunnelling, Upstream};
 const GEMINI: &str = "Nothing can be recorded, because Gemini CLI speaks Google's own protocol, which Skilldeck does not read.";
 
 pub struct Launch {
-    agent: Agent,
+    agent: AgentKind,
     program: OsString,
     arguments: Vec<OsString>,
     environment: Vec<(&'static str, String)>,
@@ -30,8 +30,8 @@ pub struct Launch {
     file: Option<NamedTempFile>,
 }
 
-enum Agent {
-    ClaudeCode(Box<ClaudeCode>),
+enum AgentKind {
+    ClaudeCode(Box<ClaudeSettings>),
     Codex,
     Gemini,
     Other(Sdks),
@@ -42,11 +42,11 @@ impl Launch {
         let (program, arguments) = command.split_first().context("there is no command after --")?;
         let is_gemini = |word: &OsString| word.to_string_lossy().starts_with("@google/gemini-cli");
         let agent = match Path::new(program).file_stem().and_then(|stem| stem.to_str()) {
-            Some("claude") => Agent::ClaudeCode(Box::new(ClaudeCode::read(arguments)?)),
-            Some("codex") => Agent::Codex,
-            Some("gemini") => Agent::Gemini,
-            _ if arguments.iter().any(is_gemini) => Agent::Gemini,
-            _ => Agent::Other(Sdks::read(command)),
+            Some("claude") => AgentKind::ClaudeCode(Box::new(ClaudeSettings::read(arguments)?)),
+            Some("codex") => AgentKind::Codex,
+            Some("gemini") => AgentKind::Gemini,
+            _ if arguments.iter().any(is_gemini) => AgentKind::Gemini,
+            _ => AgentKind::Other(Sdks::read(command)),
         };
         let (program, arguments) = (program.clone(), arguments.to_vec());
         let mut launch = Self { agent, program, arguments, environment: Vec::new(), file: None };
@@ -65,9 +65,9 @@ impl Launch {
     /// In either case, as the agent will see it.
     fn proxy_variable(&self, name: &str) -> Option<String> {
         let read = |name: &str| match &self.agent {
-            Agent::ClaudeCode(claude) => claude.variable(name),
-            Agent::Other(sdks) => sdks.variable(name),
-            Agent::Codex | Agent::Gemini => variable(name),
+            AgentKind::ClaudeCode(claude) => claude.variable(name),
+            AgentKind::Other(sdks) => sdks.variable(name),
+            AgentKind::Codex | AgentKind::Gemini => variable(name),
         };
         read(name).or_else(|| read(&name.to_uppercase()))
     }
@@ -75,13 +75,13 @@ impl Launch {
     /// Each leads to `named`, or else to where the agent would have gone.
     pub fn routes(&self, named: Option<&Upstream>) -> Result<Routes> {
         let mut all = match &self.agent {
-            Agent::ClaudeCode(claude) => claude.routes(named)?,
-            Agent::Codex => codex::routes(&self.arguments, named)?,
-            Agent::Gemini => Routes::none(GEMINI.into()),
-            Agent::Other(sdks) => sdks.routes(named)?,
+            AgentKind::ClaudeCode(claude) => claude.routes(named)?,
+            AgentKind::Codex => codex::routes(&self.arguments, named)?,
+            AgentKind::Gemini => Routes::none(GEMINI.into()),
+            AgentKind::Other(sdks) => sdks.routes(named)?,
         };
         // Claude Code takes HTTP_PROXY for TLS too.
-        let is_claude = matches!(self.agent, Agent::ClaudeCode(_));
+        let is_claude = matches!(self.agent, AgentKind::ClaudeCode(_));
         let plain = || self.proxy_variable("http_proxy").filter(|_| is_claude);
         if let Some(proxy) = self.proxy_variable("https_proxy").or_else(plain) {
             let except = self.proxy_variable("no_proxy").unwrap_or_default();
@@ -101,7 +101,7 @@ impl Launch {
 
     /// The agent keeps our terminal, and its keys. This value must last as long as the agent.
     pub fn command(&mut self) -> Result<tokio::process::Command> {
-        if let Agent::ClaudeCode(claude) = &self.agent {
+        if let AgentKind::ClaudeCode(claude) = &self.agent {
             self.file = claude.insist(&mut self.arguments, &self.environment)?;
         }
         // Windows itself finds only an `.exe`, and npm installs a `.cmd`.
