@@ -17,8 +17,13 @@ pub struct Remembered {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ServedModel {
     pub name: String,
-    /// A preset's name.
+    /// A preset's name, or an address.
     pub provider: String,
+}
+
+impl ServedModel {
+    /// An address that was typed gets only this key, and never a provider's.
+    pub const KEY_VARIABLE: &str = "SKILLDECK_API_KEY";
 }
 
 fn file(data_dir: &Path) -> PathBuf {

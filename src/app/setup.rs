@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::flags::Flags;
 use super::provider;
+use super::remembered::ServedModel;
 use super::settings::{FILE_NAME, Profile, Settings, SettingsFile};
 use crate::agent::SystemPrompt;
 use crate::executor::mcp::Logins;
@@ -122,13 +123,25 @@ impl Setup {
         )
     }
 
-    /// A preset's server, without the headers and body that the settings meant for another.
-    pub fn endpoint_of(&self, provider: &str, protocol: Option<Protocol>) -> Result<Endpoint> {
-        let flags = Flags { provider: Some(provider.to_owned()), protocol, ..Flags::default() };
+    /// A preset's server or an address, without what the settings meant for another server.
+    pub fn endpoint_of(&self, server: &str, protocol: Option<Protocol>) -> Result<Endpoint> {
+        let mut flags = Flags { protocol, ..Flags::default() };
         let mut settings = self.settings.clone();
         settings.headers.clear();
         settings.body.clear();
-        provider::endpoint(&flags, &settings)
+        if !server.contains(':') {
+            flags.provider = Some(server.to_owned());
+            return provider::endpoint(&flags, &settings);
+        }
+        flags.base_url = Some(server.to_owned());
+        (settings.provider, settings.protocol) = (None, None);
+        settings.api_key_env = Some(ServedModel::KEY_VARIABLE.into());
+        let endpoint = provider::endpoint(&flags, &settings)?;
+        // The workbench remembers this address in a file, where no secret belongs.
+        if endpoint.base_url.password().is_some() || endpoint.base_url.query().is_some() {
+            bail!("pass an address with a password or a query as --base-url");
+        }
+        Ok(endpoint)
     }
 
     pub fn names_a_model(&self) -> bool {
@@ -292,12 +305,34 @@ impl Setup {
         agents.is_none_or(|file| file.names.contains(server))
     }
 
+    /// The first loaded folder of the user's own skills, where a new one goes.
+    pub fn own_folder(&self) -> Option<&Path> {
+        let mut own = self.sources.iter().filter(|source| !matches!(source.home, Home::Bundled(_)));
+        own.find(|source| source.path.is_dir()).map(|source| source.path.as_path())
+    }
+
+    /// Says that `./skills` has taken the bundled skills' place, if nobody chose that.
+    pub fn describe_found_skills(&self) -> Option<&'static str> {
+        let is_default = self.flags.skills.is_empty() && self.settings.skills.is_empty();
+        (is_default && self.own_folder().is_some()).then_some(
+            "The skills in ./skills are loaded instead of the meeting assistant. For both, run: skilldeck --skills skills --skills builtin",
+        )
+    }
+
     pub fn office_file(&self) -> PathBuf {
         self.settings.office.clone().unwrap_or_else(|| self.data_dir.join("office.toml"))
     }
 
-    /// The regression set that the workbench pins to and re-scores: by default, beside the first skills.
+    /// The regression set that the workbench pins to.
     pub fn cases_file(&self) -> PathBuf {
+        self.cases_files().into_iter().next().unwrap_or_default()
+    }
+
+    /// The regression sets that an edit is checked on: by default, the one beside each library.
+    pub fn cases_files(&self) -> Vec<PathBuf> {
+        if let Some(named) = &self.settings.cases {
+            return vec![named.clone()];
+        }
         let beside = |source: &SkillSource| {
             if !source.path.is_file() {
                 return source.path.join("cases.jsonl");
@@ -308,7 +343,13 @@ impl Setup {
             );
             if shared.exists() && !own.exists() { shared } else { own }
         };
-        self.settings.cases.clone().or(self.sources.first().map(beside)).unwrap_or_default()
+        let mut files = Vec::new();
+        for file in self.sources.iter().map(beside) {
+            if !files.contains(&file) {
+                files.push(file);
+            }
+        }
+        files
     }
 
     pub fn embedding_source(&self) -> Result<EmbeddingSource> {

@@ -282,7 +282,7 @@ async fn dispatch(Cli { resume, mut flags, command, wish }: Cli) -> Result<Exit>
         }
         CliCommand::Demo { lang } => {
             tui::require_terminal()?;
-            say(tui::tour(&flags, lang.unwrap_or_else(language_of_locale)).await?);
+            say(tui::tour(flags.theme.clone(), lang).await?);
             Ok(Exit::Success)
         }
         CliCommand::Completions { shell } => {
@@ -292,13 +292,6 @@ async fn dispatch(Cli { resume, mut flags, command, wish }: Cli) -> Result<Exit>
             Ok(Exit::Success)
         }
     }
-}
-
-fn language_of_locale() -> Language {
-    let locale = ["LC_ALL", "LC_MESSAGES", "LANG"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
-    if locale.is_some_and(|locale| locale.starts_with("zh")) { Language::Zh } else { Language::En }
 }
 
 fn logged(setup: Setup) -> Setup {

@@ -183,12 +183,8 @@ impl LintArgs {
         };
         let changed =
             |skill: &Skill| app.catalog.history.has_unversioned_change(skill).unwrap_or_default();
-        let mut findings = lint::lint(
-            &library,
-            self.lang.unwrap_or_else(super::language_of_locale),
-            is_on,
-            changed,
-        );
+        let mut findings =
+            lint::lint(&library, self.lang.unwrap_or_else(Language::of_locale), is_on, changed);
         findings.retain(|finding| {
             chosen.is_empty() || chosen.iter().any(|skill| skill.name == finding.skill)
         });

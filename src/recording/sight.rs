@@ -12,7 +12,7 @@ use super::offer::Offered;
 use super::request::Recorded;
 use crate::skill::{Library, Skill};
 use crate::support::text;
-use crate::trace::{Routing, Standing};
+use crate::trace::{Candidate, Routing, Standing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -202,6 +202,13 @@ pub fn shortfalls(sightings: &[Sighting]) -> Vec<String> {
     Shortfall::among(sightings).into_iter().map(line).collect()
 }
 
+const USERS_OWN: &str = "yours: ";
+
+/// Whether [`beside`] found it to be one of the user's own skills.
+pub fn is_users(candidate: &Candidate) -> bool {
+    matches!(&candidate.standing, Standing::Listed(form) if form.starts_with(USERS_OWN))
+}
+
 /// The offer, with how much of each local skill is in it.
 pub fn beside(local: &Library, request: &Recorded) -> Routing {
     let sightings = bind(local, request);
@@ -211,7 +218,7 @@ pub fn beside(local: &Library, request: &Recorded) -> Routing {
         if let (Some(sighting), Standing::Listed(form)) =
             (sightings.iter().find(is_its), &mut candidate.standing)
         {
-            *form = format!("yours: {} · {form}", sighting.seen.words());
+            *form = format!("{USERS_OWN}{} · {form}", sighting.seen.words());
         }
     }
     routing

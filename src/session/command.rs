@@ -62,6 +62,11 @@ pub enum Command {
         fault: Fault,
     },
 
+    /// Makes a dry run of a workflow file, so that its writes become the plan.
+    OpenPlan {
+        file: PathBuf,
+        inputs: Vec<String>,
+    },
     Commit(Extent),
     SwitchSkip {
         step: usize,
@@ -99,6 +104,7 @@ pub enum Command {
     /// Keeps a skill's present version, since the user's editor is about to change its file.
     BeginEdit(String),
     SwitchSkill(String),
+    NewSkill(String),
     /// Restarts the MCP servers too.
     Reload,
 }

@@ -1,5 +1,7 @@
 //! Edits a description, says what that fixes and breaks, verifies it, or rolls it back.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Session;
@@ -10,7 +12,7 @@ use crate::agent::history;
 use crate::app::Reload;
 use crate::eval::BoundSkill;
 use crate::model::Model;
-use crate::skill::{Descriptions, Edit, Field, Skill, Withheld};
+use crate::skill::{Descriptions, Edit, Field, Skill, Withheld, scaffold};
 use crate::support::text;
 use crate::trace::Level;
 
@@ -83,7 +85,7 @@ impl Session {
         self.editable_description(name)?;
         self.app.catalog.trials().insert(name.to_owned(), description.to_owned());
         let news = format!(
-            "{name} has a trial description, which is saved nowhere: /trials copies it out."
+            "{name} has no file, so its new description lasts only until you quit. /trials copies it."
         );
         self.notice(Level::Info, news);
         self.last_edited = Some(name.to_owned());
@@ -133,6 +135,22 @@ impl Session {
         Ok(())
     }
 
+    pub(super) fn new_skill(&self, name: &str) -> Result<()> {
+        let loaded = self.setup().own_folder();
+        let files = scaffold::new_skill(loaded.unwrap_or(Path::new("skills")), name)?;
+        let folder =
+            files.first().and_then(|file| file.parent()).unwrap_or(Path::new("")).display();
+        let next = match loaded {
+            Some(_) => "Edit its SKILL.md and its script; changes load at once.",
+            None => {
+                "To load it beside the meeting assistant, start again with: skilldeck --skills skills --skills builtin"
+            }
+        };
+        self.notice(Level::Info, format!("Wrote {folder}. {next}"));
+        self.reload();
+        Ok(())
+    }
+
     pub(super) fn reload(&self) {
         let (app, reports) = (self.app.clone(), self.reports.clone());
         tokio::spawn(async move { reports.send(Report::Reloaded(app.catalog.reload().await)) });
@@ -171,7 +189,7 @@ impl Session {
         });
     }
 
-    /// The router is a poor stand-in for a model, so its score comes second where there is one.
+    /// The router's score says little about a model's pick, so it comes second where there is a model.
     pub(super) fn report_scores(&mut self) -> Option<Update> {
         let Scorecard { report, telling, .. } = self.scorecard.clone()?;
         let Some(model) = self.agent.model.clone().client() else {
@@ -183,7 +201,7 @@ impl Session {
         let (name, cases, requests) =
             (model.name(), text::count(telling.len(), "case"), telling.len() * 2);
         Some(Update::Scored(format!(
-            "Only {name} can tell what this edit does: {cases}, at most {requests} requests. Once you have asked, later edits are put to it at once.\n{report}"
+            "To see what this edit does to {name}, ask it: {cases}, at most {requests} requests. After that, each edit is tested on it at once.\n{report}"
         )))
     }
 

@@ -8,6 +8,7 @@ mod experiments;
 mod fixing;
 mod job;
 mod models;
+mod planning;
 mod queries;
 mod saving;
 mod scoring;
@@ -22,6 +23,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 pub use command::{Artefact, Breakpoint, Command, FixPlan, StepNumber};
 pub use job::STILL_RUNNING;
+pub use models::{Access, Provider};
 pub use queries::{Lookup, Rehearsal};
 pub use update::{Inbox, Report, Update};
 pub use watching::Watching;
@@ -31,7 +33,6 @@ use self::scoring::Scorecard;
 use self::update::{FixResult, Reports};
 use crate::agent::Agent;
 use crate::app::{App, Setup};
-use crate::plan::commit;
 use crate::trace::{Journal, Kind, Level};
 
 pub struct Session {
@@ -117,6 +118,7 @@ impl Session {
                 | Command::Fork { .. }
                 | Command::SwitchDryRun
                 | Command::Inject { .. }
+                | Command::OpenPlan { .. }
                 | Command::Commit(_)
         ) {
             self.require_own_loop()?;
@@ -156,21 +158,10 @@ impl Session {
             Command::SwitchBreakpoint(target) => return self.switch_breakpoint(target).map(Some),
             Command::Inject { skill, fault } => self.inject(&skill, fault)?,
 
-            Command::Commit(extent) => {
-                let job = self.start(|agent, caller| async move {
-                    commit::commit(&agent.runtime, caller, extent).await
-                });
-                job?.is_commit = true;
-            }
-            Command::SwitchSkip { step } => {
-                self.require_idle()?;
-                commit::toggle_skip(&self.agent.runtime, step);
-            }
-            Command::EditStep { step, arguments } => {
-                self.require_idle()?;
-                commit::edit(&self.agent.runtime, step, &arguments)
-                    .map_err(|failure| anyhow::anyhow!(failure.message))?;
-            }
+            Command::OpenPlan { file, inputs } => self.open_plan(&file, &inputs)?,
+            Command::Commit(extent) => self.commit(extent)?,
+            Command::SwitchSkip { step } => self.switch_skip(step)?,
+            Command::EditStep { step, arguments } => self.edit_step(step, &arguments)?,
 
             Command::Pin { step, expect } => {
                 self.pin(step, expect.as_deref())?;
@@ -192,6 +183,7 @@ impl Session {
                 self.app.catalog.history.start(self.library().find(&skill)?)?
             }
             Command::SwitchSkill(skill) => self.switch_skill(&skill)?,
+            Command::NewSkill(name) => self.new_skill(&name)?,
             Command::Reload => {
                 self.require_idle()?;
                 self.app.catalog.stop_servers();

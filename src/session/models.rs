@@ -10,6 +10,22 @@ use crate::support::secrets;
 use crate::trace::Level;
 use crate::wire::Protocol;
 
+/// A preset, as `/model` offers it.
+pub struct Provider {
+    pub name: String,
+    pub address: String,
+    pub key_variable: String,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    HasKey,
+    NeedsKey,
+    /// It is on this machine, and usually needs no key.
+    Local,
+}
+
 impl Session {
     /// The server in use, as it is over this protocol.
     pub(super) fn endpoint_for(&self, protocol: Protocol) -> Result<Endpoint> {
@@ -19,26 +35,56 @@ impl Session {
         }
     }
 
-    /// The presets whose key is in the environment, each with its variable.
-    pub fn providers_with_keys(&self) -> Vec<(String, String)> {
-        let presets = Preset::all().into_iter().flatten();
-        let keys = presets.map(|(name, preset)| (name, preset.api_key_env));
-        keys.filter(|(_, variable)| secrets::credential(variable).is_some()).collect()
+    pub fn providers(&self) -> Result<Vec<Provider>> {
+        let describe = |(name, preset): (String, Preset)| {
+            let access = match secrets::credential(&preset.api_key_env) {
+                Some(_) => Access::HasKey,
+                None if Endpoint::new(&preset.base_url, &preset.api_key_env)?.is_local() => {
+                    Access::Local
+                }
+                None => Access::NeedsKey,
+            };
+            Ok(Provider {
+                name,
+                address: preset.base_url,
+                key_variable: preset.api_key_env,
+                access,
+            })
+        };
+        Preset::all()?.into_iter().map(describe).collect()
     }
 
-    /// Asks these presets for their models or, with none, those that live on this machine.
-    pub fn served_models(&self, provider: Option<&str>) -> Lookup<Vec<ServedModel>> {
+    /// The models of the presets that live on this machine.
+    pub fn local_models(&self) -> Lookup<Vec<ServedModel>> {
         let all = Preset::all().into_iter().flatten().map(|(name, _)| name);
         let servers =
             all.filter_map(|name| Some((self.setup().endpoint_of(&name, None).ok()?, name)));
-        let asked = servers
-            .filter(|(endpoint, name)| provider.map_or(endpoint.is_local(), |named| named == name));
         let ask = |(endpoint, provider): (Endpoint, String)| async move {
             let names = endpoint.model_names().await.into_iter().flatten();
             Vec::from_iter(names.map(|name| ServedModel { name, provider: provider.clone() }))
         };
-        let answers = futures::future::join_all(asked.map(ask));
+        let asked = servers.filter(|(endpoint, _)| endpoint.is_local()).map(ask);
+        let answers = futures::future::join_all(asked);
         self.awaiting(async { Some(answers.await.concat()) })
+    }
+
+    /// The models at a preset's server or an address, or why they cannot be listed.
+    pub fn models_at(&self, server: &str) -> Result<Lookup<Result<Vec<String>, String>>> {
+        let endpoint = self.usable_endpoint(server, None)?;
+        Ok(self.awaiting(async move {
+            Some(endpoint.model_names().await.map_err(|error| format!("{error:#}")))
+        }))
+    }
+
+    fn usable_endpoint(&self, server: &str, protocol: Option<Protocol>) -> Result<Endpoint> {
+        let endpoint = self.setup().endpoint_of(server, protocol)?;
+        if endpoint.lacks_its_key() {
+            bail!(
+                "{} is not set. Set it in your shell, and start Skilldeck again.",
+                endpoint.api_key_env
+            );
+        }
+        Ok(endpoint)
     }
 
     /// On the server in use.
@@ -61,7 +107,7 @@ impl Session {
             self.provider = None;
         } else if endpoint.lacks_its_key() {
             bail!(
-                "{name} would be asked at {}, and {} is not set. /model lists what is within reach.",
+                "{name} would be asked at {}, and {} is not set. /model lists what you can use.",
                 endpoint.base_url,
                 endpoint.api_key_env
             );
@@ -115,10 +161,7 @@ impl Session {
     }
 
     fn turn_to(&mut self, chosen: &ServedModel, protocol: Option<Protocol>) -> Result<()> {
-        let endpoint = self.setup().endpoint_of(&chosen.provider, protocol)?;
-        if endpoint.lacks_its_key() {
-            bail!("{} is not set.", endpoint.api_key_env);
-        }
+        let endpoint = self.usable_endpoint(&chosen.provider, protocol)?;
         self.agent.model = self.app.model_at(Some(&chosen.name), endpoint);
         self.provider = Some(chosen.provider.clone());
         Ok(())

@@ -24,7 +24,9 @@ impl Session {
             Artefact::Plan => {
                 let draft = self.journal().memory(|memory| memory.draft.clone());
                 let steps = text::count(plan::save::save(&draft, path)?, "step");
-                format!("Saved {steps}. Run it with: skilldeck plan {shown}{skills}")
+                format!(
+                    "Saved {steps}. Open it with /plan {shown}, or run it with: skilldeck plan {shown}{skills}"
+                )
             }
             Artefact::Export => {
                 let content = match path.extension().is_some_and(|extension| extension == "json") {

@@ -27,18 +27,27 @@ pub struct Scorecard {
 }
 
 impl Session {
+    /// Where a new case goes.
     pub(super) fn cases_file(&self) -> Result<PathBuf> {
+        Ok(self.cases_files()?.into_iter().next().unwrap_or_default())
+    }
+
+    fn cases_files(&self) -> Result<Vec<PathBuf>> {
         // Another agent's cases have no place among the bundled skills'.
         match self.has_users_skills() {
-            true => own_cases_file(&self.app),
-            false => Ok(self.app.setup.settings.cases.clone().unwrap_or("cases.jsonl".into())),
+            true => own_cases_files(&self.app),
+            false => {
+                Ok(vec![self.app.setup.settings.cases.clone().unwrap_or("cases.jsonl".into())])
+            }
         }
     }
 
     /// The pinned cases that this request can answer, since it offers what they expect.
     pub(super) fn cases_for(&self, subject: &Subject) -> Result<Vec<Case>> {
-        let path = self.cases_file()?;
-        let mut cases = if path.exists() { cases::read(&path, None)? } else { Vec::new() };
+        let mut cases = Vec::new();
+        for path in self.cases_files()?.iter().filter(|path| path.exists()) {
+            cases.extend(cases::read(path, None)?);
+        }
         let is_offered = |name: &String| subject.get(name).is_some_and(BoundSkill::is_offered);
         cases.retain_mut(|case| {
             subject.adopt(case).is_ok() && case.expected().iter().all(is_offered)
@@ -47,13 +56,12 @@ impl Session {
     }
 }
 
-fn own_cases_file(app: &App) -> Result<PathBuf> {
-    for source in
-        app.setup.sources.iter().take(1).filter(|source| matches!(source.home, Home::Bundled(_)))
+fn own_cases_files(app: &App) -> Result<Vec<PathBuf>> {
+    for source in app.setup.sources.iter().filter(|source| matches!(source.home, Home::Bundled(_)))
     {
         bundled::unpack(&source.path)?;
     }
-    Ok(app.setup.cases_file())
+    Ok(app.setup.cases_files())
 }
 
 async fn score(subject: &Subject, cases: &[Case]) -> Vec<CaseResult> {
@@ -66,12 +74,16 @@ pub async fn rescore(
     edited: &str,
     asked: Option<&str>,
 ) -> Result<Option<Scorecard>> {
-    let path = own_cases_file(app)?;
-    if !path.exists() {
+    let mut paths = own_cases_files(app)?;
+    paths.retain(|path| path.exists());
+    if paths.is_empty() {
         return Ok(None);
     }
     let [before, after] = [before, after].map(|library| app.subject_of_chat(library, None));
-    let cases = after.load_cases(&path)?;
+    let mut cases = Vec::new();
+    for path in &paths {
+        cases.extend(after.load_cases(path)?);
+    }
     let mut results = score(&after, &cases).await;
     let comparison = Comparison::between(&score(&before, &cases).await, &results);
     // A model heeds what retrieval does not, so it is also asked about cases that did not change.
@@ -84,10 +96,14 @@ pub async fn rescore(
         [own, rivals].into_iter().flat_map(|results| results.into_iter().take(CASES_SAMPLED));
     let chosen: Vec<_> = sampled.chain(&comparison.fixed).chain(&comparison.broken).collect();
     let is_telling = |case: &&Case| {
-        Some(case.query.as_str()) == asked || chosen.iter().any(|result| result.line == case.line)
+        Some(case.query.as_str()) == asked
+            || chosen.iter().any(|result| result.line == case.line && result.query == case.query)
     };
     let telling = cases.iter().filter(is_telling).cloned().collect();
-    let count = text::count(cases.len(), "case");
+    let mut count = text::count(cases.len(), "case");
+    if paths.len() > 1 {
+        count += &format!(" in {} files", paths.len());
+    }
     let report =
         format!("{} (retrieval only, {count}){}", comparison.headline(), listing(&comparison));
     Ok(Some(Scorecard { before, after, telling, report }))

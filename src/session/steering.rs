@@ -49,7 +49,7 @@ impl Session {
         self.dry_run ^= true;
         Ok(match self.dry_run {
             true => "Dry run: reads run, and writes are only planned.".into(),
-            false => "Live: approved writes really happen.".into(),
+            false => "Dry run is off: approved writes really happen.".into(),
         })
     }
 

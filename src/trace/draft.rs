@@ -76,9 +76,13 @@ impl PlanStep {
         StandIn::all_in(&self.arguments).iter().map(|stand_in| stand_in.step).collect()
     }
 
-    /// The same in every process and branch that commits this step.
+    /// The same in every process and branch that commits this step. A workflow's step keeps the key
+    /// that its file gave it, so that running the file as well does not write twice.
     pub fn key(&self) -> String {
-        format!("plan-{}-{}", self.planned.conversation, self.number)
+        match (&self.planned.origin, &self.planned.key) {
+            (Origin::Workflow { .. }, Some(key)) => key.clone(),
+            _ => format!("plan-{}-{}", self.planned.conversation, self.number),
+        }
     }
 }
 

@@ -20,6 +20,7 @@ pub use call::*;
 pub use draft::*;
 pub use event::*;
 pub use fault::Fault;
+pub use file::TraceFile;
 pub use intake::{Arrival, Intake};
 pub use journal::*;
 pub use question::*;

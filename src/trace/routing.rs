@@ -73,6 +73,11 @@ impl Candidate {
         matches!(self.standing, Standing::RuledOut(_))
     }
 
+    /// Whether another agent listed it as a skill, and not as a plain tool.
+    pub fn is_listed_skill(&self) -> bool {
+        matches!(&self.standing, Standing::Listed(form) if form.starts_with("skill"))
+    }
+
     /// Where it was lost, if the model did not call it.
     pub fn stage(&self) -> Stage {
         match self.standing {

@@ -23,7 +23,7 @@ use self::screen::{Screen, tour};
 use self::state::{Handover, ViewState};
 use self::terminal::Terminal;
 use self::widgets::theme::Theme;
-use crate::app::{Flags, Remembered, Setup};
+use crate::app::{Remembered, Setup};
 use crate::session::{Inbox, Session};
 use crate::skill::lint::Language;
 use crate::support::process;
@@ -52,10 +52,11 @@ pub enum Opening {
 }
 
 /// Runs the tour in a folder of its own, and returns its parting words.
-pub async fn tour(flags: &Flags, language: Language) -> Result<String> {
+pub async fn tour(theme: Option<String>, language: Option<Language>) -> Result<String> {
+    let language = language.unwrap_or_else(Language::of_locale);
     let (folder, tour) = (tempfile::tempdir()?, tour::Tour::new(language)?);
     let farewell = tour.farewell();
-    open(Setup::for_tour(folder.path(), flags.theme.clone())?, Opening::Tour(tour)).await?;
+    open(Setup::for_tour(folder.path(), theme)?, Opening::Tour(tour)).await?;
     Ok(farewell)
 }
 
@@ -164,6 +165,15 @@ async fn run(screen: &mut Screen, inbox: &mut Inbox) -> Result<()> {
                 termination.set(process::termination());
                 screen.react(edited.map(|()| overlays::Reaction::Stay));
                 input = EventStream::new();
+            }
+            Some(Handover::Tour) => {
+                drop((input, terminal));
+                let setup = screen.view.session.setup();
+                let theme =
+                    setup.settings.theme.clone().or(Remembered::read(&setup.data_dir)?.theme);
+                let toured = Box::pin(tour(theme, None)).await;
+                screen.react(toured.map(|_farewell| overlays::Reaction::Stay));
+                (terminal, input) = (Terminal::take()?, EventStream::new());
             }
             None => {}
         }

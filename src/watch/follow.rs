@@ -1,27 +1,33 @@
 //! Reads the conversations that another process's `watch` is storing, as they grow.
 
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use notify::{RecursiveMode, Watcher};
 
 use super::tap::Audience;
 use crate::support::files;
-use crate::trace::{Kind, Store, Tail};
+use crate::trace::{Event, Kind, Level, Store, Tail, TraceFile};
 
 /// One that is dropped, and grows after all, is read again from its start.
 const MOST_FOLLOWED: usize = 100;
+/// A writer that is killed leaves no last event, so its lock is looked at this often.
+const WRITER_CHECK: Duration = Duration::from_secs(1);
+const ENDED: &str = "The recording has ended: the agent has exited, or `watch` has stopped.";
 
 struct Followed {
     path: PathBuf,
     state: FileState,
+    last_seq: u64,
 }
 
 enum FileState {
     Unread(Tail),
     Watched(String, Tail),
-    /// It is one of our own conversations, or cannot be read.
+    /// It is one of our own conversations, cannot be read, or has ended.
     Ignored,
 }
 
@@ -57,7 +63,15 @@ impl Follower {
             .try_for_each(|path| starting.send(path))?;
         std::thread::Builder::new().spawn(move || {
             let mut all: Vec<Followed> = Vec::new();
-            for path in changes {
+            loop {
+                let path = match changes.recv_timeout(WRITER_CHECK) {
+                    Ok(path) => path,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                    Err(RecvTimeoutError::Timeout) => {
+                        all.iter_mut().for_each(|followed| followed.check_writer(&audience));
+                        continue;
+                    }
+                };
                 let known = all.iter().position(|known| known.path.file_name() == path.file_name());
                 let mut followed = known.map_or_else(|| Followed::open(path), |at| all.remove(at));
                 followed.read_on(&audience);
@@ -71,7 +85,19 @@ impl Follower {
 
 impl Followed {
     fn open(path: PathBuf) -> Self {
-        Self { state: Tail::open(&path).map_or(FileState::Ignored, FileState::Unread), path }
+        Self { state: Tail::open(&path).map_or(FileState::Ignored, FileState::Unread), path, last_seq: 0 }
+    }
+
+    fn check_writer(&mut self, audience: &Audience) {
+        if !matches!(self.state, FileState::Watched(..)) || TraceFile::has_writer(&self.path) {
+            return;
+        }
+        self.read_on(audience);
+        if let FileState::Watched(id, _) = std::mem::replace(&mut self.state, FileState::Ignored) {
+            let kind = Kind::Notice { level: Level::Warning, text: ENDED.into() };
+            let event = Event { seq: self.last_seq + 1, time: jiff::Timestamp::now(), kind };
+            audience(Some(&id), &Arc::new(event));
+        }
     }
 
     fn read_on(&mut self, audience: &Audience) {
@@ -80,6 +106,7 @@ impl Followed {
         {
             self.state = match (std::mem::replace(&mut self.state, FileState::Ignored), event) {
                 (FileState::Watched(id, tail), Ok(event)) => {
+                    self.last_seq = event.seq;
                     audience(Some(&id), &Arc::new(event));
                     FileState::Watched(id, tail)
                 }

@@ -22,6 +22,15 @@ pub enum Language {
     Zh,
 }
 
+impl Language {
+    pub fn of_locale() -> Self {
+        let locale = ["LC_ALL", "LC_MESSAGES", "LANG"]
+            .iter()
+            .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
+        if locale.is_some_and(|locale| locale.starts_with("zh")) { Self::Zh } else { Self::En }
+    }
+}
+
 #[derive(Serialize)]
 pub struct LintFinding {
     pub skill: String,

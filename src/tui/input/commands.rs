@@ -11,7 +11,7 @@ use super::suggestions::{INVALID, NO_SKILL, suggestions};
 use crate::app::Remembered;
 use crate::session::{Artefact, Breakpoint, Command};
 use crate::skill::Skill;
-use crate::support::text;
+use crate::support::{files, text};
 use crate::trace::Fault;
 use crate::tui::keys::Action;
 use crate::tui::overlays::{
@@ -30,10 +30,14 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
     }
     let named = argument.to_owned();
     let command = match action {
-        A::Help => return open(pages::help(&view.theme)),
         A::Palette => return open(overlays::palette()),
         A::Library => return open(LibraryView::new(argument, view)),
-        A::Plan => return open(PlanView::default()),
+        A::Plan => {
+            if !argument.is_empty() {
+                view.apply(open_plan(argument)?)?;
+            }
+            return open(PlanView::default());
+        }
         A::Calendar => return open(Calendar::default()),
         A::Inspector => return open(Inspector::new(view)?),
         A::Timeline => return open(Timeline::rewind(view)?),
@@ -63,6 +67,7 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::Verify => Command::Verify(view.step_number()),
         A::Rollback => Command::RollBack((!argument.is_empty()).then_some(named)),
         A::Reload => Command::Reload,
+        A::NewSkill => Command::NewSkill(named),
         A::SaveScenario => Command::Save(Artefact::Scenario, named.into()),
         A::SavePlan => Command::Save(Artefact::Plan, named.into()),
         A::Export => Command::Save(Artefact::Export, named.into()),
@@ -76,11 +81,18 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
             view.handover = Some(Handover::Quit);
             return Ok(Reaction::Stay);
         }
+        A::Tour => {
+            view.session.require_idle()?;
+            view.handover = Some(Handover::Tour);
+            return Ok(Reaction::Stay);
+        }
         A::Copy => return copy_result(view).map(|()| Reaction::Stay),
         A::CopyCurl => return copy_curl(view).map(|()| Reaction::Stay),
 
-        // The screen takes these itself: focus, zoom, the input and moving about.
-        A::Zoom
+        // The screen takes these itself: help, focus, zoom, the input and moving about.
+        A::Help
+        | A::GoToPane
+        | A::Zoom
         | A::Raw
         | A::Search
         | A::NextMatch
@@ -130,6 +142,7 @@ fn ask_for_argument(view: &ViewState, action: Action) -> Option<Result<Reaction>
         Action::Call => list("Call a skill"),
         Action::Model => models::picker(view),
         Action::Search => ask("Find", view.sought.clone().unwrap_or_default()),
+        Action::NewSkill => ask("Name the new skill, as in text/count_words", String::new()),
         Action::Theme => list("Choose a theme"),
         Action::Conversations => list("Resume a conversation"),
         Action::Describe => list("Edit the description of"),
@@ -154,7 +167,17 @@ fn choose(view: &ViewState, action: Action, title: &str, given: &str) -> Result<
     });
     let picker = picker.listing(view, move |view| suggestions(view, action, position));
     let is_free = action == Action::Break && view.session.watching().is_some();
-    open(if is_free { picker.accepting_any_text() } else { picker })
+    open(if is_free { picker.accepting_any_text(|_| "Use this name") } else { picker })
+}
+
+/// A file, and any `NAME=VALUE` inputs after it. A name with spaces needs no quotes by itself.
+fn open_plan(argument: &str) -> Result<Command> {
+    let words = match files::with_home(argument).is_file() {
+        true => vec![argument.to_owned()],
+        false => shlex::split(argument).context("A quotation mark is not closed.")?,
+    };
+    let (file, inputs) = words.split_first().context("Name the plan's file.")?;
+    Ok(Command::OpenPlan { file: files::with_home(file), inputs: inputs.to_vec() })
 }
 
 fn next_conversation(view: &ViewState) -> Result<Command> {
@@ -204,7 +227,10 @@ fn call(view: &mut ViewState, argument: &str) -> Result<Reaction> {
 
 fn describe(view: &ViewState, name: &str) -> Result<Reaction> {
     let (skill, (present, is_saved)) = (name.to_owned(), view.session.editable_description(name)?);
-    let title = format!("Description of {skill}{}", if is_saved { "" } else { ", as a trial" });
+    let title = format!(
+        "Description of {skill}{}",
+        if is_saved { "" } else { " (it has no file, so this is not saved)" }
+    );
     open(TextPrompt::new(&title, &text::squeeze(&present), move |view, description| {
         let edit = Command::Describe { skill: skill.clone(), description: description.to_owned() };
         view.apply(edit).map(|()| Reaction::CloseAll)

@@ -1,15 +1,17 @@
 //! The input: its history, and completion of slash commands.
 
 use super::suggestions::suggestions;
-use crate::tui::keys::Scope;
+use crate::tui::keys::{self, Binding, Topic};
+use crate::tui::overlays::Choice;
 use crate::tui::state::ViewState;
 use crate::tui::widgets::field::Field;
 
 pub struct Completion {
     /// The whole input, once this is accepted.
     pub text: String,
-    pub label: String,
-    pub detail: String,
+    pub shown: Choice,
+    /// The user typed another word for it, so Enter only fills it in, and does not run it.
+    pub is_guess: bool,
 }
 
 pub struct Composer {
@@ -63,34 +65,46 @@ impl Composer {
             return;
         }
         let Some((before, typed)) = text.rsplit_once(' ') else {
-            let commands =
-                Scope::Global.bindings().filter(|binding| binding.command.starts_with(&text));
-            let complete = |binding: &crate::tui::keys::Binding| Completion {
-                text: format!("{} ", binding.command_name()),
-                label: binding.command.into(),
-                detail: binding.help.into(),
-            };
-            self.completions = commands.map(complete).collect();
-            self.completions.sort_by_key(|completion| completion.text.trim() != text);
+            self.completions = commands_for(&text);
             return;
         };
         let words: Vec<_> = before.split_whitespace().collect();
         let Some(binding) =
-            Scope::Global.bindings().find(|binding| Some(&binding.command_name()) == words.first())
+            keys::commands().find(|binding| Some(&binding.command_name()) == words.first())
         else {
             return;
         };
         let mut choices = suggestions(view, binding.action, words.len() - 1);
-        choices.retain(|(value, _)| value.to_lowercase().contains(&typed.to_lowercase()));
-        choices.sort_by_key(|(value, _)| (value != typed, !value.starts_with(typed)));
-        self.completions = choices
-            .into_iter()
-            .take(50)
-            .map(|(value, detail)| Completion {
-                text: format!("{before} {value} "),
-                label: value,
-                detail,
-            })
-            .collect();
+        choices.retain(|choice| choice.value.to_lowercase().contains(&typed.to_lowercase()));
+        choices.sort_by_key(|Choice { value, .. }| (value != typed, !value.starts_with(typed)));
+        let complete = |shown: Choice| Completion {
+            text: format!("{before} {} ", shown.value),
+            shown,
+            is_guess: false,
+        };
+        self.completions = choices.into_iter().take(50).map(complete).collect();
     }
+}
+
+/// The commands whose name starts with what is typed or, failing that, a synonym of which does.
+fn commands_for(typed: &str) -> Vec<Completion> {
+    let is_named = |binding: &&Binding| binding.command.starts_with(typed);
+    let is_meant = |binding: &&Binding| {
+        binding.synonyms.split(' ').any(|word| format!("/{word}").starts_with(typed))
+    };
+    let mut found: Vec<_> = keys::commands().filter(is_named).collect();
+    let is_guess = found.is_empty();
+    if is_guess {
+        found.extend(keys::commands().filter(is_meant));
+    }
+    found.sort_by_key(|binding| binding.command_name() != typed);
+    let complete = |binding: &Binding| Completion {
+        text: format!("{} ", binding.command_name()),
+        shown: Choice {
+            group: binding.topic.filter(|_| typed == "/").map_or("", Topic::title),
+            ..Choice::from((binding.command.to_owned(), binding.help.to_owned()))
+        },
+        is_guess,
+    };
+    found.into_iter().map(complete).collect()
 }

@@ -5,6 +5,7 @@ use crate::skill::ErrorCode;
 use crate::support::text;
 use crate::trace::Fault;
 use crate::tui::keys::Action;
+use crate::tui::overlays::Choice;
 use crate::tui::state::ViewState;
 use crate::tui::widgets::theme::Theme;
 use crate::wire::Protocol;
@@ -13,9 +14,10 @@ pub const NO_SKILL: &str = "none";
 pub const INVALID: &str = "invalid";
 
 /// What a command takes as its argument number `position`, each with a few words about it.
-pub fn suggestions(view: &ViewState, action: Action, position: usize) -> Vec<(String, String)> {
-    let entry =
-        |value: &str, detail: &str| (value.to_owned(), text::clip(&text::squeeze(detail), 200));
+pub fn suggestions(view: &ViewState, action: Action, position: usize) -> Vec<Choice> {
+    let entry = |value: &str, detail: &str| {
+        Choice::from((value.to_owned(), text::clip(&text::squeeze(detail), 200)))
+    };
     let (session, lists) = (&view.session, &view.lists);
     let library = session.library();
     // The turn's own ranking puts the likely ones first.
@@ -81,7 +83,12 @@ pub fn suggestions(view: &ViewState, action: Action, position: usize) -> Vec<(St
         (Action::Model, 0) => {
             let served = lists.models.get_or_init(|| session.model_names()).get();
             let served = served.into_iter().flatten().map(|name| entry(name, ""));
-            served.chain([entry(Offline::NAME, "Rule-based, not an LLM")]).collect()
+            served
+                .chain([entry(
+                    Offline::NAME,
+                    "A few rules for the meeting skills. It is not an LLM",
+                )])
+                .collect()
         }
         (Action::Model, 1) => {
             Protocol::ALL.map(|protocol| entry(protocol.name(), protocol.path())).into()

@@ -4,7 +4,7 @@ use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::{Overlay, Picker, Reaction};
+use super::{Choice, Overlay, Picker, Reaction};
 use crate::audit::{AuditReport, Finding, Quote, Topic};
 use crate::session::{Command, Lookup};
 use crate::support::text::{count, squeeze};
@@ -115,7 +115,7 @@ impl Overlay for AuditView {
         let item = |finding: &Finding| {
             let query =
                 crate::support::text::clip(finding.query.as_deref().unwrap_or_default(), width);
-            (format!("{}: {}", finding.name, finding.label()), squeeze(&query))
+            Choice::from((format!("{}: {}", finding.name, finding.label()), squeeze(&query)))
         };
         let items: Vec<_> = self.findings().iter().map(item).collect();
         let heights =

@@ -5,7 +5,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 
 use super::pager::Pager;
-use super::{Overlay, Reaction};
+use super::{Overlay, Place, Reaction};
 use crate::fix::{FixReport, ReportLine, Verdict};
 use crate::session::{Command, FixPlan};
 use crate::support::text::thousands;
@@ -110,6 +110,10 @@ impl Overlay for FixView {
             Action::Approve => self.plan.is_none() && has_edits,
             _ => true,
         }
+    }
+
+    fn place(&self) -> Place {
+        Place::BesideChat
     }
 
     fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {

@@ -5,7 +5,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use serde_json::Value;
 
-use super::{Overlay, Reaction, TextPrompt, open};
+use super::{Overlay, Place, Reaction, TextPrompt, open};
 use crate::support::formats;
 use crate::support::text::{clip, pairs, visible_json, visible_line};
 use crate::trace::{Answer, Proposal};
@@ -83,7 +83,7 @@ impl Overlay for HeldView {
         paint(frame, inner, text::wrap_at_most(detail, inner.width.into(), 0, inner.height.into()));
     }
 
-    fn dock_height(&self) -> Option<u16> {
-        Some(4)
+    fn place(&self) -> Place {
+        Place::Dock(4)
     }
 }

@@ -12,6 +12,7 @@ use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
 use crate::tui::state::transcript::Response;
 use crate::tui::widgets::text::{self, Row, row};
+use crate::tui::widgets::values;
 
 #[derive(Clone, Copy)]
 enum Part {
@@ -55,7 +56,8 @@ impl Inspector {
             },
             |url| format!("POST {url}"),
         );
-        let as_json = |value: &serde_json::Value| (format!("{value:#}"), text::json(value, theme));
+        let as_json =
+            |value: &serde_json::Value| (format!("{value:#}"), values::json(value, theme));
         let as_text = |raw: &str| (raw.to_owned(), text::lines(raw, Default::default()));
         let (status, (source, body)) = match (part, &exchange.response) {
             (Part::Request, _) => (target, as_json(&exchange.request.body.to_value())),

@@ -7,6 +7,7 @@ mod day_chart;
 mod fix;
 mod form;
 mod held;
+mod help;
 mod inspector;
 mod library;
 mod pager;
@@ -31,9 +32,10 @@ pub use calendar::Calendar;
 pub use fix::FixView;
 pub use form::Form;
 pub use held::HeldView;
+pub use help::help;
 pub use inspector::Inspector;
 pub use library::LibraryView;
-pub use picker::{Picker, palette};
+pub use picker::{Choice, Picker, palette};
 pub use plan::PlanView;
 pub use question::QuestionView;
 pub use review::ReviewView;
@@ -49,6 +51,8 @@ pub enum Reaction {
     Close,
     CloseAll,
     Open(Box<dyn Overlay>),
+    /// Closes this overlay, and opens another.
+    Replace(Box<dyn Overlay>),
     /// Answers the engine's question, and closes it with all that is above it.
     Answer(crate::trace::Answer),
     /// Closes this overlay, and runs a command.
@@ -59,6 +63,23 @@ pub enum Reaction {
 
 pub fn open(overlay: impl Overlay + 'static) -> Result<Reaction> {
     Ok(Reaction::Open(Box::new(overlay)))
+}
+
+/// Where an overlay is drawn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    /// Over the chat and the panes.
+    Over,
+    /// Instead of the side panes, where there is room for it and the chat.
+    BesideChat,
+    /// Instead of the input, with this many rows. The panes stay in view and in use.
+    Dock(u16),
+}
+
+impl Place {
+    pub fn is_dock(self) -> bool {
+        matches!(self, Self::Dock(_))
+    }
 }
 
 pub enum Typed<'a> {
@@ -94,9 +115,8 @@ pub trait Overlay {
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState);
 
-    /// The rows that it takes in place of the input, if it leaves the panes in view and in use.
-    fn dock_height(&self) -> Option<u16> {
-        None
+    fn place(&self) -> Place {
+        Place::Over
     }
 
     /// When it next wants [`Self::wake`].

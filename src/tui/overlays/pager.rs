@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Overlay, Reaction};
+use super::{Overlay, Place, Reaction};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
 use crate::tui::widgets::frame::{inside, paint, window};
@@ -24,6 +24,7 @@ pub struct Pager {
     window: Window,
     /// The row of the last match.
     found: Option<usize>,
+    place: Place,
 }
 
 impl Pager {
@@ -42,11 +43,16 @@ impl Pager {
             rows: (usize::MAX, Vec::new()),
             window: Window::default(),
             found: None,
+            place: Place::Over,
         }
     }
 
     pub fn copying(self, source: String) -> Self {
         Self { source: Some(source), ..self }
+    }
+
+    pub fn beside_chat(self) -> Self {
+        Self { place: Place::BesideChat, ..self }
     }
 
     /// Takes another page's content, and keeps the place in it.
@@ -58,6 +64,10 @@ impl Pager {
 impl Overlay for Pager {
     fn scopes(&self) -> &'static [Scope] {
         &[Scope::Pager, Scope::Motion]
+    }
+
+    fn place(&self) -> Place {
+        self.place
     }
 
     fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {

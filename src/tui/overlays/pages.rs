@@ -1,4 +1,4 @@
-//! The pages that are only read: help, a call in full, a skill's history, two branches.
+//! The pages that are only read: a call in full, a skill's history, two branches.
 
 use anyhow::{Context, Result};
 
@@ -7,12 +7,12 @@ use crate::agent::export;
 use crate::skill::Skill;
 use crate::support::text::{duration, size};
 use crate::trace::finished_calls;
-use crate::tui::keys::BINDINGS;
 use crate::tui::panes::standing;
 use crate::tui::state::ViewState;
 use crate::tui::state::transcript::CallView;
 use crate::tui::widgets::text::{self, Row, plain, row, span};
 use crate::tui::widgets::theme::Theme;
+use crate::tui::widgets::values;
 
 pub fn section(
     lines: &mut Vec<Row>,
@@ -26,33 +26,6 @@ pub fn section(
         lines.push(row(heading, theme.focus));
         lines.extend(body);
     }
-}
-
-pub fn help(theme: &Theme) -> Pager {
-    let theme = *theme;
-    Pager::laid_out("Help", move |width| {
-        let columns = if width >= 140 { 2 } else { 1 };
-        let width = (width + 3) / columns - 3;
-        let mut rows = Vec::new();
-        for group in BINDINGS.chunk_by(|a, b| a.scope == b.scope) {
-            let indent =
-                if group.iter().any(|binding| !binding.command.is_empty()) { 31 } else { 19 };
-            let entries = group.iter().flat_map(|binding| {
-                let keys = match binding.command {
-                    "" => {
-                        format!("{:indent$}", binding.keys[..binding.keys.len().min(2)].join(", "))
-                    }
-                    command => format!("{:10} {command:20}", binding.keys.join(", ")),
-                };
-                text::wrap(vec![span(keys, theme.accent), plain(binding.help)], width, indent)
-            });
-            section(&mut rows, group[0].scope.title(), entries, &theme);
-        }
-        match (rows.len() / 2..rows.len()).find(|at| columns == 2 && rows[*at].width() == 0) {
-            Some(gap) => text::beside(&rows[..gap], &rows[gap + 1..], width, &theme),
-            None => rows,
-        }
-    })
 }
 
 pub fn call(call: &CallView, theme: &Theme) -> Pager {
@@ -87,7 +60,7 @@ pub fn call(call: &CallView, theme: &Theme) -> Pager {
         ]
     };
     section(&mut lines, "Faults", problems.flat_map(fault), theme);
-    section(&mut lines, "Arguments, as sent", text::json(&call.sent, theme), theme);
+    section(&mut lines, "Arguments, as sent", values::json(&call.sent, theme), theme);
     section(
         &mut lines,
         "Normalised and defaulted",
@@ -104,7 +77,7 @@ pub fn call(call: &CallView, theme: &Theme) -> Pager {
     section(
         &mut lines,
         "What the model is told",
-        call.result().map(|result| text::json(&result.to_json(), theme)).unwrap_or_default(),
+        call.result().map(|result| values::json(&result.to_json(), theme)).unwrap_or_default(),
         theme,
     );
     if let Some((record, raw)) =
@@ -113,7 +86,7 @@ pub fn call(call: &CallView, theme: &Theme) -> Pager {
         section(
             &mut lines,
             &format!("Raw result, {}", size(record.raw_bytes)),
-            text::json(raw, theme),
+            values::json(raw, theme),
             theme,
         );
     }
@@ -141,14 +114,14 @@ pub fn comparison(view: &ViewState, other: &str) -> Result<Pager> {
     let other = Some(other)
         .filter(|id| !id.is_empty())
         .or(view.session.header().parent.as_deref())
-        .context("This conversation is no fork. Name another one: /compare ID")?;
+        .context("This conversation is not a fork. Name one to compare it with: /compare ID")?;
     let trace = view.session.stored_conversation(other)?;
     let (theirs, ours): (Vec<_>, Vec<_>) = (
         finished_calls(&trace.events).cloned().collect(),
         finished_calls(&view.session.events()).cloned().collect(),
     );
     let theme = view.theme;
-    Ok(Pager::laid_out("Compare branches", move |width| {
+    let page = Pager::laid_out("Compare branches", move |width| {
         let half = width.saturating_sub(3) / 2;
         let mut rows = text::beside(
             &[row(format!("  {}", trace.header.conversation), theme.focus)],
@@ -178,14 +151,15 @@ pub fn comparison(view: &ViewState, other: &str) -> Result<Pager> {
             rows.extend(text::beside(&left, &right, half, &theme));
         }
         rows
-    }))
+    });
+    Ok(page.beside_chat())
 }
 
 pub fn trials(view: &ViewState) -> Result<Pager> {
     let (trials, mut rows) = (view.session.trials(), Vec::new());
     let copied = match trials.values().collect::<Vec<_>>()[..] {
         [] => {
-            anyhow::bail!("There is no trial. /describe makes one of an edit that cannot be saved.")
+            anyhow::bail!("Every edit so far was saved in its skill's file.")
         }
         [only] => only.clone(),
         _ => format!("{:#}", serde_json::json!(trials)),
@@ -193,5 +167,5 @@ pub fn trials(view: &ViewState) -> Result<Pager> {
     for (name, description) in trials {
         section(&mut rows, &name, text::lines(&description, Default::default()), &view.theme);
     }
-    Ok(Pager::new("Trials: paste each where its description lives", rows).copying(copied))
+    Ok(Pager::new("Unsaved edits: paste each where its description is kept", rows).copying(copied))
 }

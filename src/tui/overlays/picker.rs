@@ -15,25 +15,43 @@ use crate::tui::widgets::text::{self, Row, plain, span};
 use crate::tui::widgets::theme::Theme;
 
 type Choose = Box<dyn Fn(&mut ViewState, &str) -> Result<Reaction>>;
-type List = Box<dyn Fn(&ViewState) -> Vec<(String, String)>>;
+type List = Box<dyn Fn(&ViewState) -> Vec<Choice>>;
+
+#[derive(Clone, Default)]
+pub struct Choice {
+    pub value: String,
+    /// A few words about it.
+    pub detail: String,
+    /// The heading that it stands under until the user types.
+    pub group: &'static str,
+    /// Words that find it, but are not shown.
+    pub synonyms: &'static str,
+}
+
+impl From<(String, String)> for Choice {
+    fn from((value, detail): (String, String)) -> Self {
+        Self { value, detail, ..Self::default() }
+    }
+}
 
 pub struct Picker {
     title: String,
-    /// Each value, with a few words about it.
-    items: Vec<(String, String)>,
+    items: Vec<Choice>,
     filter: Field,
     cursor: usize,
     window: Window,
-    accepts_any_text: bool,
+    /// What choosing the typed text itself does, where that is allowed.
+    free_text: Option<fn(&str) -> &'static str>,
     choose: Choose,
     /// Where the items come from, if they may come late.
     list: Option<List>,
+    when_empty: Box<dyn Fn() -> String>,
 }
 
 impl Picker {
     pub fn new(
         title: &str,
-        items: Vec<(String, String)>,
+        items: Vec<Choice>,
         choose: impl Fn(&mut ViewState, &str) -> Result<Reaction> + 'static,
     ) -> Self {
         Self {
@@ -42,82 +60,108 @@ impl Picker {
             filter: Field::new(""),
             cursor: 0,
             window: Window::default(),
-            accepts_any_text: false,
+            free_text: None,
             choose: Box::new(choose),
             list: None,
+            when_empty: Box::new(|| "Nothing matches.".into()),
         }
     }
 
     pub fn listing(
         self,
         view: &ViewState,
-        list: impl Fn(&ViewState) -> Vec<(String, String)> + 'static,
+        list: impl Fn(&ViewState) -> Vec<Choice> + 'static,
     ) -> Self {
         Self { items: list(view), list: Some(Box::new(list)), ..self }
     }
 
-    pub fn accepting_any_text(self) -> Self {
-        Self { accepts_any_text: true, ..self }
+    pub fn when_empty(self, explain: impl Fn() -> String + 'static) -> Self {
+        Self { when_empty: Box::new(explain), ..self }
     }
 
-    fn matching(&self) -> Vec<(String, String)> {
+    /// `describe` says what choosing the typed text would do.
+    pub fn accepting_any_text(self, describe: fn(&str) -> &'static str) -> Self {
+        Self { free_text: Some(describe), ..self }
+    }
+
+    fn matching(&self) -> Vec<Choice> {
         let typed = self.filter.text().trim().to_owned();
+        if typed.is_empty() {
+            return self.items.clone();
+        }
         let wanted = typed.to_lowercase();
-        let has_words = |(value, detail): &&(String, String)| {
-            wanted
-                .split_whitespace()
-                .all(|word| format!("{value} {detail}").to_lowercase().contains(word))
-        };
-        let mut matching: Vec<_> = self.items.iter().filter(has_words).cloned().collect();
-        matching.sort_by_key(|(value, _)| !value.to_lowercase().contains(&wanted));
-        if self.accepts_any_text
-            && !typed.is_empty()
-            && matching.iter().all(|(value, _)| *value != typed)
+        let has_words =
+            |text: &str| wanted.split_whitespace().all(|word| text.to_lowercase().contains(word));
+        let matching = self.items.iter().filter(|Choice { value, detail, synonyms, .. }| {
+            has_words(&format!("{value} {detail} {synonyms}"))
+        });
+        let mut matching: Vec<_> =
+            matching.map(|choice| Choice { group: "", ..choice.clone() }).collect();
+        matching.sort_by_key(|Choice { value, synonyms, .. }| {
+            (!value.to_lowercase().contains(&wanted), !has_words(value), !has_words(synonyms))
+        });
+        if let Some(describe) = self.free_text
+            && matching.iter().all(|choice| choice.value != typed)
         {
-            matching.push((typed, "Use this name".to_owned()));
+            let detail = describe(&typed).to_owned();
+            matching.push((typed, detail).into());
         }
         matching
     }
 
     /// Values and their details in two columns, with the cursor's row set off.
     pub fn rows(
-        items: &[(String, String)],
+        items: &[Choice],
         cursor: usize,
         window: &mut Window,
         area: Rect,
         theme: &Theme,
     ) -> Vec<Row> {
         let width = usize::from(area.width);
-        let column = items
-            .iter()
-            .map(|(value, _)| value.width())
-            .max()
-            .unwrap_or_default()
-            .min(width * 2 / 3);
-        let line = |index: usize| {
-            let (value, detail) = &items[index];
-            let spans: Vec<_> = text::pad(plain(value), column)
-                .spans
-                .into_iter()
-                .chain([span(format!("  {detail}"), theme.dim)])
-                .collect();
-            if index == cursor {
-                text::highlight(spans.into(), width, theme)
-            } else {
-                text::fit(spans, width)
-            }
+        let widest = items.iter().map(|choice| choice.value.width()).max();
+        let column = widest.unwrap_or_default().min(width * 2 / 3);
+        let draw = |line: &Line| {
+            let index = match *line {
+                Line::Heading(group) => return text::fit(span(group, theme.focus), width),
+                Line::Item(index) => index,
+            };
+            let Choice { value, detail, group, .. } = &items[index];
+            let mut row = text::pad(plain(value), column);
+            row.spans.insert(0, plain(if group.is_empty() { "" } else { "  " }));
+            row.spans.push(span(format!("  {detail}"), theme.dim));
+            if index == cursor { text::highlight(row, width, theme) } else { text::fit(row, width) }
         };
-        window.range(items.len(), area.height.into(), Some(cursor)).map(line).collect()
+        let lines = lines_of(items);
+        let at = lines.iter().position(|line| *line == Line::Item(cursor)).unwrap_or(lines.len());
+        // The line above the cursor may be its heading.
+        window.offset = window.offset.min(at.saturating_sub(1));
+        lines[window.range(lines.len(), area.height.into(), Some(at))].iter().map(draw).collect()
     }
 }
 
+#[derive(PartialEq)]
+enum Line {
+    Heading(&'static str),
+    Item(usize),
+}
+
+fn lines_of(items: &[Choice]) -> Vec<Line> {
+    let (mut lines, mut group) = (Vec::new(), "");
+    for (index, choice) in items.iter().enumerate() {
+        if std::mem::replace(&mut group, choice.group) != choice.group {
+            lines.push(Line::Heading(choice.group));
+        }
+        lines.push(Line::Item(index));
+    }
+    lines
+}
+
 pub fn palette() -> Picker {
-    let commands = Scope::Global.bindings().filter(|binding| !binding.command.is_empty());
-    let items = commands.map(|binding| {
-        (
-            format!("{:15} {}", binding.command_name(), binding.keys.join(", ")),
-            binding.help.to_owned(),
-        )
+    let items = keys::commands().map(|binding| Choice {
+        value: format!("{:14} {}", binding.command_name(), binding.key_names()),
+        detail: binding.help.to_owned(),
+        group: binding.topic.map_or("", keys::Topic::title),
+        synonyms: binding.synonyms,
     });
     Picker::new("Commands", items.collect(), |_, label| {
         Ok(Reaction::Run(keys::parse_command(label)?.0, String::new()))
@@ -133,7 +177,7 @@ impl Overlay for Picker {
         let matching = self.matching();
         match (action, matching.get(self.cursor)) {
             (Action::Back, _) => return Ok(Reaction::Close),
-            (Action::Open, Some((value, _))) => return (self.choose)(view, value),
+            (Action::Open, Some(choice)) => return (self.choose)(view, &choice.value),
             _ => self.cursor = moved(self.cursor, action, 1).min(matching.len().saturating_sub(1)),
         }
         Ok(Reaction::Stay)
@@ -146,13 +190,18 @@ impl Overlay for Picker {
 
     fn refresh(&mut self, view: &ViewState) {
         if let Some(list) = &self.list {
+            // The cursor stays on its item, wherever the new ones go.
+            let chosen = self.matching().into_iter().nth(self.cursor);
             self.items = list(view);
+            let is_chosen =
+                |item: &Choice| chosen.as_ref().is_some_and(|it| it.value == item.value);
+            self.cursor = self.matching().iter().position(is_chosen).unwrap_or_default();
         }
     }
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState) {
         let (matching, theme) = (self.matching(), &view.theme);
-        let height = (self.items.len().clamp(2, 60) + 4) as u16;
+        let height = (lines_of(&self.items).len().clamp(3, 60) + 4) as u16;
         let inner = popup(
             frame,
             area,
@@ -170,7 +219,7 @@ impl Overlay for Picker {
         );
         let list = Rect { y: inner.y + 2, height: inner.height.saturating_sub(2), ..inner };
         let rows = if matching.is_empty() {
-            vec![text::row("Nothing matches.", theme.dim)]
+            text::wrap(span((self.when_empty)(), theme.dim), list.width.into(), 0)
         } else {
             Self::rows(&matching, self.cursor, &mut self.window, list, theme)
         };

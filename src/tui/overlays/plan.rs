@@ -4,13 +4,15 @@ use anyhow::{Context, Result};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Form, Overlay, Reaction, open};
+use super::{Form, Overlay, Place, Reaction, open};
 use crate::plan::commit::Extent;
 use crate::session::Command;
-use crate::support::text::{count, pairs, visible_line};
+use crate::skill::Effect;
+use crate::support::text::{clip, count, pairs, squeeze, visible_line};
 use crate::trace::{Draft, PlanStep, StepState};
 use crate::tui::keys::{Action, Scope, key_of};
 use crate::tui::state::ViewState;
+use crate::tui::state::transcript::{CallView, Transcript};
 use crate::tui::widgets::frame::{inside, paint, window};
 use crate::tui::widgets::scroll::{Feed, moved};
 use crate::tui::widgets::text::{self, Row, plain, span};
@@ -35,6 +37,10 @@ impl PlanView {
 impl Overlay for PlanView {
     fn scopes(&self) -> &'static [Scope] {
         &[Scope::Plan, Scope::Motion]
+    }
+
+    fn place(&self) -> Place {
+        Place::BesideChat
     }
 
     fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
@@ -90,10 +96,14 @@ impl Overlay for PlanView {
             theme,
         );
         if steps.is_empty() {
-            let promise = format!(
-                "The writes of a dry run show here, to edit, skip and commit. {} switches dry run on; then ask for something.",
-                key_of(Action::DryRun)
-            );
+            let promise = match view.session.is_dry_run() {
+                _ if view.session.is_busy() => "No write is planned yet.".to_owned(),
+                true => "No write is planned yet. Close this, and ask for something that writes, or open a saved plan with /plan FILE.".to_owned(),
+                false => format!(
+                    "The writes of a dry run show here, to edit, skip and run. Close this, turn dry run on with {}, and ask for something. /plan FILE opens a saved plan.",
+                    key_of(Action::DryRun)
+                ),
+            };
             return paint(frame, inner, text::wrap(span(promise, theme.dim), width, 0));
         }
         let cursor = self.cursor(steps);
@@ -102,10 +112,44 @@ impl Overlay for PlanView {
             frame,
             inner,
             self.feed.rows(steps.len(), inner.height.into(), |index| {
-                step_rows(&steps[index], draft, index == cursor, width, theme)
+                let mut rows = origin_rows(&steps[index], &view.live, width, theme);
+                rows.extend(step_rows(&steps[index], draft, index == cursor, width, theme));
+                rows
             }),
         );
     }
+}
+
+/// The request that led to a step, and the reads before it. What an earlier step shows is left out.
+fn origin_rows(step: &PlanStep, transcript: &Transcript, width: usize, theme: &Theme) -> Vec<Row> {
+    let is_its_call =
+        |call: &CallView| call.record().is_some_and(|it| it.is_same_call(&step.planned));
+    let Some(at) = transcript.calls.iter().rposition(is_its_call) else { return Vec::new() };
+    let turn = step.planned.turn;
+    let earlier = transcript.calls[..at].iter().rev().filter_map(CallView::record);
+    let earlier: Vec<_> = earlier.take_while(|call| call.turn == turn).collect();
+    let last_step = earlier.iter().position(|call| call.step.is_some());
+    let labelled = |label: &str, line: Vec<_>| {
+        let line = [vec![span(format!("{label:10}"), theme.dim)], line].concat();
+        text::wrap_at_most(line, width, 10, 3)
+    };
+    let mut rows = Vec::new();
+    let asked = transcript.calls[at].turn.filter(|_| turn.is_some() && last_step.is_none());
+    if let Some(asked) = asked.and_then(|index| transcript.turns.get(index)) {
+        rows.extend(labelled(
+            "You said",
+            vec![span(squeeze(&clip(&asked.request, 1000)), theme.user)],
+        ));
+    }
+    let since = &earlier[..last_step.unwrap_or(earlier.len())];
+    for read in since.iter().rev().filter(|call| call.effect == Effect::Read) {
+        let found = format!(" → {}", squeeze(&clip(&read.result.summary(), 1000)));
+        rows.extend(labelled("It read", vec![span(&read.skill, theme.code), plain(found)]));
+    }
+    if !rows.is_empty() {
+        rows.push(Row::default());
+    }
+    rows
 }
 
 fn step_rows(
@@ -130,7 +174,7 @@ fn step_rows(
         if needs.is_empty() { String::new() } else { format!("  needs step {}", needs.join(", ")) };
     let heading = text::spread(
         vec![
-            span(format!("{sign} {} ", step.number), style),
+            span(format!("{sign} Step {}: ", step.number), style),
             span(step.skill(), theme.code),
             span(needs, theme.dim),
         ],

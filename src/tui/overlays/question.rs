@@ -5,7 +5,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-use super::{Form, Overlay, Reaction, TextPrompt, open};
+use super::{Form, Overlay, Place, Reaction, TextPrompt, open};
 use crate::support::formats;
 use crate::support::text::{clip, pairs, visible_line};
 use crate::trace::{Answer, Proposal, Question};
@@ -183,7 +183,7 @@ impl Overlay for QuestionView {
         );
     }
 
-    fn dock_height(&self) -> Option<u16> {
-        (!matches!(self.question, Question::Confirm(_))).then_some(4)
+    fn place(&self) -> Place {
+        if matches!(self.question, Question::Confirm(_)) { Place::Over } else { Place::Dock(4) }
     }
 }

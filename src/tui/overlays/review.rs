@@ -7,7 +7,7 @@ use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Overlay, Picker, Reaction, open};
+use super::{Choice, Overlay, Picker, Reaction, open};
 use crate::eval::casebook::Review;
 use crate::eval::cases::Case;
 use crate::session::{Command, Lookup};
@@ -17,14 +17,12 @@ use crate::tui::state::ViewState;
 use crate::tui::widgets::frame::{paint, popup};
 use crate::tui::widgets::text::{self, Row, plain, row, span};
 
-/// What a case can be labelled with, each with a few words about it.
-pub type Labels = Vec<(String, String)>;
-
 pub struct ReviewView {
     cases: Lookup<Result<Vec<Case>>>,
     /// Shared with the list of labels, which moves it on.
     at: Rc<Cell<usize>>,
-    labels: Labels,
+    /// What a case can be labelled with.
+    labels: Vec<Choice>,
     /// The label that stands for no skill.
     none: &'static str,
 }
@@ -36,7 +34,7 @@ fn settle(view: &mut ViewState, case: &Case, review: Review, at: &Cell<usize>) -
 }
 
 impl ReviewView {
-    pub fn new(view: &ViewState, labels: Labels, none: &'static str) -> Self {
+    pub fn new(view: &ViewState, labels: Vec<Choice>, none: &'static str) -> Self {
         Self { cases: view.session.unreviewed(), at: Rc::default(), labels, none }
     }
 
@@ -63,13 +61,13 @@ impl ReviewView {
         let about = case
             .expected()
             .iter()
-            .filter_map(|name| self.labels.iter().find(|(known, _)| known == name));
+            .filter_map(|name| self.labels.iter().find(|label| label.value == *name));
         let mut lines = vec![
             vec![span("you  ", theme.user), plain(clip(&case.query, 500))].into(),
             Row::default(),
             vec![plain("→ "), span(label, theme.code), span(not, theme.dim)].into(),
         ];
-        lines.extend(about.map(|(_, about)| row(format!("  {about}"), theme.dim)));
+        lines.extend(about.map(|label| row(format!("  {}", label.detail), theme.dim)));
         let after = (!case.history.is_empty())
             .then(|| format!(", after {}", count(case.history.len(), "message")));
         let by = case.labelled_by.as_deref().unwrap_or_default();

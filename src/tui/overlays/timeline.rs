@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Overlay, Picker, QuestionView, Reaction, TextPrompt, open};
+use super::{Choice, Overlay, Picker, Place, QuestionView, Reaction, TextPrompt, open};
 use crate::session::Command;
 use crate::support::text::{clip, pairs, squeeze};
 use crate::trace::{self, Event, Kind, Origin, Question};
@@ -30,7 +30,7 @@ pub struct Timeline {
     events: Vec<Arc<Event>>,
     /// Where each step begins in the events.
     starts: Vec<usize>,
-    labels: Vec<(String, String)>,
+    labels: Vec<Choice>,
     /// How many events the panes show.
     shown: usize,
     speed: f64,
@@ -72,8 +72,11 @@ impl Timeline {
             }
             _ => None,
         };
-        let (starts, labels) =
-            events.iter().enumerate().filter_map(|(at, event)| Some((at, label(event)?))).unzip();
+        let (starts, labels) = events
+            .iter()
+            .enumerate()
+            .filter_map(|(at, event)| Some((at, Choice::from(label(event)?))))
+            .unzip();
         Self {
             purpose,
             events,
@@ -200,7 +203,7 @@ impl Overlay for Timeline {
         );
     }
 
-    fn dock_height(&self) -> Option<u16> {
-        Some(if self.purpose == Purpose::Replay { 3 } else { 6 })
+    fn place(&self) -> Place {
+        Place::Dock(if self.purpose == Purpose::Replay { 3 } else { 6 })
     }
 }

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 
 use super::pager::Pager;
 use super::pages::section;
-use super::{Overlay, Reaction, open};
+use super::{Overlay, Place, Reaction, open};
 use crate::eval::names_or_none;
 use crate::eval::why::{Inquiry, Section};
 use crate::session::Command;
@@ -143,6 +143,10 @@ impl Why {
 impl Overlay for Why {
     fn scopes(&self) -> &'static [Scope] {
         &[Scope::Why, Scope::Pager, Scope::Motion]
+    }
+
+    fn place(&self) -> Place {
+        Place::BesideChat
     }
 
     fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {

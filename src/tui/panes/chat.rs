@@ -10,19 +10,21 @@ use serde_json::Value;
 
 use super::{Content, Pane, mark_selected, more_below, reduction, reveal_in, standing};
 use crate::support::clock;
-use crate::support::text::{clip, duration, pattern, plain as words, squeeze, visible_line};
+use crate::support::text::{clip, count, duration, pattern, squeeze, visible_line};
 use crate::trace::{Ending, Level, Origin, TurnSummary};
 use crate::tui::keys::{Action, key_of};
 use crate::tui::state::ViewState;
 use crate::tui::state::transcript::{CallView, Entry, Speech};
-use crate::tui::widgets::markdown;
 use crate::tui::widgets::scroll::Feed;
 use crate::tui::widgets::text::{self, Row, plain, row, span};
 use crate::tui::widgets::theme::Theme;
+use crate::tui::widgets::{markdown, values};
 
 /// Of one message. The inspector has all of a longer one.
 const MOST_BYTES_SHOWN: usize = 30_000;
-static VERDICT: LazyLock<regex::Regex> =
+/// Fixed, so that a call does not change its height when its outcome comes.
+const ROOM_FOR_OUTCOME: usize = 16;
+static FIXED_OR_BROKEN: LazyLock<regex::Regex> =
     LazyLock::new(|| pattern(r"(?m)[1-9][0-9]* (fixed|broken)|^(fixed|broken):"));
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠹", "⠼", "⠴", "⠦", "⠧", "⠏"];
 pub const SPINNER_STEP_MILLIS: u64 = 125;
@@ -69,11 +71,18 @@ impl Pane for Chat {
                         .clone()
                 }
                 Some((_, Entry::Call(index))) => {
-                    let mut rows = vec![call_row(&transcript.calls[*index], today, width, theme)];
+                    let mut rows = call_rows(&transcript.calls[*index], today, width, theme);
                     mark_selected(&mut rows, view.selected == Some(*index), width, theme);
                     rows
                 }
                 Some((_, Entry::Notice(level, said))) => notice(*level, said, width, theme),
+                Some((_, Entry::NoSkill { used_tools })) => {
+                    let said = match used_tools {
+                        true => "○ No skill was used in this turn, only tools.",
+                        false => "○ No skill was used in this turn.",
+                    };
+                    text::wrap(span(said, theme.warning), width, 2)
+                }
                 Some((_, Entry::Summary(summary))) => footer(summary, width, theme),
             }
         });
@@ -136,7 +145,7 @@ fn notice(level: Level, said: &str, width: usize, theme: &Theme) -> Vec<Row> {
     let (sign, style) = super::level_look(level, theme);
     let usual = if level == Level::Info { Style::new() } else { style };
     let (mut parts, mut done) = (vec![span(sign, style)], 0);
-    for verdict in VERDICT.find_iter(said) {
+    for verdict in FIXED_OR_BROKEN.find_iter(said) {
         let colour = if verdict.as_str().contains("fixed") { theme.success } else { theme.error };
         parts.extend([
             span(&said[done..verdict.start()], usual),
@@ -191,14 +200,14 @@ fn answer(speech: &Speech, width: usize, view: &ViewState) -> Vec<Row> {
     rows
 }
 
-/// The values that were sent, the shortest first, so that a long text hides none of the others.
-fn key_arguments(call: &CallView, today: Date) -> String {
+/// The arguments that were sent, the short ones first, so that a long text hides none of the others.
+fn named_arguments(call: &CallView, today: Date) -> Vec<String> {
     let brief = |value: &Value| match value {
-        Value::Array(items) if items.len() > 3 => format!("[{}]", items.len()),
+        Value::Array(items) if items.len() > 3 => count(items.len(), "item"),
         _ => value
             .as_str()
             .and_then(|text| clock::name_moment(text, today))
-            .unwrap_or_else(|| squeeze(&clip(&words(value), 80))),
+            .unwrap_or_else(|| squeeze(&clip(&values::inline(value), 80))),
     };
     let sent = call
         .sent
@@ -209,19 +218,20 @@ fn key_arguments(call: &CallView, today: Date) -> String {
     // An edit in the modal overrules what was sent.
     let edited =
         call.record().filter(|record| record.proposed.is_some()).map(|record| &record.arguments);
-    let mut values: Vec<_> = sent
-        .map(|(name, value)| brief(edited.and_then(|all| all.get(name)).unwrap_or(value)))
+    let mut arguments: Vec<_> = sent
+        .map(|(name, value)| (name, brief(edited.and_then(|all| all.get(name)).unwrap_or(value))))
         .collect();
-    values.sort_by_key(|value| value.len() > 20);
-    values.join(" · ")
+    arguments.sort_by_key(|(_, value)| value.len() > 20);
+    arguments.into_iter().map(|(name, value)| format!("{name}: {value}")).collect()
 }
 
-fn call_row(call: &CallView, today: Date, width: usize, theme: &Theme) -> Row {
+/// The arguments go under the skill's name if they do not fit beside it.
+fn call_rows(call: &CallView, today: Date, width: usize, theme: &Theme) -> Vec<Row> {
     let (sign, verdict, style) = standing(call, theme);
     let by = match &call.origin {
-        Origin::Plan { step } => format!(" step {step}"),
-        Origin::Workflow { step } => format!(" {step}"),
-        Origin::User => " by you".to_owned(),
+        Origin::Plan { step } => format!(" (step {step})"),
+        Origin::Workflow { step } => format!(" ({step})"),
+        Origin::User => " (called by you)".to_owned(),
         _ => String::new(),
     };
     let succeeded = call.result().is_some_and(|result| result.is_success());
@@ -246,15 +256,23 @@ fn call_row(call: &CallView, today: Date, width: usize, theme: &Theme) -> Row {
         }
         (false, _) => vec![span(verdict, style)],
     };
-    text::spread(
-        vec![
-            span(format!("{sign} "), style),
-            span(&call.skill, theme.code),
-            span(format!("{by}  {}", key_arguments(call, today)), theme.dim),
-        ],
-        right,
-        width,
-    )
+    let mut heading = Row::from(vec![
+        span(format!("{sign} "), style),
+        span(&call.skill, theme.code),
+        span(by, theme.dim),
+    ]);
+    let arguments = named_arguments(call, today);
+    let beside = span(format!("  {}", arguments.join(" · ")), theme.dim);
+    let mut below = Vec::new();
+    if heading.width() + beside.width() + ROOM_FOR_OUTCOME <= width {
+        heading.spans.push(beside);
+    } else {
+        below = text::flow(&arguments, width.saturating_sub(2), 2, theme.dim);
+    }
+    [text::spread(heading, right, width)]
+        .into_iter()
+        .chain(behind(["  "; 2], style, below))
+        .collect()
 }
 
 /// It starts in the margin and in reverse, and a model's Markdown can do neither.
@@ -294,14 +312,7 @@ fn footer(summary: &TurnSummary, width: usize, theme: &Theme) -> Vec<Row> {
     .into_iter()
     .filter(|(_, millis)| *millis > 0)
     .map(|(part, millis)| format!("{part} {}", duration(millis)));
-    // Each figure stays on one row with its name.
-    let parts: Vec<_> =
-        tokens.into_iter().chain(times).map(|part| part.replace(' ', "\u{a0}")).collect();
-    if parts.is_empty() {
-        return rows;
-    }
-    rows.extend(text::wrap(span(parts.join(" · "), theme.dim), width, 0).iter().map(|wrapped| {
-        row(wrapped.to_string().replace('\u{a0}', " ").trim_end_matches([' ', '·']), theme.dim)
-    }));
+    let figures: Vec<_> = tokens.into_iter().chain(times).collect();
+    rows.extend(text::flow(&figures, width, figures.len(), theme.dim));
     rows
 }

@@ -18,7 +18,7 @@ impl Pane for Log {
         let (transcript, theme, width) = (view.shown(), &view.theme, usize::from(size.width));
         if transcript.log.is_empty() {
             return empty(
-                "Each call shows here as it runs: arguments, mends, retries and result.",
+                "Each call shows here as it runs: its arguments, any retries and its result.",
                 size,
                 theme,
             );

@@ -23,18 +23,23 @@ use crate::tui::widgets::theme::Theme;
 #[derive(Clone, Copy, PartialEq, serde::Deserialize)]
 pub enum PaneId {
     Chat,
-    Routing,
     Log,
     Validation,
     Results,
+    Routing,
 }
 
 impl PaneId {
     pub const ALL: [Self; 5] =
-        [Self::Chat, Self::Routing, Self::Log, Self::Validation, Self::Results];
+        [Self::Chat, Self::Log, Self::Validation, Self::Results, Self::Routing];
 
     pub fn title(self) -> &'static str {
-        ["Chat", "Routing", "Skill log", "Validation", "Results"][self as usize]
+        ["Chat", "Skill log", "Validation", "Results", "Routing"][self as usize]
+    }
+
+    /// The key that goes to it.
+    pub fn digit(self) -> char {
+        char::from(b'1' + self as u8)
     }
 }
 
@@ -139,7 +144,10 @@ pub fn standing(call: &CallView, theme: &Theme) -> (&'static str, String, Style)
         Outcome::Planned { .. } => ("◇", theme.accent),
         Outcome::Error(_) => ("✗", theme.error),
     };
-    (sign, result.verdict(), style)
+    match call.same_failures {
+        0 | 1 => (sign, result.verdict(), style),
+        times => (sign, format!("{}, {times} times", result.verdict()), style.bold()),
+    }
 }
 
 fn mark_selected(rows: &mut [Row], is_selected: bool, width: usize, theme: &Theme) {

@@ -10,6 +10,7 @@ use crate::tui::state::transcript::CallView;
 use crate::tui::widgets::scroll::Window;
 use crate::tui::widgets::text::{self, Row, plain, span};
 use crate::tui::widgets::theme::Theme;
+use crate::tui::widgets::values;
 
 #[derive(Default)]
 pub struct Results {
@@ -50,10 +51,11 @@ impl Pane for Results {
             .map(|[raw, sent]| format!("{raw} → {sent}"))
             .unwrap_or_default();
         if !self.show_raw {
-            return Content {
-                rows: self.window.rows(&compressed(call, data, width, height, theme), height),
-                status,
-            };
+            let all = compressed(call, data, width, height, theme);
+            let rows = self.window.rows(&all, height);
+            let has_more = self.window.offset + rows.len() < all.len();
+            let status = if has_more { format!("{status} ↓ more") } else { status };
+            return Content { rows, status: status.trim_start().to_owned() };
         }
         let half = width.saturating_sub(3) / 2;
         let raw = call.record().and_then(|record| record.raw_data()).unwrap_or(data);
@@ -64,7 +66,7 @@ impl Pane for Results {
                 key,
                 [text::row("raw", theme.dim)]
                     .into_iter()
-                    .chain(text::wrap_all(text::json(raw, theme), half))
+                    .chain(text::wrap_all(values::json(raw, theme), half))
                     .collect(),
             )),
         };
@@ -111,10 +113,13 @@ fn compressed(
         span(count.split(" ·").next().filter(|_| width < 42).unwrap_or(&count), theme.dim),
         width,
     )];
+    let table = items.map(|items| item_table(items, width, theme)).unwrap_or_default();
     if let Some(summary) = data["summary"].as_str() {
-        rows.extend(text::wrap_at_most(plain(summary), width, 0, height.saturating_sub(7).max(2)));
+        // The summary gives way, so that all the items show.
+        let room = height.saturating_sub(rows.len() + table.len()).max(1);
+        rows.extend(text::wrap_at_most(plain(summary), width, 0, room));
     }
-    rows.extend(items.map(|items| item_table(items, width, theme)).unwrap_or_default());
+    rows.extend(table);
     let is_shown = |name: &str| {
         name == "summary" && data[name].is_string()
             || items.is_some() && ["items", "total_count"].contains(&name)
@@ -122,10 +127,9 @@ fn compressed(
     match data.as_object() {
         Some(fields) => {
             let rest = fields.iter().filter(|(name, _)| !is_shown(name));
-            let rest = rest.map(|(name, value)| (name.clone(), clip(&words(value), 6000)));
-            rows.extend(text::fields(rest.collect(), width, theme));
+            rows.extend(values::outline(rest, width, theme));
         }
-        None => rows.extend(text::wrap(plain(words(data)), width, 0)),
+        None => rows.extend(text::wrap(plain(values::inline(data)), width, 0)),
     }
     rows
 }
@@ -138,7 +142,7 @@ fn item_table(items: &[Value], width: usize, theme: &Theme) -> Vec<Row> {
         }
     }
     if columns.is_empty() || !items.iter().all(Value::is_object) {
-        return items.iter().map(|item| text::fit(plain(words(item)), width)).collect();
+        return items.iter().map(|item| text::fit(plain(values::inline(item)), width)).collect();
     }
     // Cutting the end off a timestamp would leave only its least telling part.
     let times = items
@@ -156,7 +160,7 @@ fn item_table(items: &[Value], width: usize, theme: &Theme) -> Vec<Row> {
         Some(time) if width / columns.len() < 20 => time[5..].replace('T', " "),
         Some(time) => time.replace('T', " "),
         None if value.is_null() => String::new(),
-        None => clip(&words(value), width),
+        None => clip(&values::inline(value), width),
     };
     text::table(
         &columns,

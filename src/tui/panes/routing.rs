@@ -6,6 +6,7 @@ use ratatui::layout::Size;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Content, Pane, empty};
+use crate::recording::sight;
 use crate::session::Lookup;
 use crate::skill::Library;
 use crate::support::text::thousands;
@@ -27,15 +28,78 @@ pub struct RoutingPane {
 }
 
 /// What is being typed, or else the turn in view with its picks.
-fn in_view(view: &ViewState) -> Option<(&Routing, Option<&[String]>)> {
-    let of_turn = || {
-        view.turn().ok().and_then(|turn| Some((turn.routing.as_deref()?, turn.picked.as_deref())))
-    };
-    view.preview
-        .as_ref()
-        .filter(|_| view.past.is_none())
-        .map(|preview| (preview, None))
-        .or_else(of_turn)
+struct Shown<'a> {
+    routing: &'a Routing,
+    /// It is absent until the model has replied.
+    picked: Option<&'a [String]>,
+    /// By rank. Another agent's have no rank, so the picked ones and the user's own come first.
+    candidates: Vec<&'a Candidate>,
+    is_preview: bool,
+}
+
+impl<'a> Shown<'a> {
+    fn of(view: &'a ViewState, sightings: Option<&'a Lookup<Routing>>) -> Option<Self> {
+        let preview = view.preview.as_ref().filter(|_| view.past.is_none());
+        let (routing, picked) = match preview {
+            Some(preview) => (preview, None),
+            None => {
+                let turn = view.turn().ok()?;
+                let routing = turn.routing.as_deref()?;
+                let with_sightings =
+                    sightings.and_then(Lookup::get).filter(|_| routing.is_recorded);
+                (with_sightings.unwrap_or(routing), turn.picked.as_deref())
+            }
+        };
+        let mut shown =
+            Self { routing, picked, candidates: Vec::new(), is_preview: preview.is_some() };
+        let mut candidates = Vec::from_iter(&routing.candidates);
+        if routing.is_recorded {
+            candidates.sort_by_key(|it| (!shown.is_picked(it), !sight::is_users(it)));
+        }
+        shown.candidates = candidates;
+        Some(shown)
+    }
+
+    fn is_picked(&self, candidate: &Candidate) -> bool {
+        let by_model = self.picked.into_iter().flatten();
+        by_model.chain(&self.routing.by_hand).any(|name| *name == candidate.name)
+    }
+
+    fn status(&self) -> String {
+        let preview = if self.is_preview { "preview · " } else { "" };
+        format!("{preview}{} of {} offered", self.routing.offered().count(), self.candidates.len())
+    }
+
+    fn notes(&self, width: usize, most_rows: usize, theme: &Theme) -> Vec<Row> {
+        let rows = |note| {
+            text::wrap_at_most(span(format!("! {note}"), theme.warning), width, 2, most_rows)
+        };
+        self.routing.notes.iter().flat_map(rows).collect()
+    }
+
+    fn picks_row(&self, width: usize, theme: &Theme) -> Row {
+        let mut picks = Vec::new();
+        for name in self.routing.by_hand.iter().chain(self.picked.into_iter().flatten()) {
+            if !picks.contains(&name.as_str()) {
+                picks.push(name);
+            }
+        }
+        let best = self.candidates.first().filter(|best| best.score > 0.0);
+        let line = match (self.picked, best) {
+            _ if !picks.is_empty() => span(format!("● {}", picks.join(", ")), theme.success),
+            (Some(_), _) => span("The model picked no skill.", theme.dim),
+            (None, Some(best)) => span(format!("Best match: {}", best.name), theme.dim),
+            (None, None) => span("Every skill is offered.", theme.dim),
+        };
+        text::fit(line, width)
+    }
+}
+
+fn promise(view: &ViewState) -> &'static str {
+    match view.session.watching() {
+        Some(_) => "The agent's offer and picks show here.",
+        None => "The skills on offer and the picks show here.",
+    }
 }
 
 impl RoutingPane {
@@ -55,8 +119,33 @@ impl RoutingPane {
         self.sightings.as_ref().map(|(.., found)| found.clone())
     }
 
-    pub fn candidate(&self, view: &ViewState) -> Option<String> {
-        Some(in_view(view)?.0.candidates.get(self.cursor)?.name.to_string())
+    pub fn candidate(&mut self, view: &ViewState) -> Option<String> {
+        let sightings = self.sightings(view);
+        Some(Shown::of(view, sightings.as_ref())?.candidates.get(self.cursor)?.name.to_string())
+    }
+
+    /// Only the picks, since a ranking that cut no skill decided nothing. With a cut, there is none.
+    pub fn folded(&mut self, view: &ViewState, size: Size) -> Option<Content> {
+        let (theme, width, sightings) =
+            (&view.theme, usize::from(size.width), self.sightings(view));
+        self.shown.clear();
+        let Some(shown) = Shown::of(view, sightings.as_ref()) else {
+            return Some(empty(promise(view), size, theme));
+        };
+        if shown.candidates.iter().any(|candidate| !candidate.offered) {
+            return None;
+        }
+        let mut rows = vec![shown.picks_row(width, theme)];
+        let passed_over =
+            shown.candidates.iter().filter(|it| sight::is_users(it) && !shown.is_picked(it));
+        let names = Vec::from_iter(passed_over.map(|candidate| candidate.name.as_str()));
+        if !names.is_empty() {
+            let line = vec![span("○ yours, not picked: ", theme.dim), plain(names.join(", "))];
+            rows.push(text::fit(line, width));
+        }
+        rows.extend(shown.notes(width, 2, theme));
+        rows.truncate((usize::from(size.height) / 6).max(2));
+        Some(Content { rows, status: shown.status() })
     }
 }
 
@@ -64,34 +153,16 @@ impl Pane for RoutingPane {
     fn content(&mut self, view: &ViewState, size: Size, focused: bool) -> Content {
         let (theme, width, height) =
             (&view.theme, usize::from(size.width), usize::from(size.height));
-        let Some((routing, picked)) = in_view(view) else {
-            let promise = match view.session.watching() {
-                Some(_) => {
-                    "What the agent offers shows here, tools and skills: ● picked, ○ offered."
-                }
-                None => "Skills rank here as you type: ● picked, ○ offered, · not offered.",
-            };
-            return empty(promise, size, theme);
+        let sightings = self.sightings(view);
+        let Some(shown) = Shown::of(view, sightings.as_ref()) else {
+            return empty(promise(view), size, theme);
         };
-        let sightings = self.sightings(view).filter(|_| routing.is_recorded);
-        let routing = sightings.as_ref().and_then(Lookup::get).unwrap_or(routing);
-        let candidates = &routing.candidates;
+        let Shown { routing, picked, candidates, .. } = &shown;
         self.cursor = self.cursor.min(candidates.len().saturating_sub(1));
-        let mut footer: Vec<_> = routing
-            .notes
-            .iter()
-            .flat_map(|note| {
-                text::wrap_at_most(
-                    span(format!("! {note}"), theme.warning),
-                    width,
-                    2,
-                    (height / 4).max(1),
-                )
-            })
-            .collect();
+        let mut footer = shown.notes(width, (height / 4).max(1), theme);
         if let Some(candidate) = candidates.get(self.cursor).filter(|_| focused) {
             footer.extend(text::wrap_at_most(
-                span(routing.fate(&candidate.name, picked), theme.accent),
+                span(routing.fate(&candidate.name, *picked), theme.accent),
                 width,
                 0,
                 3,
@@ -102,12 +173,14 @@ impl Pane for RoutingPane {
                 (thousands(routing.tokens_offered), thousands(routing.tokens_saved));
             let source = match routing.is_recorded {
                 true => format!("as the agent offered them · ~{offered} tokens"),
-                false if routing.tokens_saved == 0 => {
-                    format!("{} retrieval scores", routing.method)
-                }
-                false => format!("{} retrieval scores · {saved} tokens saved", routing.method),
+                false if routing.tokens_saved == 0 => format!("{} ranking", routing.method),
+                false => format!("{} ranking · {saved} tokens saved", routing.method),
             };
-            footer.push(text::fit(span(source, theme.dim), width));
+            let legend = match routing.top_k {
+                Some(_) => "● picked  ○ offered  · cut",
+                None => "● picked  ○ offered",
+            };
+            footer.push(text::spread(span(legend, theme.dim), span(source, theme.dim), width));
         }
         footer.truncate(height / 2);
 
@@ -124,15 +197,13 @@ impl Pane for RoutingPane {
                 (Some(row) != cut).then(|| row - usize::from(cut.is_some_and(|cut| row > cut)))
             })
             .collect();
-        let is_picked = |candidate: &Candidate| {
-            picked.is_some_and(|picked| picked.iter().any(|name| *name == candidate.name))
-        };
+        let is_picked = |candidate: &Candidate| shown.is_picked(candidate);
         // The pick is the point of this pane, so one that ranks low takes the last rows.
         let below: Vec<_> = (0..candidates.len())
             .filter(|index| {
                 !focused
                     && self.window.offset == 0
-                    && is_picked(&candidates[*index])
+                    && is_picked(candidates[*index])
                     && !self.shown.contains(&Some(*index))
             })
             .collect();
@@ -141,7 +212,7 @@ impl Pane for RoutingPane {
             .iter_mut()
             .skip(1)
             .rev()
-            .filter(|slot| slot.is_none_or(|index| !is_picked(&candidates[index])));
+            .filter(|slot| slot.is_none_or(|index| !is_picked(candidates[index])));
         spare.zip(below.into_iter().rev()).for_each(|(slot, index)| *slot = Some(index));
 
         let name_width = self
@@ -167,8 +238,8 @@ impl Pane for RoutingPane {
             Some(index) => {
                 let row = candidate_row(
                     routing,
-                    &candidates[*index],
-                    is_picked(&candidates[*index]),
+                    candidates[*index],
+                    is_picked(candidates[*index]),
                     name_width,
                     width,
                     theme,
@@ -180,15 +251,9 @@ impl Pane for RoutingPane {
                 }
             }
         };
-        let preview =
-            if view.preview.is_some() && view.past.is_none() { "preview · " } else { "" };
         Content {
             rows: self.shown.iter().map(line).chain(footer).collect(),
-            status: format!(
-                "{preview}{} of {} offered",
-                routing.offered().count(),
-                candidates.len()
-            ),
+            status: shown.status(),
         }
     }
 
@@ -198,8 +263,10 @@ impl Pane for RoutingPane {
     }
 
     fn reveal(&mut self, view: &ViewState) {
-        let of_call = view.selected_call().zip(in_view(view)).and_then(|(call, (routing, _))| {
-            routing.candidates.iter().position(|candidate| candidate.name == call.skill)
+        let sightings = self.sightings(view);
+        let of_call = view.selected_call().and_then(|call| {
+            let shown = Shown::of(view, sightings.as_ref())?;
+            shown.candidates.iter().position(|candidate| candidate.name == call.skill)
         });
         (self.cursor, self.window.offset) = (of_call.unwrap_or_default(), 0);
     }
@@ -223,7 +290,7 @@ impl Pane for RoutingPane {
 fn extras(routing: &Routing) -> String {
     match routing.offered().filter(|candidate| candidate.standing != Standing::Recalled).count() {
         0 => String::new(),
-        count => format!(", and {count} kept in play or required"),
+        count => format!(", and {count} recently used or required"),
     }
 }
 

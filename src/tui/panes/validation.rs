@@ -40,7 +40,7 @@ impl Pane for Validation {
         if items.is_empty() {
             let promise = match view.session.watching() {
                 Some(_) => "Each call is checked against its request's schema.",
-                None => "A refused call's faults show here.",
+                None => "Invalid arguments and failed calls show here.",
             };
             return empty(promise, size, theme);
         }
@@ -122,6 +122,10 @@ fn fault_rows(
         span(code.map(|code| code.to_string()).unwrap_or_default(), theme.error),
         width,
     )];
+    if call.same_failures > 1 {
+        let repeated = format!("  This same call has now failed {} times.", call.same_failures);
+        rows.push(text::fit(span(repeated, theme.warning), width));
+    }
     for problem in problems {
         let sent = problem.sent.as_ref().map_or(" missing".to_owned(), |sent| format!(" {sent}"));
         let line = vec![

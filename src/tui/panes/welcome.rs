@@ -41,8 +41,8 @@ fn watched(watching: &Watching, theme: &Theme) -> Vec<Row> {
 
 fn own(view: &ViewState, width: usize) -> Vec<Row> {
     let (library, theme) = (view.session.library(), &view.theme);
-    let suggestions: Vec<_> = match library.available().any(|skill| skill.name == "create_meeting")
-    {
+    let has_meetings = library.available().any(|skill| skill.name == "create_meeting");
+    let suggestions: Vec<_> = match has_meetings {
         true => view.session.meeting_examples().iter().map(String::as_str).collect(),
         false => library
             .available()
@@ -75,14 +75,18 @@ fn own(view: &ViewState, width: usize) -> Vec<Row> {
     );
     let is_offline = view.session.model().endpoint().is_none();
     let ways = [
-        ("/model", "picks a real model; until then, rules stand in", is_offline),
-        ("/", "lists the commands", true),
-        ("?", "lists the keys", true),
+        ("/tour", "shows you round, on a throw-away calendar", true),
+        ("/model", "chooses a model. Until then, a few rules answer", is_offline),
+        ("Ctrl+P", "searches the commands, and ? lists the keys", true),
     ];
     rows.push(Row::default());
     for (typed, does, _) in ways.into_iter().filter(|(.., applies)| *applies) {
         let way = vec![span(format!("{typed:8}"), theme.focus), span(does, theme.dim)];
         rows.extend(text::wrap(way, width, 8));
+    }
+    if let Some(loaded) = view.session.setup().describe_found_skills().filter(|_| !has_meetings) {
+        rows.push(Row::default());
+        rows.extend(text::wrap(span(loaded, theme.dim), width, 0));
     }
     if let Some(advice) = view.session.advice_on_offer() {
         rows.push(Row::default());

@@ -8,15 +8,19 @@ use ratatui::widgets::Block;
 use super::Screen;
 use super::footer::Footer;
 use super::tour::Tour;
-use crate::tui::overlays::{Overlay, Picker};
-use crate::tui::panes::PaneId;
+use crate::tui::overlays::{Overlay, Picker, Place};
+use crate::tui::panes::{Content, PaneId};
 use crate::tui::widgets::frame::{inside, paint, titled, window};
 use crate::tui::widgets::scroll::Window;
 use crate::tui::widgets::search;
 use crate::tui::widgets::text::{self, span};
 
 /// Below this, the chat has the whole width, and the other panes are tabs.
-const NARROWEST_SPLIT: u16 = 100;
+pub const NARROWEST_SPLIT: u16 = 100;
+const NARROWEST_VIEW: u16 = 60;
+const TALL: u16 = 36;
+/// A result's heading, summary, column names and five items, and the borders.
+const ROWS_FOR_TOP_FIVE: u16 = 10;
 
 impl Screen {
     pub fn draw(&mut self, frame: &mut Frame) {
@@ -48,29 +52,52 @@ impl Screen {
     }
 
     fn draw_body(&mut self, frame: &mut Frame, body: Rect) {
-        // On a tall screen, a dock gets twice the rows that it asks for.
-        let dock_height = self
-            .overlays
-            .iter()
-            .rev()
-            .find_map(|overlay| overlay.dock_height())
-            .map(|rows| if body.height > 36 { rows * 2 - 2 } else { rows });
+        self.areas.clear();
+        self.tabs.areas.clear();
+        let places: Vec<_> = self.overlays.iter().map(|overlay| overlay.place()).collect();
+        let beside_chat = places.iter().rposition(|place| *place == Place::BesideChat);
+        let dock_height = places.iter().rev().find_map(|place| match *place {
+            // On a tall screen, a dock gets twice the rows that it asks for.
+            Place::Dock(rows) if body.height > TALL => Some(rows * 2 - 2),
+            Place::Dock(rows) => Some(rows),
+            Place::Over | Place::BesideChat => None,
+        });
         let [main, dock] = Layout::vertical([
             Constraint::Fill(1),
             Constraint::Length(dock_height.unwrap_or_default()),
         ])
         .areas(body);
-        self.draw_panes(frame, main, dock_height.is_none());
+        let [chat, beside] = self.split_for_view(main);
+        match beside_chat {
+            Some(_) if chat.is_empty() => {}
+            Some(_) => self.draw_pane(frame, chat, PaneId::Chat),
+            None => self.draw_panes(frame, main, dock_height.is_none()),
+        }
         self.view.buttons.clear();
-        for overlay in &mut self.overlays {
+        for (at, (overlay, place)) in self.overlays.iter_mut().zip(places).enumerate() {
+            let area = match place {
+                Place::Dock(_) => dock,
+                // What lies beneath the view would cover the chat.
+                _ if Some(at) < beside_chat => continue,
+                Place::BesideChat => beside,
+                Place::Over => body,
+            };
             // Only the top one takes clicks.
             self.view.buttons.clear();
-            overlay.draw(
-                frame,
-                if overlay.dock_height().is_some() { dock } else { body },
-                &self.view,
-            );
+            overlay.draw(frame, area, &self.view);
         }
+    }
+
+    /// The areas of the chat and of a view that goes with it. The chat's is empty if there is no room.
+    fn split_for_view(&self, area: Rect) -> [Rect; 2] {
+        if self.zoomed || area.width < NARROWEST_SPLIT && area.height <= TALL {
+            return [Rect::ZERO, area];
+        }
+        if area.width < NARROWEST_SPLIT {
+            return Layout::vertical([Constraint::Fill(2), Constraint::Fill(3)]).areas(area);
+        }
+        let view = Constraint::Length((area.width / 2).max(NARROWEST_VIEW));
+        Layout::horizontal([Constraint::Fill(1), view]).areas(area)
     }
 
     /// The pane that has the keys, or that the tour speaks of.
@@ -79,8 +106,6 @@ impl Screen {
     }
 
     fn draw_panes(&mut self, frame: &mut Frame, area: Rect, with_input: bool) {
-        self.areas.clear();
-        self.tabs.areas.clear();
         let side = self.in_spotlight().filter(|pane| *pane != PaneId::Chat);
         let is_narrow = area.width < NARROWEST_SPLIT;
         let [chat, rest] = match side {
@@ -90,7 +115,8 @@ impl Screen {
                 Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(area)
             }
             _ if is_narrow => {
-                Layout::vertical([Constraint::Fill(4), Constraint::Fill(5)]).areas(area)
+                let tabbed = (area.height * 5 / 9).max(ROWS_FOR_TOP_FIVE + 1);
+                Layout::vertical([Constraint::Fill(1), Constraint::Length(tabbed)]).areas(area)
             }
             _ => Layout::horizontal([Constraint::Fill(1); 2]).areas(area),
         };
@@ -126,32 +152,55 @@ impl Screen {
         }
     }
 
+    /// The three panes share what Routing leaves, which is nearly all while it is folded.
     fn draw_column(&mut self, frame: &mut Frame, area: Rect) {
-        let weight = |pane: PaneId, weight: u16| {
-            Constraint::Fill(if self.in_spotlight() == Some(pane) { weight + 4 } else { weight })
+        let folded = match self.in_spotlight() {
+            Some(PaneId::Routing) => None,
+            _ => self.panes.routing.folded(&self.view, inside(area).as_size()),
         };
-        let validation = match self.view.shown().fault_count() == 0 {
-            true => Constraint::Length(3),
-            false => weight(PaneId::Validation, if area.height < 30 { 7 } else { 5 }),
-        };
-        let sides = Layout::vertical([
-            weight(PaneId::Routing, 6),
-            weight(PaneId::Log, 6),
-            validation,
-            weight(PaneId::Results, if area.height < 30 { 9 } else { 6 }),
-        ]);
-        let areas = sides.spacing(Spacing::Overlap(1)).areas::<4>(area);
-        for (pane, area) in PaneId::ALL[1..].iter().zip(areas) {
-            self.draw_pane(frame, area, *pane);
+        let share =
+            |pane: PaneId| Constraint::Fill(if self.in_spotlight() == Some(pane) { 5 } else { 3 });
+        let is_short = area.height < 30;
+        let has_result = self.view.result_call().is_some();
+        let heights = [
+            share(PaneId::Log),
+            match self.view.shown().fault_count() {
+                0 => Constraint::Length(3),
+                _ => share(PaneId::Validation),
+            },
+            match self.in_spotlight() {
+                None | Some(PaneId::Chat) if is_short && has_result => {
+                    Constraint::Length(ROWS_FOR_TOP_FIVE)
+                }
+                _ => share(PaneId::Results),
+            },
+            match &folded {
+                Some(content) => Constraint::Length(content.rows.len() as u16 + 2),
+                None => share(PaneId::Routing),
+            },
+        ];
+        let [log, validation, results, routing] =
+            Layout::vertical(heights).spacing(Spacing::Overlap(1)).areas(area);
+        self.draw_pane(frame, log, PaneId::Log);
+        self.draw_pane(frame, validation, PaneId::Validation);
+        self.draw_pane(frame, results, PaneId::Results);
+        match folded {
+            Some(content) => self.draw_content(frame, routing, PaneId::Routing, content),
+            None => self.draw_pane(frame, routing, PaneId::Routing),
         }
     }
 
     fn draw_pane(&mut self, frame: &mut Frame, area: Rect, pane: PaneId) {
-        let (theme, focused, inner) = (&self.view.theme, self.focus == Some(pane), inside(area));
-        let content = self.panes.get(pane).content(&self.view, inner.as_size(), focused);
+        let focused = self.focus == Some(pane);
+        let content = self.panes.get(pane).content(&self.view, inside(area).as_size(), focused);
+        self.draw_content(frame, area, pane, content);
+    }
+
+    fn draw_content(&mut self, frame: &mut Frame, area: Rect, pane: PaneId, content: Content) {
+        let (theme, inner) = (&self.view.theme, inside(area));
         let is_lit = self.in_spotlight() == Some(pane);
         let title = span(
-            format!(" {} ", pane.title()),
+            format!(" {} {} ", pane.digit(), pane.title()),
             if is_lit { theme.focus.reversed() } else { theme.text.bold() },
         );
         let block = titled(
@@ -198,9 +247,9 @@ impl Screen {
                 .composer
                 .completions
                 .iter()
-                .map(|completion| (completion.label.clone(), completion.detail.clone()))
+                .map(|completion| completion.shown.clone())
                 .collect();
-            let height = (items.len().min(10) as u16 + 2).min(area.y.saturating_sub(body.y));
+            let height = (items.len().min(14) as u16 + 2).min(area.y.saturating_sub(body.y));
             let popup = Rect { x: body.x, y: area.y - height, width: body.width.min(90), height };
             let inner = window(frame, popup, "Tab completes", "", theme);
             paint(

@@ -10,7 +10,7 @@ use ratatui::layout::{Margin, Position};
 use super::Screen;
 use crate::session::Command;
 use crate::tui::keys::{self, Action, Scope};
-use crate::tui::overlays::{Reaction, Typed, open, pages};
+use crate::tui::overlays::{Place, Reaction, Typed, open, pages};
 use crate::tui::panes::PaneId;
 use crate::tui::state::Handover;
 
@@ -67,6 +67,7 @@ impl Screen {
                 &[Scope::Input, Scope::Global]
             };
             return match keys::action(scopes, &key) {
+                Some(Action::GoToPane) => self.go_to_pane(key),
                 Some(action) => self.act(action),
                 None if key.code == KeyCode::Char('?') && self.composer.field.is_empty() => {
                     self.act(Action::Help)
@@ -74,7 +75,8 @@ impl Screen {
                 None => self.typed(Typed::Key(key)),
             };
         };
-        let (scopes, is_docked) = (top.scopes(), top.dock_height().is_some());
+        let (scopes, place) = (top.scopes(), top.place());
+        let is_docked = place.is_dock();
         let in_panes = keys::action(&[Scope::Pane, Scope::Motion], &key)
             .filter(|_| is_docked && self.focus.is_some());
         match (
@@ -85,9 +87,12 @@ impl Screen {
                 let reaction = top.act(action, &mut self.view);
                 self.react(reaction);
             }
-            (None, Some(Action::Help)) if scopes.contains(&Scope::Pager) => {
+            // The help is itself a page, and must not pile up.
+            (None, Some(Action::Help)) if scopes[0] == Scope::Pager => {
                 self.react(Ok(Reaction::Run(Action::Help, String::new())))
             }
+            (None, Some(Action::Zoom)) if place == Place::BesideChat => self.act(Action::Zoom),
+            (None, Some(Action::GoToPane)) if is_docked => self.go_to_pane(key),
             (None, Some(action)) if ABOVE_OVERLAYS.contains(&action) => self.act(action),
             (
                 None,
@@ -110,6 +115,7 @@ impl Screen {
             _ => match in_panes.filter(|action| {
                 ![Action::Why, Action::Pin, Action::Describe, Action::Back].contains(action)
             }) {
+                Some(Action::GoToPane) => self.go_to_pane(key),
                 Some(action) => self.act(action),
                 None => self.typed(Typed::Key(key)),
             },
@@ -142,6 +148,12 @@ impl Screen {
             (self.zoomed, self.panes.results.show_raw) = (false, false);
         }
         self.focus = focus;
+    }
+
+    fn go_to_pane(&mut self, key: KeyEvent) {
+        let is_its_key = |pane: &PaneId| key.code == KeyCode::Char(pane.digit());
+        self.panes.results.show_raw = false;
+        self.focus_on(PaneId::ALL.into_iter().find(is_its_key));
     }
 
     fn act(&mut self, action: Action) {
@@ -231,6 +243,9 @@ impl Screen {
     /// What cannot be sent stays in the input.
     fn submit(&mut self) {
         let typed = self.composer.field.text();
+        if self.composer.completions.iter().any(|completion| completion.is_guess) {
+            return self.accept_completion();
+        }
         // A model's name is free text, so only an arrow key chooses a completion for it.
         if self.composer.choice > 0 || !typed.ends_with(' ') && !typed.starts_with("/model ") {
             self.accept_completion();
@@ -258,10 +273,8 @@ impl Screen {
         let transcript = self.view.shown();
         let newest = match self.focus {
             Some(PaneId::Routing) => {
-                return self.command(
-                    Action::Library,
-                    &self.panes.routing.candidate(&self.view).unwrap_or_default(),
-                );
+                let skill = self.panes.routing.candidate(&self.view).unwrap_or_default();
+                return self.command(Action::Library, &skill);
             }
             Some(PaneId::Validation) => transcript.faulty.last().copied(),
             Some(PaneId::Results) => transcript.last_with_data,
@@ -293,7 +306,12 @@ impl Screen {
         let under = self.areas.iter().copied().find(|(_, area)| {
             area.outer(Margin::new(1, 1)).contains(position) && position.y < area.bottom()
         });
-        match (self.overlays.last_mut().filter(|top| top.dock_height().is_none()), under) {
+        match (self.overlays.last_mut().filter(|top| !top.place().is_dock()), under) {
+            (Some(top), Some((PaneId::Chat, _))) if top.place() == Place::BesideChat => {
+                if rows != 0 {
+                    self.panes.get(PaneId::Chat).scroll(rows);
+                }
+            }
             (Some(top), _) => {
                 for _ in 0..isize::abs(rows) {
                     let _ =

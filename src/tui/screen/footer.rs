@@ -4,7 +4,9 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 
 use super::Screen;
+use super::draw::NARROWEST_SPLIT;
 use crate::tui::keys::{Action, Scope, key_of};
+use crate::tui::overlays::Place;
 use crate::tui::panes::level_look;
 use crate::tui::state::ViewState;
 use crate::tui::widgets::buttons::{Hint, arrange, hints_of, hints_where};
@@ -66,13 +68,17 @@ impl Footer {
                     _ => Some(("Esc", "close")),
                 };
                 let hints = hints_where(top.scopes(), |action| top.offers(action, view));
-                arrange(leave.into_iter().chain(hints), &[], width)
+                let zoom = keyed(&[(Action::Zoom, "zoom")]);
+                let can_zoom =
+                    top.place() == Place::BesideChat && width + 2 >= NARROWEST_SPLIT.into();
+                let extra = if can_zoom { &zoom[..] } else { &[] };
+                arrange(leave.into_iter().chain(hints), extra, width)
             }
             (None, Some(_)) => {
                 let leave = stop.unwrap_or(("Esc", "back"));
                 arrange(
                     [leave].into_iter().chain(hints_of(&[Scope::Pane])).chain([HELP]),
-                    &[("↑↓", "select")],
+                    &[("↑↓", "select"), ("1-5", "pane")],
                     width,
                 )
             }

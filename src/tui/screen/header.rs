@@ -13,19 +13,20 @@ pub fn row(view: &ViewState, width: usize) -> Row {
     };
     let mut left = vec![span(" skilldeck ", theme.focus)];
     let is_committing = view.session.job().is_some_and(|job| job.is_commit);
-    left.extend(match (&view.past, view.session.is_dry_run()) {
-        (Some(_), _) => badge("PAST".into(), theme.code),
-        _ if view.session.watching().is_some() => badge("WATCH".into(), theme.code),
-        _ if is_committing => badge("COMMIT".into(), theme.success),
-        (None, true) => badge("DRY RUN".into(), theme.warning),
-        (None, false) => badge("LIVE".into(), theme.success),
-    });
+    let mode = match (&view.past, view.session.is_dry_run()) {
+        (Some(_), _) => Some(("PAST", theme.code)),
+        _ if view.session.watching().is_some() => Some(("WATCH", theme.code)),
+        _ if is_committing => Some(("COMMIT", theme.success)),
+        (None, true) => Some(("DRY RUN", theme.warning)),
+        (None, false) => None,
+    };
+    left.extend(mode.into_iter().flat_map(|(label, style)| badge(label.into(), style)));
     let breakpoints = controls.breakpoints.len() + usize::from(controls.break_on_invalid);
     let modes = [
         (controls.step_mode, "STEP".to_owned()),
         (breakpoints > 0, format!("BREAK {breakpoints}")),
         (!controls.faults.is_empty(), "FAULT".into()),
-        (view.session.setup().approve_sensitive, "YES".into()),
+        (view.session.setup().approve_sensitive, "AUTO-APPROVE".into()),
     ];
     left.extend(
         modes.into_iter().filter(|(on, _)| *on).flat_map(|(_, label)| badge(label, theme.warning)),
@@ -74,7 +75,7 @@ fn watched(view: &ViewState, watching: &Watching) -> (String, String) {
         view.shown().exchanges.last().map(|last| last.request.model.clone()),
         match (place, all.len()) {
             (None, 0) | (Some(_), 1) => None,
-            (None, live) => Some(format!("{live} live")),
+            (None, live) => Some(format!("{live} recording")),
             (Some(at), live) => Some(format!("conversation {} of {live}", at + 1)),
         },
     ];

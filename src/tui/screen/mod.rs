@@ -19,7 +19,7 @@ use crate::trace::{Kind, Level, Question};
 use crate::tui::input::commands;
 use crate::tui::input::composer::Composer;
 use crate::tui::keys::{Action, Scope, key_of};
-use crate::tui::overlays::{Calendar, HeldView, Overlay, QuestionView, Reaction};
+use crate::tui::overlays::{self, Calendar, HeldView, Overlay, QuestionView, Reaction};
 use crate::tui::panes::{PaneId, Panes};
 use crate::tui::state::ViewState;
 
@@ -105,7 +105,7 @@ impl Screen {
                     (view.live.draft.open().count(), self.overlays.is_empty())
                 {
                     view.tell(format!(
-                        "{} planned. {} reviews and commits.",
+                        "{} planned. {} shows the plan.",
                         crate::support::text::count(steps, "write"),
                         key_of(Action::Plan)
                     ));
@@ -248,6 +248,10 @@ impl Screen {
             Err(error) => self.view.toast = Some((Level::Error, format!("{error:#}"))),
             Ok(Reaction::Stay) => {}
             Ok(Reaction::Open(overlay)) => self.overlays.push(overlay),
+            Ok(Reaction::Replace(overlay)) => {
+                self.overlays.pop();
+                self.overlays.push(overlay);
+            }
             Ok(Reaction::Close) => drop(self.overlays.pop()),
             // It closes at once: a key on a modal that lingered could answer the next question.
             Ok(Reaction::Answer(answer)) => {
@@ -274,7 +278,7 @@ impl Screen {
     /// In the view on top, or else in the log if that has the focus, or else in the chat.
     fn seek(&mut self) {
         let Some(sought) = self.view.sought.clone() else { return };
-        if let Some(top) = self.overlays.last_mut().filter(|top| top.dock_height().is_none()) {
+        if let Some(top) = self.overlays.last_mut().filter(|top| !top.place().is_dock()) {
             let reaction = top.act(Action::NextMatch, &mut self.view);
             return self.react(reaction);
         }
@@ -286,6 +290,10 @@ impl Screen {
 
     pub fn command(&mut self, action: Action, argument: &str) {
         match action {
+            Action::Help => {
+                let in_view = self.overlays.last().map_or(&[][..], |top| top.scopes());
+                self.overlays.push(Box::new(overlays::help(in_view, self.view.theme)));
+            }
             Action::Zoom => self.zoomed ^= true,
             Action::Search if !argument.is_empty() => {
                 self.view.sought = Some(argument.to_owned());

@@ -51,7 +51,11 @@ impl Tabs {
                 Some(_) => theme.text,
                 None => theme.dim,
             };
-            row.spans.extend([span(format!(" {} ", pane.title()), style)].into_iter().chain(badge));
+            row.spans.extend(
+                [span(format!(" {} {} ", pane.digit(), pane.title()), style)]
+                    .into_iter()
+                    .chain(badge),
+            );
             let tab = Rect { x: area.x + start, width: row.width() as u16 - start, ..area };
             self.areas.push((pane, tab));
             row.spans.push(plain(" "));

@@ -19,6 +19,7 @@ use crate::tui::widgets::theme::Theme;
 pub enum Handover {
     Quit,
     Editor(PathBuf),
+    Tour,
 }
 
 /// What commands choose from. Each list is fetched when it is first needed.

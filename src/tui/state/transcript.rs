@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::skill::{Envelope, Problem};
 use crate::trace::{
-    self, CallId, CallRecord, Change, Draft, Event, ExchangeId, Kind, Level, ModelRequest, Origin,
-    Question, Routing, TurnSummary,
+    self, CallId, CallRecord, Candidate, Change, Draft, Ending, Event, ExchangeId, Kind, Level,
+    ModelRequest, Origin, Question, Routing, TurnSummary,
 };
 use crate::wire::{Reply, Usage};
 
@@ -17,6 +17,10 @@ pub enum Entry {
     Assistant(Speech),
     Call(usize),
     Notice(Level, String),
+    /// Another agent answered without a skill. It may have called plain tools.
+    NoSkill {
+        used_tools: bool,
+    },
     Summary(TurnSummary),
 }
 
@@ -61,6 +65,8 @@ pub struct CallView {
     pub retries: Vec<String>,
     pub log: Vec<String>,
     pub state: CallState,
+    /// How many calls of its turn have failed with this skill and these arguments, up to this one.
+    pub same_failures: usize,
     pub turn: Option<usize>,
     /// The model call that asked for it.
     pub exchange: Option<usize>,
@@ -94,9 +100,26 @@ pub struct UnbackedClaim {
 
 #[derive(Default)]
 pub struct TurnView {
+    pub request: String,
     pub routing: Option<Arc<Routing>>,
     /// What the model called, once it has replied.
     pub picked: Option<Vec<String>>,
+}
+
+impl TurnView {
+    /// Where the agent lists skills apart from its tools, only those count as skills.
+    fn missing_skill(&self) -> Option<Entry> {
+        let (routing, picked) = (self.routing.as_ref()?, self.picked.as_deref()?);
+        let is_skill =
+            |name: &String| routing.candidate(name).is_some_and(Candidate::is_listed_skill);
+        let has_used_one = match routing.candidates.iter().any(Candidate::is_listed_skill) {
+            true => picked.iter().any(is_skill),
+            false => !picked.is_empty(),
+        };
+        let is_missing =
+            !has_used_one && routing.by_hand.is_empty() && !routing.candidates.is_empty();
+        is_missing.then_some(Entry::NoSkill { used_tools: !picked.is_empty() })
+    }
 }
 
 pub enum Response {
@@ -160,7 +183,7 @@ impl Transcript {
             }
             Kind::UserMessage { text } => {
                 self.entries.push(Entry::User(text.clone()));
-                self.turns.push(TurnView::default());
+                self.turns.push(TurnView { request: text.clone(), ..TurnView::default() });
             }
             Kind::Routed(routing) => self
                 .turns
@@ -267,6 +290,9 @@ impl Transcript {
                     claim.change_line.clone_from(&summary.change_line);
                 }
                 self.question = None;
+                if summary.is_recorded && summary.ending == Ending::Answered {
+                    self.entries.extend(self.turns.last().and_then(TurnView::missing_skill));
+                }
                 self.entries.push(Entry::Summary(summary.clone()));
             }
             Kind::StepEdited { .. }
@@ -282,10 +308,7 @@ impl Transcript {
     }
 
     pub fn last_request(&self) -> Option<&str> {
-        self.entries.iter().rev().find_map(|entry| match entry {
-            Entry::User(said) => Some(said.as_str()),
-            _ => None,
-        })
+        self.turns.last().map(|turn| turn.request.as_str())
     }
 
     fn stream(&mut self, exchange: ExchangeId, change: impl FnOnce(&mut Speech)) {
@@ -322,6 +345,7 @@ impl Transcript {
             retries: Vec::new(),
             log: Vec::new(),
             state: CallState::Checking,
+            same_failures: 0,
             turn: self.turns.len().checked_sub(1),
             exchange: self.answered.filter(|_| by_model),
             chat_at: self.entries.len(),
@@ -335,6 +359,12 @@ impl Transcript {
         self.calls.iter_mut().rfind(|call| call.id == id).map(change);
     }
 
+    fn failures_like(&self, call: &CallView) -> usize {
+        let failed = self.faulty.iter().rev().map(|index| &self.calls[*index]);
+        let of_its_turn = failed.take_while(|other| other.turn == call.turn);
+        of_its_turn.filter(|other| other.skill == call.skill && other.sent == call.sent).count()
+    }
+
     fn settle_call(&mut self, id: CallId, state: CallState) {
         let Some(index) = self.calls.iter().rposition(|call| call.id == id) else { return };
         self.calls[index].state = state;
@@ -342,8 +372,12 @@ impl Transcript {
             self.calls[index].result().and_then(Envelope::failure),
             self.faulty.binary_search(&index),
         ) {
-            (Some(_), Err(at)) => self.faulty.insert(at, index),
-            (Some(_), Ok(_)) => {}
+            (Some(_), place) => {
+                if let Err(at) = place {
+                    self.faulty.insert(at, index);
+                }
+                self.calls[index].same_failures = self.failures_like(&self.calls[index]);
+            }
             (None, _) => {
                 self.faulty.retain(|faulty| *faulty != index);
                 self.last_with_data = Some(index);

@@ -8,3 +8,4 @@ pub mod scroll;
 pub mod search;
 pub mod text;
 pub mod theme;
+pub mod values;

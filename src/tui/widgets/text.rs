@@ -2,7 +2,6 @@
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use serde_json::Value;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -84,6 +83,21 @@ pub fn wrap_at_most(line: impl Into<Row>, width: usize, hang: usize, most: usize
         }
     }
     rows
+}
+
+/// Parts with dots between them, in at most `most` rows. No part is split over two rows.
+pub fn flow(parts: &[String], width: usize, most: usize, style: Style) -> Vec<Row> {
+    let mut lines: Vec<String> = Vec::new();
+    for part in parts {
+        let is_full = lines.len() >= most;
+        match lines.last_mut() {
+            Some(last) if is_full || last.width() + 3 + part.width() <= width => {
+                last.extend([" · ", part])
+            }
+            _ => lines.push(part.clone()),
+        }
+    }
+    lines.into_iter().map(|line| fit(span(line, style), width)).collect()
 }
 
 /// One row, cut with an ellipsis if it is too long.
@@ -221,18 +235,6 @@ pub fn diff(diff: &str, theme: &Theme) -> Vec<Row> {
         row(line, style)
     };
     lines(diff, Style::new()).into_iter().map(colour).collect()
-}
-
-/// Indented JSON, with its keys set off.
-pub fn json(value: &Value, theme: &Theme) -> Vec<Row> {
-    let colour = |line: Row| {
-        let line = line.to_string();
-        match line.split_once("\": ").filter(|(key, _)| key.matches('"').count() == 1) {
-            Some((key, rest)) => vec![span(format!("{key}\": "), theme.code), plain(rest)].into(),
-            None => line.into(),
-        }
-    };
-    lines(&format!("{value:#}"), Style::new()).into_iter().map(colour).collect()
 }
 
 /// Wraps many lines, each under its own indent.
