@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
-use super::Session;
+use super::{Session, Update};
 use crate::plan::commit::{self, Extent};
 use crate::plan::{self, Workflow};
 use crate::runtime::Caller;
@@ -30,23 +30,26 @@ impl Session {
             Level::Info,
             format!("Opened {}. Its reads run now, and its writes wait for you.", file.display()),
         );
-        let app = self.app.clone();
+        let (app, reports) = (self.app.clone(), self.reports.clone());
         let job = self.start(|agent, caller| async move {
-            let (runtime, caller) = (&agent.runtime, Caller { dry_run: true, ..caller });
-            let calls = runtime.steps(&caller);
-            match plan::run(&workflow, inputs, &calls, &app.runs, &random_id(12), false).await {
-                Err(error) => runtime.journal.notice(Level::Error, format!("{error:#}")),
-                Ok(report) => {
-                    for step in &report.steps {
-                        if let Some(note) = &step.note {
-                            runtime.journal.notice(Level::Warning, format!("{}: {note}", step.id));
-                        }
-                    }
-                    match report.failure() {
-                        Some(failure) => runtime.journal.notice(Level::Error, failure.for_person()),
-                        None => runtime.journal.notice(Level::Info, report.tally()),
-                    }
-                }
+            let (journal, caller) = (&agent.runtime.journal, Caller { dry_run: true, ..caller });
+            let (calls, id) = (agent.runtime.steps(&caller), random_id(12));
+            let report = match plan::run(&workflow, inputs, &calls, &app.runs, &id, false).await {
+                Ok(report) => report,
+                Err(error) => return journal.notice(Level::Error, format!("{error:#}")),
+            };
+            if let Some(failure) = report.failure() {
+                return journal.notice(Level::Error, failure.for_person());
+            }
+            let notes =
+                report.steps.iter().filter_map(|step| Some((&step.id, step.note.as_ref()?)));
+            for (id, note) in notes.clone() {
+                journal.notice(Level::Warning, format!("Step `{id}`: {note}."));
+            }
+            if !report.is_planned() {
+                journal.notice(Level::Info, "This plan has no write left to make.");
+            } else if notes.count() == 0 {
+                reports.update(Update::PlanOpened);
             }
         });
         job.map(drop)

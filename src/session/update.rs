@@ -28,6 +28,8 @@ pub enum Update {
     Opened {
         why: Option<String>,
     },
+    /// A saved plan is ready to be stepped through, and the chat has no warning about it.
+    PlanOpened,
     /// A [`super::Lookup`] has its answer.
     Found,
 }

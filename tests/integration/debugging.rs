@@ -40,7 +40,7 @@ fn a_plan_is_edited_and_stepped_through_and_a_rewind_repeats_nothing() {
 
     terminal
         .press(function_key(5))
-        .then("LIVE")
+        .loses("DRY RUN")
         .press(function_key(7))
         .then("step 10 of 10")
         .then("commit notify_attendees  meeting_id=M-1001")

@@ -41,6 +41,7 @@ mod traces;
 mod trust;
 mod watch;
 mod watch_screen;
+mod wayfinding;
 mod why;
 mod wire;
 mod wording;

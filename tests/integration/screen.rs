@@ -376,14 +376,14 @@ fn a_small_terminal_has_tabs_that_show_their_news() {
     let mut terminal = sandbox.open(&server.flags());
     terminal
         .resize(80, 24)
-        .then("Routing   Skill log")
+        .then("2 Skill log   3 Validation")
         .send("Go")
         .then("Skill log +1")
         .then("Validation ✗1")
         .then("240 tokens ·")
         .settles();
     terminal.click("Validation").then("date missing").press(ESC).loses("date missing").loses("✗1");
-    terminal.press("?").then("In the input").press(ESC).send("Again").then("Again");
+    terminal.press("?").then("Debug skill selection").press(ESC).send("Again").then("Again");
     terminal.click("Validation").then("in turn 1");
 }
 

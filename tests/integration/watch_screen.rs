@@ -15,9 +15,12 @@ fn the_panes_show_the_traffic_and_a_second_terminal_follows_it() {
     ask(&address, &[], &kitchen("Help.", &[user("Weigh it")])).text();
     terminal
         .then("▌ Weigh it")
+        .then("○ yours, not picked: pour")
+        .then("grams \"a few\": expected")
+        .press("\x1b5")
         .then("● weigh tool, ~")
         .then("yours: cut")
-        .then("grams \"a few\": expected");
+        .press(ESC);
 
     let mut follower = sandbox.open("--resume");
     follower.then("following").then("▌ Weigh it");
@@ -34,7 +37,25 @@ fn the_panes_show_the_traffic_and_a_second_terminal_follows_it() {
     terminal.press("\x0e").then("conversation 1 of 2").then("Five grams.").loses("Pour it");
     follower.then("Poured.").send("/break weigh").then("Only the workbench that has the proxy");
     terminal.send("Hello").then("only watches").press("\x11").ends_restored();
+    follower.sees("The recording has ended");
     assert_eq!(sandbox.all_picks().len(), 2);
+}
+
+#[test]
+fn a_turn_without_a_skill_and_a_call_that_keeps_failing_are_marked() {
+    let bad = || call("weigh", json!({"grams": "a few"}));
+    let (sandbox, server) =
+        (Sandbox::new(), Server::scripted(vec![bad(), bad(), say("Sorry."), say("Hi.")]));
+    let (mut terminal, address) = sandbox.watch_on_screen(&server, "");
+    let mut said = vec![user("Weigh it")];
+    for _ in 0..3 {
+        ask(&address, &[], &kitchen("Help.", &said)).text();
+        said.extend(weighed("", "no such amount").split_off(1));
+    }
+    terminal.then("Sorry.").then("This same call has now failed 2 times.");
+    assert!(!terminal.screen().contains("No skill was used"));
+    ask(&address, &[], &kitchen("Help.", &[user("Hello")])).text();
+    terminal.sees("No skill was used in this turn.");
 }
 
 #[test]

@@ -32,12 +32,7 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
     let command = match action {
         A::Palette => return open(overlays::palette()),
         A::Library => return open(LibraryView::new(argument, view)),
-        A::Plan => {
-            if !argument.is_empty() {
-                view.apply(open_plan(argument)?)?;
-            }
-            return open(PlanView::default());
-        }
+        A::Plan if argument.is_empty() => return open(PlanView::default()),
         A::Calendar => return open(Calendar::default()),
         A::Inspector => return open(Inspector::new(view)?),
         A::Timeline => return open(Timeline::rewind(view)?),
@@ -52,6 +47,7 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
         A::Inject => return inject(view, argument),
         A::Model => return models::switch(view, argument),
 
+        A::Plan => open_plan(argument)?,
         A::New => Command::Begin,
         A::Conversations => Command::Resume(named),
         A::GoOn => Command::GoOn,

@@ -10,7 +10,7 @@ pub struct Completion {
     /// The whole input, once this is accepted.
     pub text: String,
     pub shown: Choice,
-    /// The user typed another word for it, so Enter only fills it in, and does not run it.
+    /// The user has typed none of its name, so Enter only fills it in, and does not run it.
     pub is_guess: bool,
 }
 
@@ -97,14 +97,17 @@ fn commands_for(typed: &str) -> Vec<Completion> {
     if is_guess {
         found.extend(keys::commands().filter(is_meant));
     }
-    found.sort_by_key(|binding| binding.command_name() != typed);
+    let lists_all = typed == "/";
+    if !lists_all && !is_guess {
+        found.sort_by_key(|binding| binding.command_name().len());
+    }
     let complete = |binding: &Binding| Completion {
         text: format!("{} ", binding.command_name()),
         shown: Choice {
-            group: binding.topic.filter(|_| typed == "/").map_or("", Topic::title),
+            group: binding.topic.filter(|_| lists_all).map_or("", Topic::title),
             ..Choice::from((binding.command.to_owned(), binding.help.to_owned()))
         },
-        is_guess,
+        is_guess: is_guess || lists_all,
     };
     found.into_iter().map(complete).collect()
 }

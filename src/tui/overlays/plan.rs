@@ -97,7 +97,6 @@ impl Overlay for PlanView {
         );
         if steps.is_empty() {
             let promise = match view.session.is_dry_run() {
-                _ if view.session.is_busy() => "No write is planned yet.".to_owned(),
                 true => "No write is planned yet. Close this, and ask for something that writes, or open a saved plan with /plan FILE.".to_owned(),
                 false => format!(
                     "The writes of a dry run show here, to edit, skip and run. Close this, turn dry run on with {}, and ask for something. /plan FILE opens a saved plan.",

@@ -28,7 +28,7 @@ struct Why {
     /// With the model that is asked, which may not be the chat's.
     title: String,
     expected: String,
-    winner: Option<String>,
+    picked: Option<String>,
     /// The router's part, which does not change.
     routed: Vec<Row>,
     experiments: Experiments,
@@ -83,7 +83,14 @@ pub fn why(view: &mut ViewState, expected: &str) -> Result<Reaction> {
         Experiments::Ready(inquiry) => format!("Why · {}", inquiry.explanation.model),
         _ => "Why".to_owned(),
     };
-    open(Why { title, expected, winner, routed, experiments, page: Pager::new("", Vec::new()) })
+    open(Why {
+        title,
+        expected,
+        picked: winner,
+        routed,
+        experiments,
+        page: Pager::new("", Vec::new()),
+    })
 }
 
 fn standing(routing: &Routing, candidate: &Candidate, theme: &Theme) -> Row {
@@ -99,13 +106,13 @@ impl Why {
         let theme = &view.theme;
         let mut lines = self.routed.clone();
         let status = match (&self.experiments, &view.explanation) {
-            (Experiments::Ready(inquiry), _) => format!("Enter asks {} at {} by experiment: about {} requests and {} tokens. No skill runs.", inquiry.explanation.model, inquiry.sampler().answerer.address(), inquiry.usual_requests(), thousands(inquiry.usual_tokens())),
+            (Experiments::Ready(inquiry), _) => format!("Enter sends this request again with one change at a time, to {} at {}: about {} requests and {} tokens. No skill runs.", inquiry.explanation.model, inquiry.sampler().answerer.address(), inquiry.usual_requests(), thousands(inquiry.usual_tokens())),
             (Experiments::Started, Some(found)) if view.session.is_busy() => format!("Asking: request {}. Esc stops.", found.made + 1),
             (Experiments::Started, Some(found)) => match found.first_error() {
                 Some(error) => format!("{} requests made. {error}", found.made),
                 None => format!("{} requests made{}.", found.made, if found.stopped { ", then stopped" } else { "" }),
             },
-            _ => "The offline model follows a grammar, and reads the ranking only where two skills fit. A real one has its own reasons: name one with /model to test them.".to_owned(),
+            _ => "The offline model is a set of rules. Where two skills fit, it takes the one that ranks higher. To run experiments on a real model, choose one with /model.".to_owned(),
         };
         if let Some(found) =
             view.explanation.as_ref().filter(|_| matches!(self.experiments, Experiments::Started))
@@ -168,7 +175,7 @@ impl Overlay for Why {
                 Ok(Reaction::Ask(action, self.expected.clone()))
             }
             Action::Edit => {
-                Ok(Reaction::Ask(Action::Describe, self.winner.clone().unwrap_or_default()))
+                Ok(Reaction::Ask(Action::Describe, self.picked.clone().unwrap_or_default()))
             }
             other => self.page.act(other, view),
         }

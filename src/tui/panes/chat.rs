@@ -23,7 +23,7 @@ use crate::tui::widgets::{markdown, values};
 /// Of one message. The inspector has all of a longer one.
 const MOST_BYTES_SHOWN: usize = 30_000;
 /// Fixed, so that a call does not change its height when its outcome comes.
-const ROOM_FOR_OUTCOME: usize = 16;
+const ROOM_FOR_OUTCOME: usize = 22;
 static FIXED_OR_BROKEN: LazyLock<regex::Regex> =
     LazyLock::new(|| pattern(r"(?m)[1-9][0-9]* (fixed|broken)|^(fixed|broken):"));
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠹", "⠼", "⠴", "⠦", "⠧", "⠏"];

@@ -156,11 +156,11 @@ fn mark_selected(rows: &mut [Row], is_selected: bool, width: usize, theme: &Them
     }
 }
 
-/// "82 → 5" for a list that was cut.
+/// "82 → 5 items" for a list that was cut.
 fn reduction(call: &CallView) -> Option<String> {
     let data = call.result()?.data()?;
     let (total, shown) = (data["total_count"].as_u64()?, data["items"].as_array()?.len() as u64);
-    (total > shown).then(|| format!("{total} → {shown}"))
+    (total > shown).then(|| format!("{total} → {shown} items"))
 }
 
 pub fn level_look(level: crate::trace::Level, theme: &Theme) -> (&'static str, Style) {

@@ -243,7 +243,7 @@ impl Screen {
     /// What cannot be sent stays in the input.
     fn submit(&mut self) {
         let typed = self.composer.field.text();
-        if self.composer.completions.iter().any(|completion| completion.is_guess) {
+        if self.composer.choice == 0 && self.composer.completions.iter().any(|it| it.is_guess) {
             return self.accept_completion();
         }
         // A model's name is free text, so only an arrow key chooses a completion for it.

@@ -19,7 +19,7 @@ use crate::trace::{Kind, Level, Question};
 use crate::tui::input::commands;
 use crate::tui::input::composer::Composer;
 use crate::tui::keys::{Action, Scope, key_of};
-use crate::tui::overlays::{self, Calendar, HeldView, Overlay, QuestionView, Reaction};
+use crate::tui::overlays::{self, Calendar, HeldView, Overlay, Place, QuestionView, Reaction};
 use crate::tui::panes::{PaneId, Panes};
 use crate::tui::state::ViewState;
 
@@ -135,9 +135,9 @@ impl Screen {
             Update::Explained(explanation) => view.explanation = Some(*explanation),
             Update::Scored(report) => {
                 let next = [
-                    (Action::Verify, "ask the model"),
-                    (Action::Retry, "retry"),
-                    (Action::Rollback, "roll back"),
+                    (Action::Verify, "test it on the model"),
+                    (Action::Retry, "retry the turn"),
+                    (Action::Rollback, "undo it"),
                 ];
                 let keys = next.map(|(action, what)| format!("{} {what}", key_of(action)));
                 view.session.notice(Level::Info, format!("{report}\n{}", keys.join(" · ")));
@@ -146,6 +146,8 @@ impl Screen {
             Update::Opened { why: None } => {
                 view.tell("F9 asks why, and /audit goes back to the findings.")
             }
+            Update::PlanOpened if self.overlays.is_empty() => self.command(Action::Plan, ""),
+            Update::PlanOpened => {}
             Update::Found => {
                 let chosen = self.composer.choice;
                 self.composer.complete(view);
@@ -252,7 +254,12 @@ impl Screen {
                 self.overlays.pop();
                 self.overlays.push(overlay);
             }
-            Ok(Reaction::Close) => drop(self.overlays.pop()),
+            Ok(Reaction::Close) => {
+                let closed = self.overlays.pop();
+                if closed.is_some_and(|closed| closed.place() == Place::BesideChat) {
+                    self.unzoom();
+                }
+            }
             // It closes at once: a key on a modal that lingered could answer the next question.
             Ok(Reaction::Answer(answer)) => {
                 let answered = self.view.apply(Command::Answer(answer));
