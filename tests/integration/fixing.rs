@@ -470,7 +470,7 @@ fn a_wrong_pick_leads_through_why_to_an_accepted_fix() {
         .then("✓ track")
         .then("Done.")
         .send("/why refund")
-        .then("Enter asks")
+        .then("Enter sends this request again")
         .press("f");
     terminal
         .then("Fix · test-model")

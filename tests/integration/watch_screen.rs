@@ -188,7 +188,7 @@ fn a_later_step_is_explained_pinned_and_mended_by_a_trial() {
     terminal
         .press("p")
         .press("e")
-        .then("as a trial")
+        .then("this is not saved")
         .press(" After weighing.\r")
         .then("Pinned")
         .then("now have the edit");

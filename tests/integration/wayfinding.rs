@@ -62,7 +62,7 @@ fn a_saved_plan_opens_and_still_writes_only_once() {
     let sandbox = Sandbox::new();
     sandbox.run(&format!("run --dry-run --save-plan 'my plan.yaml' '{BOOKING}'")).exits(0);
     let mut terminal = sandbox.open("");
-    terminal.send("/plan missing.yaml").then("cannot read missing.yaml").press("\x03");
+    terminal.send("/plan missing.yaml").then("missing.yaml: No such file").press("\x03");
     terminal.send("/plan my plan.yaml").then("0 of 2 steps done");
     assert!(sandbox.calendar().0.is_empty());
     terminal.settles().press("c").then("2 of 2 steps done").settles().press(ESC);

@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect, Spacing};
 use ratatui::symbols::merge::MergeStrategy;
 use ratatui::widgets::Block;
 
-use super::Screen;
+use super::{NARROWEST_SPLIT, Screen};
 use super::footer::Footer;
 use super::tour::Tour;
 use crate::tui::overlays::{Overlay, Picker, Place};
@@ -15,8 +15,6 @@ use crate::tui::widgets::scroll::Window;
 use crate::tui::widgets::search;
 use crate::tui::widgets::text::{self, span};
 
-/// Below this, the chat has the whole width, and the other panes are tabs.
-pub const NARROWEST_SPLIT: u16 = 100;
 const NARROWEST_VIEW: u16 = 60;
 const TALL: u16 = 36;
 /// A result's heading, summary, column names and five items, and the borders.

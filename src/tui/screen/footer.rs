@@ -3,8 +3,7 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::Screen;
-use super::draw::NARROWEST_SPLIT;
+use super::{NARROWEST_SPLIT, Screen};
 use crate::tui::keys::{Action, Scope, key_of};
 use crate::tui::overlays::Place;
 use crate::tui::panes::level_look;

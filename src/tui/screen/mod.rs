@@ -27,6 +27,8 @@ use crate::tui::state::ViewState;
 /// something else can answer it. Someone in the middle of a sentence gets longer.
 const QUIET_BEFORE_MODAL: Duration = Duration::from_millis(300);
 const QUIET_WHILE_TYPING: Duration = Duration::from_millis(900);
+/// Below this many columns, the chat has the whole width, and the other panes are tabs.
+const NARROWEST_SPLIT: u16 = 100;
 
 pub struct Screen {
     pub view: ViewState,
