@@ -85,7 +85,11 @@ impl Follower {
 
 impl Followed {
     fn open(path: PathBuf) -> Self {
-        Self { state: Tail::open(&path).map_or(FileState::Ignored, FileState::Unread), path, last_seq: 0 }
+        Self {
+            state: Tail::open(&path).map_or(FileState::Ignored, FileState::Unread),
+            path,
+            last_seq: 0,
+        }
     }
 
     fn check_writer(&mut self, audience: &Audience) {

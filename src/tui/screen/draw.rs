@@ -5,9 +5,9 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect, Spacing};
 use ratatui::symbols::merge::MergeStrategy;
 use ratatui::widgets::Block;
 
-use super::{NARROWEST_SPLIT, Screen};
 use super::footer::Footer;
 use super::tour::Tour;
+use super::{NARROWEST_SPLIT, Screen};
 use crate::tui::overlays::{Overlay, Picker, Place};
 use crate::tui::panes::{Content, PaneId};
 use crate::tui::widgets::frame::{inside, paint, titled, window};
