@@ -19,14 +19,14 @@ const MOST_KEPT: usize = 100;
 const QUIET: Duration = Duration::from_secs(3);
 
 pub struct Watching {
-    source: Source,
+    source: EventSource,
     /// Oldest first.
     conversations: Vec<Conversation>,
     /// The user chose the one in view, so only a held reply takes the view from it.
     is_chosen: bool,
 }
 
-enum Source {
+enum EventSource {
     Proxy { watch: Watch, address: String, upstream: Upstream },
     Disk { _follower: Follower },
 }
@@ -34,14 +34,14 @@ enum Source {
 struct Conversation {
     id: String,
     events: Vec<Arc<Event>>,
-    activity: Activity,
+    activity: ConversationState,
     since: Instant,
     /// It is a sub-agent's, or has offered nothing so far.
     is_minor: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Activity {
+enum ConversationState {
     AtRest,
     InTurn,
     AwaitingReply,
@@ -52,8 +52,8 @@ impl Watching {
     /// The proxy's address and its upstream, unless another process has the proxy.
     pub fn proxy(&self) -> Option<(&str, &Upstream)> {
         match &self.source {
-            Source::Proxy { address, upstream, .. } => Some((address, upstream)),
-            Source::Disk { .. } => None,
+            EventSource::Proxy { address, upstream, .. } => Some((address, upstream)),
+            EventSource::Disk { .. } => None,
         }
     }
 
@@ -78,7 +78,7 @@ impl Watching {
             quietest
                 .filter(|_| self.conversations.len() >= MOST_KEPT)
                 .map(|at| self.conversations.remove(at));
-            let (id, activity, since) = (id.to_owned(), Activity::AtRest, Instant::now());
+            let (id, activity, since) = (id.to_owned(), ConversationState::AtRest, Instant::now());
             self.conversations.push(Conversation {
                 id,
                 events: Vec::new(),
@@ -93,10 +93,10 @@ impl Watching {
         };
         conversation.activity = match &event.kind {
             Kind::TextDelta { .. } | Kind::ReasoningDelta { .. } => return,
-            Kind::ModelRequested(_) => Activity::AwaitingReply,
-            Kind::Asked(_) if can_answer => Activity::Held,
-            Kind::ModelReplied { .. } | Kind::Answered { .. } => Activity::InTurn,
-            Kind::ModelFailed { .. } | Kind::TurnFinished(_) => Activity::AtRest,
+            Kind::ModelRequested(_) => ConversationState::AwaitingReply,
+            Kind::Asked(_) if can_answer => ConversationState::Held,
+            Kind::ModelReplied { .. } | Kind::Answered { .. } => ConversationState::InTurn,
+            Kind::ModelFailed { .. } | Kind::TurnFinished(_) => ConversationState::AtRest,
             _ => conversation.activity,
         };
         if let Kind::Routed(routing) = &event.kind {
@@ -115,7 +115,7 @@ impl Session {
         })
     }
 
-    fn begin_watching(&mut self, source: Source) {
+    fn begin_watching(&mut self, source: EventSource) {
         self.watching = Some(Watching { source, conversations: Vec::new(), is_chosen: false });
         self.show(Journal::unstored(self.reports.listener()));
     }
@@ -124,20 +124,22 @@ impl Session {
         let (store, debugger) = (self.app.store.clone(), self.app.services.debugger.clone());
         let mut watch = Watch::start(store, self.clock(), debugger, self.audience())?;
         let address = watch.listen(port, upstream.clone()).await?;
-        self.begin_watching(Source::Proxy { watch, address, upstream });
+        self.begin_watching(EventSource::Proxy { watch, address, upstream });
         Ok(())
     }
 
     /// Follows what another process watches, from one conversation's file or from all that are open.
     pub fn follow(&mut self, first: Option<PathBuf>) -> Result<()> {
         let _follower = Follower::start(&self.app.store, first, self.audience())?;
-        self.begin_watching(Source::Disk { _follower });
+        self.begin_watching(EventSource::Disk { _follower });
         Ok(())
     }
 
     /// Stores what has passed, before the process ends.
     pub async fn stop_watching(&mut self) {
-        if let Some(Watching { source: Source::Proxy { watch, .. }, .. }) = self.watching.take() {
+        if let Some(Watching { source: EventSource::Proxy { watch, .. }, .. }) =
+            self.watching.take()
+        {
             watch.finish().await;
         }
     }
@@ -188,12 +190,12 @@ impl Session {
     /// Whether the conversation in view has a reply that waits for the user.
     pub fn is_holding(&self) -> bool {
         let shown = self.watching.as_ref().and_then(|watching| watching.get(self.journal().id()));
-        shown.is_some_and(|shown| shown.activity == Activity::Held)
+        shown.is_some_and(|shown| shown.activity == ConversationState::Held)
     }
 
     pub(super) fn release(&mut self, answer: Answer) {
         let id = self.journal().id().to_owned();
-        let Some(Watching { source: Source::Proxy { watch, .. }, conversations, .. }) =
+        let Some(Watching { source: EventSource::Proxy { watch, .. }, conversations, .. }) =
             &mut self.watching
         else {
             return;
@@ -201,9 +203,9 @@ impl Session {
         // At once, so that a second key cannot answer the next question unseen.
         if let Some(held) = conversations
             .iter_mut()
-            .find(|known| known.id == id && known.activity == Activity::Held)
+            .find(|known| known.id == id && known.activity == ConversationState::Held)
         {
-            held.activity = Activity::InTurn;
+            held.activity = ConversationState::InTurn;
             watch.answer(&id, answer);
         }
     }
@@ -215,10 +217,11 @@ impl Session {
         let shown = watching.get(self.journal().id());
         let may_leave = shown.is_none_or(|shown| {
             at_leisure
-                && (shown.activity == Activity::AtRest
-                    || shown.activity == Activity::InTurn && shown.since.elapsed() > QUIET)
+                && (shown.activity == ConversationState::AtRest
+                    || shown.activity == ConversationState::InTurn && shown.since.elapsed() > QUIET)
         });
-        let held = watching.conversations.iter().find(|other| other.activity == Activity::Held);
+        let held =
+            watching.conversations.iter().find(|other| other.activity == ConversationState::Held);
         let latest =
             watching.latest().filter(|_| may_leave && !watching.is_chosen && !self.is_busy());
         held.or(latest).map(|other| other.id.clone()).filter(|id| id != self.journal().id())

@@ -53,7 +53,7 @@ fn a_plan_is_edited_and_stepped_through_and_a_rewind_repeats_nothing() {
         .then("Booked A202")
         .then("replayed")
         .send("/compare")
-        .then("this branch");
+        .then("this conversation");
     assert_eq!(counts(&sandbox), (1, 1));
 }
 

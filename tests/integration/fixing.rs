@@ -479,7 +479,11 @@ fn a_wrong_pick_leads_through_why_to_an_accepted_fix() {
         .then(&format!("+ {GOOD}"))
         .then("Esc close  y accept");
     assert_eq!(sandbox.read("tools.json"), TOOLS);
-    terminal.settles().press("y").then("Reloaded refund").then("Only test-model can tell");
+    terminal
+        .settles()
+        .press("y")
+        .then("Reloaded refund")
+        .then("To see what this edit does to test-model");
     assert!(
         sandbox.read("tools.json").contains(GOOD)
             && sandbox.read("tools.cases.jsonl").contains("I want my money")

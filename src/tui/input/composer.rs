@@ -1,21 +1,21 @@
 //! The input: its history, and completion of slash commands.
 
 use super::suggestions::suggestions;
-use crate::tui::keys::{self, Binding, Topic};
-use crate::tui::overlays::Choice;
+use crate::tui::keys::{self, Binding, CommandGroup};
+use crate::tui::overlays::ListItem;
 use crate::tui::state::ViewState;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 
 pub struct Completion {
     /// The whole input, once this is accepted.
     pub text: String,
-    pub shown: Choice,
+    pub shown: ListItem,
     /// The user has typed none of its name, so Enter only fills it in, and does not run it.
     pub is_guess: bool,
 }
 
 pub struct Composer {
-    pub field: Field,
+    pub field: TextField,
     history: Vec<String>,
     /// How far back in the history the input is, and what was there before.
     browsing: Option<(usize, String)>,
@@ -26,7 +26,7 @@ pub struct Composer {
 impl Composer {
     pub fn new() -> Self {
         Self {
-            field: Field::new(""),
+            field: TextField::new(""),
             history: Vec::new(),
             browsing: None,
             completions: Vec::new(),
@@ -35,7 +35,7 @@ impl Composer {
     }
 
     pub fn set(&mut self, text: &str) {
-        self.field = Field::new(text);
+        self.field = TextField::new(text);
         self.completions.clear();
     }
 
@@ -53,7 +53,8 @@ impl Composer {
         } else if !self.field.move_row(up) {
             let (back, draft) = self.browsing.take().unwrap_or_else(|| (0, self.field.text()));
             let back = if up { self.history.len().min(back + 1) } else { back.saturating_sub(1) };
-            self.field = Field::new(self.history.get(self.history.len() - back).unwrap_or(&draft));
+            self.field =
+                TextField::new(self.history.get(self.history.len() - back).unwrap_or(&draft));
             self.browsing = (back > 0).then_some((back, draft));
         }
     }
@@ -76,8 +77,8 @@ impl Composer {
         };
         let mut choices = suggestions(view, binding.action, words.len() - 1);
         choices.retain(|choice| choice.value.to_lowercase().contains(&typed.to_lowercase()));
-        choices.sort_by_key(|Choice { value, .. }| (value != typed, !value.starts_with(typed)));
-        let complete = |shown: Choice| Completion {
+        choices.sort_by_key(|ListItem { value, .. }| (value != typed, !value.starts_with(typed)));
+        let complete = |shown: ListItem| Completion {
             text: format!("{before} {} ", shown.value),
             shown,
             is_guess: false,
@@ -103,9 +104,9 @@ fn commands_for(typed: &str) -> Vec<Completion> {
     }
     let complete = |binding: &Binding| Completion {
         text: format!("{} ", binding.command_name()),
-        shown: Choice {
-            group: binding.topic.filter(|_| lists_all).map_or("", Topic::title),
-            ..Choice::from((binding.command.to_owned(), binding.help.to_owned()))
+        shown: ListItem {
+            group: binding.group.filter(|_| lists_all).map_or("", CommandGroup::title),
+            ..ListItem::from((binding.command.to_owned(), binding.help.to_owned()))
         },
         is_guess: is_guess || lists_all,
     };

@@ -8,7 +8,7 @@ use crate::model::Preset;
 use crate::session::{Access, Command, Provider};
 use crate::support::text;
 use crate::tui::keys::Action;
-use crate::tui::overlays::{Choice, Picker, Reaction, TextPrompt, open};
+use crate::tui::overlays::{ListItem, Picker, Reaction, TextPrompt, open};
 use crate::tui::state::ViewState;
 use crate::wire::Protocol;
 
@@ -20,9 +20,9 @@ const ADDRESS: &str = "http://…";
 pub fn picker(view: &ViewState) -> Result<Reaction> {
     let (local, providers) = (view.session.local_models(), view.session.providers()?);
     let list = move |view: &ViewState| {
-        let choice = |group, value: &str, detail: String| Choice {
+        let choice = |group, value: &str, detail: String| ListItem {
             group,
-            ..Choice::from((value.to_owned(), detail))
+            ..ListItem::from((value.to_owned(), detail))
         };
         let of_providers = |group, access: Access| {
             let those = providers.iter().filter(move |provider| provider.access == access);
@@ -44,7 +44,7 @@ pub fn picker(view: &ViewState) -> Result<Reaction> {
             }
         }
         let (hosted, own) = ("Hosted providers", "Your own server");
-        let ready = ready.into_iter().map(|choice| Choice { group: "Ready to use", ..choice });
+        let ready = ready.into_iter().map(|choice| ListItem { group: "Ready to use", ..choice });
         ready
             .chain([
                 choice(own, ADDRESS, "Type the address of any OpenAI-compatible server".into()),
@@ -79,7 +79,7 @@ fn models_of(view: &ViewState, server: &str) -> Result<Reaction> {
     let (names, failure) = (served.clone(), served);
     let list = move |_: &ViewState| {
         let names = names.get().into_iter().flatten().flatten();
-        names.map(|name| Choice::from((name.clone(), String::new()))).collect()
+        names.map(|name| ListItem::from((name.clone(), String::new()))).collect()
     };
     let picker = picker.listing(view, list).accepting_any_text(|_| "Use this name");
     open(picker.when_empty(move || match failure.get() {

@@ -5,7 +5,7 @@ use crate::skill::ErrorCode;
 use crate::support::text;
 use crate::trace::Fault;
 use crate::tui::keys::Action;
-use crate::tui::overlays::Choice;
+use crate::tui::overlays::ListItem;
 use crate::tui::state::ViewState;
 use crate::tui::widgets::theme::Theme;
 use crate::wire::Protocol;
@@ -14,9 +14,9 @@ pub const NO_SKILL: &str = "none";
 pub const INVALID: &str = "invalid";
 
 /// What a command takes as its argument number `position`, each with a few words about it.
-pub fn suggestions(view: &ViewState, action: Action, position: usize) -> Vec<Choice> {
+pub fn suggestions(view: &ViewState, action: Action, position: usize) -> Vec<ListItem> {
     let entry = |value: &str, detail: &str| {
-        Choice::from((value.to_owned(), text::clip(&text::squeeze(detail), 200)))
+        ListItem::from((value.to_owned(), text::clip(&text::squeeze(detail), 200)))
     };
     let (session, lists) = (&view.session, &view.lists);
     let library = session.library();

@@ -120,14 +120,14 @@ pub struct Binding {
     pub hint: &'static str,
     pub help: &'static str,
     /// Only a slash command has one.
-    pub topic: Option<Topic>,
+    pub group: Option<CommandGroup>,
     /// Other words that someone might search for it by.
     pub synonyms: &'static str,
 }
 
 /// What a command is for. The palette and the help are grouped by it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Topic {
+pub enum CommandGroup {
     Selection,
     Plans,
     Demo,
@@ -135,7 +135,7 @@ pub enum Topic {
     Conversation,
 }
 
-impl Topic {
+impl CommandGroup {
     pub fn title(self) -> &'static str {
         match self {
             Self::Selection => "Debug skill selection",
@@ -195,9 +195,9 @@ impl Binding {
     }
 }
 
-/// Every slash command, in the order of their topics.
+/// Every slash command, in the order of their groups.
 pub fn commands() -> impl Iterator<Item = &'static Binding> {
-    BINDINGS.iter().filter(|binding| binding.topic.is_some())
+    BINDINGS.iter().filter(|binding| binding.group.is_some())
 }
 
 /// A slash command, and what follows its name.

@@ -1,6 +1,6 @@
 //! The one table of keys and slash commands. Key handling, hints, help and the palette all read it.
 
-use super::{Action as A, Binding, Scope as S, Topic as T};
+use super::{Action as A, Binding, CommandGroup as G, Scope as S};
 
 const fn bind(
     scope: S,
@@ -10,18 +10,18 @@ const fn bind(
     hint: &'static str,
     help: &'static str,
 ) -> Binding {
-    Binding { scope, action, keys, command, hint, help, topic: None, synonyms: "" }
+    Binding { scope, action, keys, command, hint, help, group: None, synonyms: "" }
 }
 
 const fn command(
-    topic: T,
+    group: G,
     action: A,
     keys: &'static [&'static str],
     command: &'static str,
     help: &'static str,
     synonyms: &'static str,
 ) -> Binding {
-    Binding { topic: Some(topic), synonyms, ..bind(S::Global, action, keys, command, "", help) }
+    Binding { group: Some(group), synonyms, ..bind(S::Global, action, keys, command, "", help) }
 }
 
 #[rustfmt::skip]
@@ -54,51 +54,51 @@ pub const BINDINGS: &[Binding] = &[
     bind(S::Global, A::Palette, &["Ctrl+P"], "", "", "Search the commands"),
     bind(S::Global, A::Interrupt, &["Ctrl+C"], "", "", "Stop the turn, clear the input, or quit"),
 
-    command(T::Selection, A::Audit, &[], "/audit", "Find missed skills in your agent's past sessions", "history transcripts claude codex never fires"),
-    command(T::Selection, A::Why, &["F9"], "/why SKILL", "Find out why the model did not pick a skill", "explain diagnose cause wrong pick"),
-    command(T::Selection, A::Fix, &[], "/fix SKILL", "Have the model rewrite and test a description", "improve repair wrong pick"),
-    command(T::Selection, A::Describe, &[], "/describe SKILL", "Edit a description, and see what that changes", "change reword"),
-    command(T::Selection, A::Pin, &["F10"], "/pin SKILL", "Keep this turn as a test case for a skill", "regression save"),
-    command(T::Selection, A::Cases, &[], "/cases", "Review the test cases that a model drafted", "label regression"),
-    command(T::Selection, A::Verify, &["Ctrl+G"], "/verify", "Test the last edit on the model", "check eval"),
-    command(T::Selection, A::Retry, &["Ctrl+T"], "/retry", "Send the last message again, in a fork", "redo repeat"),
-    command(T::Selection, A::Rollback, &[], "/rollback SKILL", "Take back the last edit of a description", "undo revert restore"),
-    command(T::Selection, A::Trials, &[], "/trials", "Copy the edits that have no file to be saved in", "unsaved"),
-    command(T::Selection, A::Inspector, &["F8"], "/inspect", "See each model call's exact request and reply", "system prompt json debug"),
-    command(T::Selection, A::NextConversation, &["Ctrl+N"], "/next", "Show the next conversation of a watched agent", "switch"),
+    command(G::Selection, A::Audit, &[], "/audit", "Find missed skills in your agent's past sessions", "history transcripts claude codex never fires"),
+    command(G::Selection, A::Why, &["F9"], "/why SKILL", "Find out why the model did not pick a skill", "explain diagnose cause wrong pick"),
+    command(G::Selection, A::Fix, &[], "/fix SKILL", "Have the model rewrite and test a description", "improve repair wrong pick"),
+    command(G::Selection, A::Describe, &[], "/describe SKILL", "Edit a description, and see what that changes", "change reword"),
+    command(G::Selection, A::Pin, &["F10"], "/pin SKILL", "Keep this turn as a test case for a skill", "regression save"),
+    command(G::Selection, A::Cases, &[], "/cases", "Review the test cases that a model drafted", "label regression"),
+    command(G::Selection, A::Verify, &["Ctrl+G"], "/verify", "Test the last edit on the model", "check eval"),
+    command(G::Selection, A::Retry, &["Ctrl+T"], "/retry", "Send the last message again, in a fork", "redo repeat"),
+    command(G::Selection, A::Rollback, &[], "/rollback SKILL", "Take back the last edit of a description", "undo revert restore"),
+    command(G::Selection, A::Trials, &[], "/trials", "Copy the edits that have no file to be saved in", "unsaved"),
+    command(G::Selection, A::Inspector, &["F8"], "/inspect", "See each model call's exact request and reply", "system prompt json debug"),
+    command(G::Selection, A::NextConversation, &["Ctrl+N"], "/next", "Show the next conversation of a watched agent", "switch"),
 
-    command(T::Plans, A::DryRun, &["F5"], "/dry-run", "Turn dry run on or off: writes are only planned", "simulate preview safe"),
-    command(T::Plans, A::Plan, &["F3"], "/plan [FILE]", "Review and run a dry run's plan, or a saved one", "commit open load workflow"),
-    command(T::Plans, A::SavePlan, &[], "/save-plan FILE", "Save the plan as a workflow", "write"),
-    command(T::Plans, A::StepMode, &["F6"], "/step", "Turn pausing at every step on or off", "debug"),
-    command(T::Plans, A::Break, &[], "/break SKILL", "Pause before a skill, or before invalid calls", "breakpoint stop hold"),
-    command(T::Plans, A::Inject, &[], "/inject SKILL FAULT", "Make a skill's next call fail", "error timeout simulate"),
-    command(T::Plans, A::Timeline, &["F7"], "/rewind", "Go back to an earlier step, and fork from there", "undo replay timeline history branch"),
-    command(T::Plans, A::GoOn, &[], "/continue", "Go on with a turn that was stopped or rewound", "proceed"),
-    command(T::Plans, A::Compare, &[], "/compare [ID]", "Compare this fork's calls with the original's", "diff branch"),
-    command(T::Plans, A::SaveScenario, &["Ctrl+S"], "/save-scenario FILE", "Save this conversation as a scenario test", "record"),
+    command(G::Plans, A::DryRun, &["F5"], "/dry-run", "Turn dry run on or off: writes are only planned", "simulate preview safe"),
+    command(G::Plans, A::Plan, &["F3"], "/plan [FILE]", "Review and run a dry run's plan, or a saved one", "commit open load workflow"),
+    command(G::Plans, A::SavePlan, &[], "/save-plan FILE", "Save the plan as a workflow", "write"),
+    command(G::Plans, A::StepMode, &["F6"], "/step", "Turn pausing at every step on or off", "debug"),
+    command(G::Plans, A::Break, &[], "/break SKILL", "Pause before a skill, or before invalid calls", "breakpoint stop hold"),
+    command(G::Plans, A::Inject, &[], "/inject SKILL FAULT", "Make a skill's next call fail", "error timeout simulate"),
+    command(G::Plans, A::Timeline, &["F7"], "/rewind", "Go back to an earlier step, and fork from there", "undo replay timeline history branch"),
+    command(G::Plans, A::GoOn, &[], "/continue", "Go on with a turn that was stopped or rewound", "proceed"),
+    command(G::Plans, A::Compare, &[], "/compare [ID]", "Compare this fork's calls with the original's", "diff branch"),
+    command(G::Plans, A::SaveScenario, &["Ctrl+S"], "/save-scenario FILE", "Save this conversation as a scenario test", "record"),
 
-    command(T::Demo, A::Tour, &[], "/tour", "Take the guided tour, on a throw-away calendar", "demo tutorial start learn"),
-    command(T::Demo, A::Calendar, &["F4"], "/calendar", "See the day's rooms, people and outbox", "meetings schedule mail"),
-    command(T::Demo, A::Model, &[], "/model NAME", "Choose the model and its server", "provider llm key address local protocol"),
+    command(G::Demo, A::Tour, &[], "/tour", "Take the guided tour, on a throw-away calendar", "demo tutorial start learn"),
+    command(G::Demo, A::Calendar, &["F4"], "/calendar", "See the day's rooms, people and outbox", "meetings schedule mail"),
+    command(G::Demo, A::Model, &[], "/model NAME", "Choose the model and its server", "provider llm key address local protocol"),
 
-    command(T::Skills, A::Library, &["F2"], "/skills", "Browse, edit, enable and disable the skills", "list tools library"),
-    command(T::Skills, A::Call, &[], "/call SKILL [JSON]", "Call a skill yourself, through a form", "run try tool"),
-    command(T::Skills, A::NewSkill, &[], "/new-skill NAME", "Write a working skill to start from", "create add tool"),
-    command(T::Skills, A::Reload, &[], "/reload", "Read the skills again, and restart MCP servers", "refresh"),
+    command(G::Skills, A::Library, &["F2"], "/skills", "Browse, edit, enable and disable the skills", "list tools library"),
+    command(G::Skills, A::Call, &[], "/call SKILL [JSON]", "Call a skill yourself, through a form", "run try tool"),
+    command(G::Skills, A::NewSkill, &[], "/new-skill NAME", "Write a working skill to start from", "create add tool"),
+    command(G::Skills, A::Reload, &[], "/reload", "Read the skills again, and restart MCP servers", "refresh"),
 
-    command(T::Conversation, A::New, &[], "/new", "Start a new conversation", "clear reset"),
-    command(T::Conversation, A::Conversations, &[], "/resume ID", "Open a stored conversation", "history load session"),
-    command(T::Conversation, A::Search, &[], "/find TEXT", "Search the chat", "grep"),
-    command(T::Conversation, A::Export, &[], "/export FILE", "Save it as Markdown, or as JSON messages", "share"),
-    command(T::Conversation, A::Raw, &["Ctrl+R"], "/raw", "Show the raw result beside the compressed one", "full"),
-    command(T::Conversation, A::Copy, &[], "/copy", "Copy the selected result", "clipboard"),
-    command(T::Conversation, A::CopyCurl, &[], "/curl", "Copy the last request as a curl command", "clipboard"),
-    command(T::Conversation, A::Thinking, &[], "/thinking", "Unfold or fold the model's thinking", "reasoning"),
-    command(T::Conversation, A::Zoom, &["Ctrl+O"], "/zoom", "Give a pane or view the whole screen", "maximise maximize fullscreen"),
-    command(T::Conversation, A::Theme, &[], "/theme NAME", "Change the colours", "colors dark light"),
-    command(T::Conversation, A::Help, &["F1"], "/help", "List the commands and keys", "shortcuts"),
-    command(T::Conversation, A::Quit, &["Ctrl+Q"], "/quit", "Quit", "exit close"),
+    command(G::Conversation, A::New, &[], "/new", "Start a new conversation", "clear reset"),
+    command(G::Conversation, A::Conversations, &[], "/resume ID", "Open a stored conversation", "history load session"),
+    command(G::Conversation, A::Search, &[], "/find TEXT", "Search the chat", "grep"),
+    command(G::Conversation, A::Export, &[], "/export FILE", "Save it as Markdown, or as JSON messages", "share"),
+    command(G::Conversation, A::Raw, &["Ctrl+R"], "/raw", "Show the raw result beside the compressed one", "full"),
+    command(G::Conversation, A::Copy, &[], "/copy", "Copy the selected result", "clipboard"),
+    command(G::Conversation, A::CopyCurl, &[], "/curl", "Copy the last request as a curl command", "clipboard"),
+    command(G::Conversation, A::Thinking, &[], "/thinking", "Unfold or fold the model's thinking", "reasoning"),
+    command(G::Conversation, A::Zoom, &["Ctrl+O"], "/zoom", "Give a pane or view the whole screen", "maximise maximize fullscreen"),
+    command(G::Conversation, A::Theme, &[], "/theme NAME", "Change the colours", "colors dark light"),
+    command(G::Conversation, A::Help, &["F1"], "/help", "List the commands and keys", "shortcuts"),
+    command(G::Conversation, A::Quit, &["Ctrl+Q"], "/quit", "Quit", "exit close"),
 
     bind(S::Motion, A::Up, &["↑", "k"], "", "", "Select or scroll up"),
     bind(S::Motion, A::Down, &["↓", "j"], "", "", "Select or scroll down"),

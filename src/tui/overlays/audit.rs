@@ -4,7 +4,7 @@ use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::{Choice, Overlay, Picker, Reaction};
+use super::{ListItem, Overlay, Picker, Reaction};
 use crate::audit::{AuditReport, Finding, Quote, Topic};
 use crate::session::{Command, Lookup};
 use crate::support::text::{count, squeeze};
@@ -115,11 +115,12 @@ impl Overlay for AuditView {
         let item = |finding: &Finding| {
             let query =
                 crate::support::text::clip(finding.query.as_deref().unwrap_or_default(), width);
-            Choice::from((format!("{}: {}", finding.name, finding.label()), squeeze(&query)))
+            ListItem::from((format!("{}: {}", finding.name, finding.label()), squeeze(&query)))
         };
         let items: Vec<_> = self.findings().iter().map(item).collect();
+        let room = inner.height - EVIDENCE_HEIGHT.min(inner.height / 2);
         let heights =
-            [Constraint::Fill(1), Constraint::Length(EVIDENCE_HEIGHT.min(inner.height / 2))];
+            [Constraint::Length(items.len().min(room.into()) as u16), Constraint::Fill(1)];
         let [list, below] = Layout::vertical(heights).areas(inner);
         self.page = list.height.max(1).into();
         paint(frame, list, Picker::rows(&items, cursor, &mut self.window, list, theme));

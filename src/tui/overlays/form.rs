@@ -14,19 +14,19 @@ use crate::skill::{Failure, REQUEST_ID, Skill};
 use crate::support::text::{plain as words, visible_line};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::frame::{paint, popup};
 use crate::tui::widgets::scroll::Window;
 use crate::tui::widgets::text::{self, Row, span};
 
-type Accept = Box<dyn Fn(&mut ViewState, Value) -> Result<Reaction>>;
+type OnSubmit = Box<dyn Fn(&mut ViewState, Value) -> Result<Reaction>>;
 
-struct Entry {
+struct FormField {
     name: String,
     schema: Value,
     /// The value that it opened with, and how that was shown.
     original: Option<(Value, String)>,
-    field: Field,
+    field: TextField,
 }
 
 pub struct Form {
@@ -34,17 +34,17 @@ pub struct Form {
     skill: Arc<Skill>,
     /// The plan step that is being edited, if one is.
     step: Option<usize>,
-    entries: Vec<Entry>,
+    entries: Vec<FormField>,
     cursor: usize,
     window: Window,
     /// The effect, or the refusal, of the text that was last checked.
     verdict: Option<Lookup<Result<String, Failure>>>,
     /// The check of the present text. `None` until it is asked for.
     checking: Option<Lookup<Result<String, Failure>>>,
-    accept: Accept,
+    accept: OnSubmit,
 }
 
-impl Entry {
+impl FormField {
     /// An untouched field keeps its exact value. The call path makes numbers of text where it should.
     fn value(&self) -> Option<Value> {
         let typed = self.field.text();
@@ -98,10 +98,10 @@ impl Form {
                 })
             };
             let original = arguments.get(name).map(|value| (value.clone(), show(value)));
-            Entry {
+            FormField {
                 name: name.clone(),
                 schema: skill.parameters["properties"][name].clone(),
-                field: Field::new(original.as_ref().map_or("", |(_, shown)| shown)),
+                field: TextField::new(original.as_ref().map_or("", |(_, shown)| shown)),
                 original,
             }
         };
@@ -175,7 +175,7 @@ impl Overlay for Form {
         match action {
             Action::Back => return Ok(Reaction::Close),
             Action::Send if !view.session.would_run(self.rehearsal()) => {
-                bail!("Mend the faults first.")
+                bail!("Correct the marked fields first.")
             }
             Action::Send => return (self.accept)(view, self.arguments()),
             Action::Down => self.cursor = (self.cursor + 1) % count,
@@ -184,7 +184,7 @@ impl Overlay for Form {
                 .entries
                 .get_mut(self.cursor)
                 .into_iter()
-                .for_each(|entry| entry.field = Field::new("")),
+                .for_each(|entry| entry.field = TextField::new("")),
             _ => {}
         }
         self.checking = None;

@@ -1,8 +1,8 @@
-//! The help page: the commands by topic, and the keys.
+//! The help page: the commands by group, and the keys.
 
 use super::pager::Pager;
 use super::pages::section;
-use crate::tui::keys::{self, Binding, Scope, Topic};
+use crate::tui::keys::{self, Binding, CommandGroup, Scope};
 use crate::tui::widgets::text::{self, Row, plain, span};
 use crate::tui::widgets::theme::Theme;
 
@@ -16,7 +16,7 @@ pub fn help(in_view: &'static [Scope], theme: Theme) -> Pager {
         let columns = if width >= NARROWEST_FOR_TWO_COLUMNS { 2 } else { 1 };
         let width = (width + 3) / columns - 3;
         let entry = |binding: &Binding| {
-            let (name, indent) = match binding.topic {
+            let (name, indent) = match binding.group {
                 Some(_) => (
                     format!("{:COMMAND_WIDTH$}{:KEY_WIDTH$}", binding.command, binding.key_names()),
                     COMMAND_WIDTH + KEY_WIDTH,
@@ -27,14 +27,14 @@ pub fn help(in_view: &'static [Scope], theme: Theme) -> Pager {
         };
         let list_keys = |rows: &mut Vec<Row>, scopes: &[Scope]| {
             for scope in scopes {
-                let keys = scope.bindings().filter(|binding| binding.topic.is_none());
+                let keys = scope.bindings().filter(|binding| binding.group.is_none());
                 section(rows, scope.title(), keys.flat_map(entry), &theme);
             }
         };
         let mut rows = Vec::new();
         list_keys(&mut rows, in_view);
-        for group in Vec::from_iter(keys::commands()).chunk_by(|a, b| a.topic == b.topic) {
-            let title = group[0].topic.map_or("", Topic::title);
+        for group in Vec::from_iter(keys::commands()).chunk_by(|a, b| a.group == b.group) {
+            let title = group[0].group.map_or("", CommandGroup::title);
             section(&mut rows, title, group.iter().copied().flat_map(entry), &theme);
         }
         list_keys(&mut rows, &[Scope::Global, Scope::Input, Scope::Pane]);

@@ -15,7 +15,7 @@ use crate::tui::widgets::text::{self, Row, row};
 use crate::tui::widgets::values;
 
 #[derive(Clone, Copy)]
-enum Part {
+enum InspectorPage {
     Request,
     Reply,
     RawResponse,
@@ -24,7 +24,7 @@ enum Part {
 
 pub struct Inspector {
     index: usize,
-    part: Part,
+    part: InspectorPage,
     page: Pager,
     /// The page is made again when the response arrives.
     was_awaited: bool,
@@ -37,11 +37,11 @@ impl Inspector {
         Ok(Self::at(
             view,
             view.selected_call().and_then(|call| call.exchange).unwrap_or(last),
-            Part::Request,
+            InspectorPage::Request,
         ))
     }
 
-    fn at(view: &ViewState, index: usize, part: Part) -> Self {
+    fn at(view: &ViewState, index: usize, part: InspectorPage) -> Self {
         let (exchanges, theme) = (&view.shown().exchanges, &view.theme);
         let exchange = &exchanges[index];
         let target = exchange.request.url.as_ref().map_or_else(
@@ -60,8 +60,8 @@ impl Inspector {
             |value: &serde_json::Value| (format!("{value:#}"), values::json(value, theme));
         let as_text = |raw: &str| (raw.to_owned(), text::lines(raw, Default::default()));
         let (status, (source, body)) = match (part, &exchange.response) {
-            (Part::Request, _) => (target, as_json(&exchange.request.body.to_value())),
-            (Part::Changes, _) => match index.checked_sub(1) {
+            (InspectorPage::Request, _) => (target, as_json(&exchange.request.body.to_value())),
+            (InspectorPage::Changes, _) => match index.checked_sub(1) {
                 Some(before) => {
                     let (offer, diff) =
                         changes::between(&exchanges[before].request, &exchange.request);
@@ -72,10 +72,10 @@ impl Inspector {
             },
             (_, Response::Awaited) => ("No response has come.".to_owned(), as_text("")),
             (_, Response::Failed { message, raw }) => (message.clone(), as_text(raw)),
-            (Part::RawResponse, Response::Replied(reply, _)) => {
+            (InspectorPage::RawResponse, Response::Replied(reply, _)) => {
                 ("The response, byte for byte".to_owned(), as_text(&reply.raw))
             }
-            (Part::Reply, Response::Replied(reply, millis)) => {
+            (InspectorPage::Reply, Response::Replied(reply, millis)) => {
                 let mut assembled = json!({"content": reply.text, "reasoning": reply.reasoning, "tool_calls": reply.calls, "finish_reason": reply.finish_reason, "usage": reply.usage});
                 if !reply.blocks.is_empty() {
                     assembled["blocks"] = json!(reply.blocks);
@@ -123,11 +123,15 @@ impl Overlay for Inspector {
                 *self = Self::at(
                     view,
                     self.index,
-                    [Part::Reply, Part::RawResponse, Part::Changes, Part::Request]
-                        [self.part as usize],
+                    [
+                        InspectorPage::Reply,
+                        InspectorPage::RawResponse,
+                        InspectorPage::Changes,
+                        InspectorPage::Request,
+                    ][self.part as usize],
                 )
             }
-            Action::Compare => *self = Self::at(view, self.index, Part::Changes),
+            Action::Compare => *self = Self::at(view, self.index, InspectorPage::Changes),
             Action::Why | Action::Pin => {
                 view.chosen_step = Some(self.index);
                 return Ok(Reaction::Run(action, String::new()));

@@ -18,13 +18,13 @@ use crate::skill::{Library, Skill};
 use crate::support::text::{count, duration, squeeze};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::{Handover, ViewState};
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::frame::{paint, window};
 use crate::tui::widgets::scroll::{Window, moved};
 use crate::tui::widgets::text::{self, Row, plain, row, span};
 
 pub struct LibraryView {
-    search: Field,
+    search: TextField,
     searching: bool,
     label: Option<String>,
     cursor: usize,
@@ -36,7 +36,7 @@ pub struct LibraryView {
 impl LibraryView {
     pub fn new(search: &str, view: &ViewState) -> Self {
         Self {
-            search: Field::new(search),
+            search: TextField::new(search),
             searching: false,
             label: None,
             cursor: 0,

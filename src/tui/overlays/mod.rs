@@ -35,7 +35,7 @@ pub use held::HeldView;
 pub use help::help;
 pub use inspector::Inspector;
 pub use library::LibraryView;
-pub use picker::{Choice, Picker, palette};
+pub use picker::{ListItem, Picker, palette};
 pub use plan::PlanView;
 pub use question::QuestionView;
 pub use review::ReviewView;
@@ -88,7 +88,7 @@ pub enum Typed<'a> {
 }
 
 impl Typed<'_> {
-    pub fn into_field(self, field: &mut crate::tui::widgets::field::Field) {
+    pub fn into_field(self, field: &mut crate::tui::widgets::field::TextField) {
         match self {
             Self::Key(key) => field.key(key),
             Self::Paste(content) => field.insert(content),

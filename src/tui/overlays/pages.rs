@@ -1,4 +1,4 @@
-//! The pages that are only read: a call in full, a skill's history, two branches.
+//! The pages that are only read: a call in full, a skill's history, two conversations.
 
 use anyhow::{Context, Result};
 
@@ -121,11 +121,11 @@ pub fn comparison(view: &ViewState, other: &str) -> Result<Pager> {
         finished_calls(&view.session.events()).cloned().collect(),
     );
     let theme = view.theme;
-    let page = Pager::laid_out("Compare branches", move |width| {
+    let page = Pager::laid_out("Compare calls: = is the same, ≠ differs", move |width| {
         let half = width.saturating_sub(3) / 2;
         let mut rows = text::beside(
             &[row(format!("  {}", trace.header.conversation), theme.focus)],
-            &[row("  this branch", theme.focus)],
+            &[row("  this conversation", theme.focus)],
             half,
             &theme,
         );
@@ -140,6 +140,7 @@ pub fn comparison(view: &ViewState, other: &str) -> Result<Pager> {
                     .any(|same| same == word.trim_end_matches([' ', ',']))
                 {
                     true => plain(word),
+                    false if sign == "=" => plain(word),
                     false => span(word, theme.warning.bold()),
                 };
                 let lead =

@@ -8,17 +8,17 @@ use unicode_width::UnicodeWidthStr;
 use super::{Overlay, Reaction, Typed};
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::state::ViewState;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::frame::{paint, popup};
 use crate::tui::widgets::scroll::{Window, moved};
 use crate::tui::widgets::text::{self, Row, plain, span};
 use crate::tui::widgets::theme::Theme;
 
 type Choose = Box<dyn Fn(&mut ViewState, &str) -> Result<Reaction>>;
-type List = Box<dyn Fn(&ViewState) -> Vec<Choice>>;
+type List = Box<dyn Fn(&ViewState) -> Vec<ListItem>>;
 
 #[derive(Clone, Default)]
-pub struct Choice {
+pub struct ListItem {
     pub value: String,
     /// A few words about it.
     pub detail: String,
@@ -28,7 +28,7 @@ pub struct Choice {
     pub synonyms: &'static str,
 }
 
-impl From<(String, String)> for Choice {
+impl From<(String, String)> for ListItem {
     fn from((value, detail): (String, String)) -> Self {
         Self { value, detail, ..Self::default() }
     }
@@ -36,8 +36,8 @@ impl From<(String, String)> for Choice {
 
 pub struct Picker {
     title: String,
-    items: Vec<Choice>,
-    filter: Field,
+    items: Vec<ListItem>,
+    filter: TextField,
     cursor: usize,
     window: Window,
     /// What choosing the typed text itself does, where that is allowed.
@@ -51,13 +51,13 @@ pub struct Picker {
 impl Picker {
     pub fn new(
         title: &str,
-        items: Vec<Choice>,
+        items: Vec<ListItem>,
         choose: impl Fn(&mut ViewState, &str) -> Result<Reaction> + 'static,
     ) -> Self {
         Self {
             title: title.to_owned(),
             items,
-            filter: Field::new(""),
+            filter: TextField::new(""),
             cursor: 0,
             window: Window::default(),
             free_text: None,
@@ -70,7 +70,7 @@ impl Picker {
     pub fn listing(
         self,
         view: &ViewState,
-        list: impl Fn(&ViewState) -> Vec<Choice> + 'static,
+        list: impl Fn(&ViewState) -> Vec<ListItem> + 'static,
     ) -> Self {
         Self { items: list(view), list: Some(Box::new(list)), ..self }
     }
@@ -84,7 +84,7 @@ impl Picker {
         Self { free_text: Some(describe), ..self }
     }
 
-    fn matching(&self) -> Vec<Choice> {
+    fn matching(&self) -> Vec<ListItem> {
         let typed = self.filter.text().trim().to_owned();
         if typed.is_empty() {
             return self.items.clone();
@@ -92,12 +92,12 @@ impl Picker {
         let wanted = typed.to_lowercase();
         let has_words =
             |text: &str| wanted.split_whitespace().all(|word| text.to_lowercase().contains(word));
-        let matching = self.items.iter().filter(|Choice { value, detail, synonyms, .. }| {
+        let matching = self.items.iter().filter(|ListItem { value, detail, synonyms, .. }| {
             has_words(&format!("{value} {detail} {synonyms}"))
         });
         let mut matching: Vec<_> =
-            matching.map(|choice| Choice { group: "", ..choice.clone() }).collect();
-        matching.sort_by_key(|Choice { value, synonyms, .. }| {
+            matching.map(|choice| ListItem { group: "", ..choice.clone() }).collect();
+        matching.sort_by_key(|ListItem { value, synonyms, .. }| {
             (!value.to_lowercase().contains(&wanted), !has_words(value), !has_words(synonyms))
         });
         if let Some(describe) = self.free_text
@@ -111,7 +111,7 @@ impl Picker {
 
     /// Values and their details in two columns, with the cursor's row set off.
     pub fn rows(
-        items: &[Choice],
+        items: &[ListItem],
         cursor: usize,
         window: &mut Window,
         area: Rect,
@@ -120,19 +120,20 @@ impl Picker {
         let width = usize::from(area.width);
         let widest = items.iter().map(|choice| choice.value.width()).max();
         let column = widest.unwrap_or_default().min(width * 2 / 3);
-        let draw = |line: &Line| {
+        let draw = |line: &ListRow| {
             let index = match *line {
-                Line::Heading(group) => return text::fit(span(group, theme.focus), width),
-                Line::Item(index) => index,
+                ListRow::Heading(group) => return text::fit(span(group, theme.focus), width),
+                ListRow::Item(index) => index,
             };
-            let Choice { value, detail, group, .. } = &items[index];
+            let ListItem { value, detail, group, .. } = &items[index];
             let mut row = text::pad(plain(value), column);
             row.spans.insert(0, plain(if group.is_empty() { "" } else { "  " }));
             row.spans.push(span(format!("  {detail}"), theme.dim));
             if index == cursor { text::highlight(row, width, theme) } else { text::fit(row, width) }
         };
         let lines = lines_of(items);
-        let at = lines.iter().position(|line| *line == Line::Item(cursor)).unwrap_or(lines.len());
+        let at =
+            lines.iter().position(|line| *line == ListRow::Item(cursor)).unwrap_or(lines.len());
         // The line above the cursor may be its heading.
         window.offset = window.offset.min(at.saturating_sub(1));
         lines[window.range(lines.len(), area.height.into(), Some(at))].iter().map(draw).collect()
@@ -140,27 +141,27 @@ impl Picker {
 }
 
 #[derive(PartialEq)]
-enum Line {
+enum ListRow {
     Heading(&'static str),
     Item(usize),
 }
 
-fn lines_of(items: &[Choice]) -> Vec<Line> {
+fn lines_of(items: &[ListItem]) -> Vec<ListRow> {
     let (mut lines, mut group) = (Vec::new(), "");
     for (index, choice) in items.iter().enumerate() {
         if std::mem::replace(&mut group, choice.group) != choice.group {
-            lines.push(Line::Heading(choice.group));
+            lines.push(ListRow::Heading(choice.group));
         }
-        lines.push(Line::Item(index));
+        lines.push(ListRow::Item(index));
     }
     lines
 }
 
 pub fn palette() -> Picker {
-    let items = keys::commands().map(|binding| Choice {
+    let items = keys::commands().map(|binding| ListItem {
         value: format!("{:14} {}", binding.command_name(), binding.key_names()),
         detail: binding.help.to_owned(),
-        group: binding.topic.map_or("", keys::Topic::title),
+        group: binding.group.map_or("", keys::CommandGroup::title),
         synonyms: binding.synonyms,
     });
     Picker::new("Commands", items.collect(), |_, label| {
@@ -194,7 +195,7 @@ impl Overlay for Picker {
             let chosen = self.matching().into_iter().nth(self.cursor);
             self.items = list(view);
             let is_chosen =
-                |item: &Choice| chosen.as_ref().is_some_and(|it| it.value == item.value);
+                |item: &ListItem| chosen.as_ref().is_some_and(|it| it.value == item.value);
             self.cursor = self.matching().iter().position(is_chosen).unwrap_or_default();
         }
     }

@@ -127,6 +127,10 @@ impl Overlay for QuestionView {
         }
     }
 
+    fn offers(&self, action: Action, _view: &ViewState) -> bool {
+        action != Action::Edit || !matches!(self.question, Question::BeforeModel)
+    }
+
     fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         match action {
             Action::Approve => Ok(Reaction::Answer(Answer::Approve)),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Choice, Overlay, Picker, Reaction, open};
+use super::{ListItem, Overlay, Picker, Reaction, open};
 use crate::eval::casebook::Review;
 use crate::eval::cases::Case;
 use crate::session::{Command, Lookup};
@@ -22,7 +22,7 @@ pub struct ReviewView {
     /// Shared with the list of labels, which moves it on.
     at: Rc<Cell<usize>>,
     /// What a case can be labelled with.
-    labels: Vec<Choice>,
+    labels: Vec<ListItem>,
     /// The label that stands for no skill.
     none: &'static str,
 }
@@ -34,7 +34,7 @@ fn settle(view: &mut ViewState, case: &Case, review: Review, at: &Cell<usize>) -
 }
 
 impl ReviewView {
-    pub fn new(view: &ViewState, labels: Vec<Choice>, none: &'static str) -> Self {
+    pub fn new(view: &ViewState, labels: Vec<ListItem>, none: &'static str) -> Self {
         Self { cases: view.session.unreviewed(), at: Rc::default(), labels, none }
     }
 

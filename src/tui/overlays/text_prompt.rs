@@ -7,14 +7,14 @@ use ratatui::layout::Rect;
 use super::{Overlay, Reaction, Typed};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::ViewState;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::frame::popup;
 
 type Accept = Box<dyn Fn(&mut ViewState, &str) -> Result<Reaction>>;
 
 pub struct TextPrompt {
     title: String,
-    field: Field,
+    field: TextField,
     accept: Accept,
 }
 
@@ -24,7 +24,7 @@ impl TextPrompt {
         initial: &str,
         accept: impl Fn(&mut ViewState, &str) -> Result<Reaction> + 'static,
     ) -> Self {
-        Self { title: title.to_owned(), field: Field::new(initial), accept: Box::new(accept) }
+        Self { title: title.to_owned(), field: TextField::new(initial), accept: Box::new(accept) }
     }
 }
 
@@ -38,7 +38,7 @@ impl Overlay for TextPrompt {
             Action::Back => return Ok(Reaction::Close),
             Action::Send => return (self.accept)(view, self.field.text().trim()),
             Action::Newline => self.field.insert("\n"),
-            Action::Toggle => self.field = Field::new(""),
+            Action::Toggle => self.field = TextField::new(""),
             _ => {}
         }
         Ok(Reaction::Stay)

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 
-use super::{Choice, Overlay, Picker, Place, QuestionView, Reaction, TextPrompt, open};
+use super::{ListItem, Overlay, Picker, Place, QuestionView, Reaction, TextPrompt, open};
 use crate::session::Command;
 use crate::support::text::{clip, pairs, squeeze};
 use crate::trace::{self, Event, Kind, Origin, Question};
@@ -18,7 +18,7 @@ use crate::tui::widgets::frame::{paint, window};
 use crate::tui::widgets::scroll::{Window, moved};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Purpose {
+enum TimelineMode {
     /// On the open conversation, which can be forked.
     Rewind,
     /// On a stored one. Nothing can run, and leaving quits.
@@ -26,11 +26,11 @@ enum Purpose {
 }
 
 pub struct Timeline {
-    purpose: Purpose,
+    purpose: TimelineMode,
     events: Vec<Arc<Event>>,
     /// Where each step begins in the events.
     starts: Vec<usize>,
-    labels: Vec<Choice>,
+    labels: Vec<ListItem>,
     /// How many events the panes show.
     shown: usize,
     speed: f64,
@@ -42,7 +42,7 @@ pub struct Timeline {
 impl Timeline {
     pub fn rewind(view: &mut ViewState) -> Result<Self> {
         view.session.require_idle()?;
-        let mut timeline = Self::new(Purpose::Rewind, view.session.events(), 1.0);
+        let mut timeline = Self::new(TimelineMode::Rewind, view.session.events(), 1.0);
         if timeline.starts.is_empty() {
             bail!("Nothing has happened in this conversation yet.");
         }
@@ -52,10 +52,10 @@ impl Timeline {
 
     pub fn replay(view: &mut ViewState, events: Vec<Arc<Event>>, speed: f64) -> Self {
         view.past = Some(Transcript::default());
-        Self { due: Some(Instant::now()), ..Self::new(Purpose::Replay, events, speed) }
+        Self { due: Some(Instant::now()), ..Self::new(TimelineMode::Replay, events, speed) }
     }
 
-    fn new(purpose: Purpose, events: Vec<Arc<Event>>, speed: f64) -> Self {
+    fn new(purpose: TimelineMode, events: Vec<Arc<Event>>, speed: f64) -> Self {
         let draft = Transcript::of(&events).draft;
         let label = |event: &Event| match &event.kind {
             Kind::UserMessage { text } => Some(("you".to_owned(), squeeze(&clip(text, 200)))),
@@ -75,7 +75,7 @@ impl Timeline {
         let (starts, labels) = events
             .iter()
             .enumerate()
-            .filter_map(|(at, event)| Some((at, Choice::from(label(event)?))))
+            .filter_map(|(at, event)| Some((at, ListItem::from(label(event)?))))
             .unzip();
         Self {
             purpose,
@@ -137,14 +137,16 @@ impl Timeline {
 impl Overlay for Timeline {
     fn scopes(&self) -> &'static [Scope] {
         match self.purpose {
-            Purpose::Rewind => &[Scope::Timeline, Scope::Replay, Scope::Motion],
-            Purpose::Replay => &[Scope::Replay, Scope::Motion],
+            TimelineMode::Rewind => &[Scope::Timeline, Scope::Replay, Scope::Motion],
+            TimelineMode::Replay => &[Scope::Replay, Scope::Motion],
         }
     }
 
     fn act(&mut self, action: Action, view: &mut ViewState) -> Result<Reaction> {
         match action {
-            Action::Back if self.purpose == Purpose::Replay => view.handover = Some(Handover::Quit),
+            Action::Back if self.purpose == TimelineMode::Replay => {
+                view.handover = Some(Handover::Quit)
+            }
             Action::Back => return Ok(Reaction::Close),
             Action::Open | Action::Fork => return self.fork(view, action == Action::Open),
             Action::Edit => return self.rephrase(),
@@ -184,7 +186,7 @@ impl Overlay for Timeline {
                 view,
             );
         }
-        let title = if self.purpose == Purpose::Replay {
+        let title = if self.purpose == TimelineMode::Replay {
             "Replay: no model is asked, and nothing runs"
         } else {
             "Timeline"
@@ -204,6 +206,6 @@ impl Overlay for Timeline {
     }
 
     fn place(&self) -> Place {
-        Place::Dock(if self.purpose == Purpose::Replay { 3 } else { 6 })
+        Place::Dock(if self.purpose == TimelineMode::Replay { 3 } else { 6 })
     }
 }

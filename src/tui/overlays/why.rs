@@ -152,6 +152,15 @@ impl Overlay for Why {
         &[Scope::Why, Scope::Pager, Scope::Motion]
     }
 
+    fn offers(&self, action: Action, _view: &ViewState) -> bool {
+        match action {
+            Action::Open => matches!(self.experiments, Experiments::Ready(_)),
+            Action::Fix => !matches!(self.experiments, Experiments::NoModel),
+            Action::Edit => self.picked.is_some(),
+            _ => true,
+        }
+    }
+
     fn place(&self) -> Place {
         Place::BesideChat
     }

@@ -88,7 +88,9 @@ impl<'a> Shown<'a> {
         let line = match (self.picked, best) {
             _ if !picks.is_empty() => span(format!("● {}", picks.join(", ")), theme.success),
             (Some(_), _) => span("The model picked no skill.", theme.dim),
-            (None, Some(best)) => span(format!("Best match: {}", best.name), theme.dim),
+            (None, Some(best)) => {
+                span(format!("Every skill is offered. {} ranks first.", best.name), theme.dim)
+            }
             (None, None) => span("Every skill is offered.", theme.dim),
         };
         text::fit(line, width)

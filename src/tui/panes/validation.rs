@@ -15,7 +15,7 @@ use crate::tui::widgets::theme::Theme;
 pub struct Validation(Feed);
 
 #[derive(PartialEq)]
-enum Item {
+enum ValidationItem {
     /// By its place among the calls.
     Call(usize),
     /// By its place among the unbacked claims.
@@ -23,12 +23,13 @@ enum Item {
 }
 
 /// In the order in which they happened.
-fn items(transcript: &Transcript) -> Vec<Item> {
-    let claims = (0..transcript.unbacked.len()).map(Item::Claim);
-    let mut items = Vec::from_iter(claims.chain(transcript.faulty.iter().copied().map(Item::Call)));
+fn items(transcript: &Transcript) -> Vec<ValidationItem> {
+    let claims = (0..transcript.unbacked.len()).map(ValidationItem::Claim);
+    let mut items =
+        Vec::from_iter(claims.chain(transcript.faulty.iter().copied().map(ValidationItem::Call)));
     items.sort_by_key(|item| match item {
-        Item::Call(call) => *call,
-        Item::Claim(claim) => transcript.unbacked[*claim].calls_before,
+        ValidationItem::Call(call) => *call,
+        ValidationItem::Claim(claim) => transcript.unbacked[*claim].calls_before,
     });
     items
 }
@@ -45,8 +46,10 @@ impl Pane for Validation {
             return empty(promise, size, theme);
         }
         let rows = self.0.rows(items.len(), size.height.into(), |item| match items[item] {
-            Item::Claim(claim) => claim_rows(&transcript.unbacked[claim], turns, size, theme),
-            Item::Call(call) => {
+            ValidationItem::Claim(claim) => {
+                claim_rows(&transcript.unbacked[claim], turns, size, theme)
+            }
+            ValidationItem::Call(call) => {
                 let is_alone = focused || items.len() == 1;
                 let mut rows = fault_rows(&transcript.calls[call], turns, size, is_alone, theme);
                 mark_selected(&mut rows, view.selected == Some(call), size.width.into(), theme);
@@ -67,15 +70,15 @@ impl Pane for Validation {
     }
 
     fn reveal(&mut self, view: &ViewState) {
-        let selected = view.selected.map(Item::Call);
+        let selected = view.selected.map(ValidationItem::Call);
         let position = items(view.shown()).into_iter().position(|item| Some(item) == selected);
         reveal_in(&mut self.0, position);
     }
 
     fn click(&mut self, view: &ViewState, row: usize) -> Option<usize> {
         match items(view.shown()).get(*self.0.shown.get(row)?)? {
-            Item::Call(call) => Some(*call),
-            Item::Claim(_) => None,
+            ValidationItem::Call(call) => Some(*call),
+            ValidationItem::Claim(_) => None,
         }
     }
 

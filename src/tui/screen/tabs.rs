@@ -60,6 +60,10 @@ impl Tabs {
             self.areas.push((pane, tab));
             row.spans.push(plain(" "));
         }
+        let hint = span(" Alt+2…5 to open", theme.dim);
+        if row.width() + hint.width() <= area.width.into() {
+            row.spans.push(hint);
+        }
         paint(frame, area, vec![row]);
     }
 }

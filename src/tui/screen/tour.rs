@@ -26,13 +26,13 @@ const BEAT: Duration = Duration::from_millis(90);
 struct Script {
     title: Wording,
     farewell: Wording,
-    step: Vec<Step>,
+    step: Vec<TourStep>,
 }
 
 #[derive(Deserialize)]
-struct Step {
+struct TourStep {
     #[serde(default)]
-    keys: Vec<Move>,
+    keys: Vec<Keystroke>,
     /// The one that the caption speaks of.
     pane: Option<PaneId>,
     #[serde(flatten)]
@@ -47,7 +47,7 @@ struct Wording {
 
 #[derive(Clone, Deserialize)]
 #[serde(untagged)]
-enum Move {
+enum Keystroke {
     /// A key's name, or text to type.
     Plain(String),
     Typed(Wording),
@@ -57,7 +57,7 @@ pub struct Tour {
     script: Script,
     language: Language,
     step: usize,
-    moves: VecDeque<Move>,
+    moves: VecDeque<Keystroke>,
     /// Presses of "next" that came while a step was still playing.
     owed: usize,
     due: Instant,
@@ -154,8 +154,8 @@ pub fn advance(screen: &mut Screen) {
         return;
     }
     let written = match (tour.moves.pop_front(), tour.script.step.get(tour.step + 1)) {
-        (Some(Move::Plain(written)), _) => written,
-        (Some(Move::Typed(wording)), _) => wording.in_language(tour.language).to_owned(),
+        (Some(Keystroke::Plain(written)), _) => written,
+        (Some(Keystroke::Typed(wording)), _) => wording.in_language(tour.language).to_owned(),
         (None, Some(next)) => {
             return (tour.step, tour.owed, tour.moves) =
                 (tour.step + 1, tour.owed - 1, next.keys.iter().cloned().collect());

@@ -177,7 +177,7 @@ impl Transcript {
                 self.entries.push(Entry::Notice(
                     Level::Info,
                     format!(
-                        "Forked from {from}. Nothing is undone; calls made there are replayed."
+                        "Forked from {from}. Its writes are not undone. A call that it already made gets the same result, and does not run again."
                     ),
                 ));
             }

@@ -10,9 +10,9 @@ use super::text::{plain, wrap};
 use super::theme::Theme;
 use crate::support::text;
 
-pub struct Field(TextArea<'static>);
+pub struct TextField(TextArea<'static>);
 
-impl Field {
+impl TextField {
     pub fn new(content: &str) -> Self {
         let mut area =
             TextArea::new(text::visible(content).split('\n').map(str::to_owned).collect());
