@@ -19,7 +19,7 @@ impl Session {
         self.signs_of_agent.as_deref()
     }
 
-    /// Of the sessions that worked in the current folder, or of `all`.
+    /// Audits the sessions that worked in the current folder, or `all` of them.
     pub fn audit(&self, all: bool) -> Lookup<Result<audit::AuditReport, String>> {
         let scope =
             AuditScope { all, skills: self.setup().skills_of_flags(), ..AuditScope::default() };

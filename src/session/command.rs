@@ -14,7 +14,7 @@ use crate::plan::commit::Extent;
 use crate::trace::{Answer, Fault};
 use crate::wire::Protocol;
 
-/// Of a conversation's model requests, counted from 1.
+/// The number of a model request within its conversation, counted from 1.
 pub type StepNumber = usize;
 
 /// A search for a fix that waits for the user to agree to its requests.
@@ -35,20 +35,20 @@ pub enum Command {
         skill: String,
         arguments: Value,
     },
-    /// To the engine's open question.
+    /// Answers the open question, such as a confirmation.
     Answer(Answer),
     Stop,
 
     Begin,
     Resume(String),
-    /// Turns to a watched conversation that calls for it, and may turn away again by itself.
+    /// Shows a watched conversation that needs attention. Unlike `Resume`, the view may move on by itself.
     Attend(String),
     Fork {
         before_seq: u64,
     },
     Save(Artefact, PathBuf),
 
-    /// With no protocol, it keeps the one in use.
+    /// Switches the model on the server in use, and the protocol if one is given.
     UseModel {
         name: String,
         protocol: Option<Protocol>,
@@ -76,7 +76,7 @@ pub enum Command {
         arguments: Value,
     },
 
-    /// Makes a case of a request. With no `expect`, it needs no skill.
+    /// Keeps a request as a case. With no `expect`, the case expects no skill.
     Pin {
         step: StepNumber,
         expect: Option<String>,
@@ -86,7 +86,7 @@ pub enum Command {
         finding: Box<Finding>,
         asks_why: bool,
     },
-    /// Makes a case of it.
+    /// Keeps an audit's finding as a case.
     KeepFinding(Box<Finding>),
     Explain(Box<Inquiry>),
     Fix(Box<FixPlan>),
@@ -97,15 +97,15 @@ pub enum Command {
         skill: String,
         description: String,
     },
-    /// Puts the last edit to the real model: in another agent's conversation, within this request.
+    /// Tests the last edit on the model. For another agent's conversation, it uses the given request.
     Verify(Option<StepNumber>),
-    /// With no name, the skill that was edited last.
+    /// Undoes the last edit of this skill, or of the skill that was edited last.
     RollBack(Option<String>),
     /// Keeps a skill's present version, since the user's editor is about to change its file.
     BeginEdit(String),
     SwitchSkill(String),
     NewSkill(String),
-    /// Restarts the MCP servers too.
+    /// Reads the skills again, and restarts their MCP servers.
     Reload,
 }
 

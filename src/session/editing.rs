@@ -23,7 +23,7 @@ impl Session {
         steps.iter().rev().find_map(|step| self.subject(step).ok()?.find(name).ok())
     }
 
-    /// The skill whose file an edit of this name goes to. With none, the edit is a trial.
+    /// Returns the skill whose file an edit goes to. Without one, the edit lasts only for this session.
     fn saved_skill(&self, name: &str) -> Option<Skill> {
         if self.is_watched()
             && let Some(bound) = self.watched_skill(name)
@@ -38,7 +38,7 @@ impl Session {
         skill.filter(Skill::can_be_edited)
     }
 
-    /// Beside another agent, the skills that are loaded by default are not the ones that matter.
+    /// In another agent's conversation, only skills that `--skills` names count as the user's.
     pub(super) fn has_users_skills(&self) -> bool {
         self.app.setup.names_skills() || !self.is_watched()
     }

@@ -26,7 +26,7 @@ impl Session {
         found.context("No request has been made yet.")
     }
 
-    /// Whether the conversation is another agent's, as far as its last request.
+    /// Whether another agent sent the conversation's last request.
     pub fn is_watched(&self) -> bool {
         let last =
             self.journal().memory(|memory| trace::requests(&memory.events).next_back().cloned());

@@ -17,7 +17,7 @@ use crate::support::text;
 use crate::trace::Level;
 
 impl Session {
-    /// For the expected skill, and the one that was picked in its place.
+    /// Prepares a search for a fix to this request's wrong pick. Nothing is sent yet.
     pub fn plan_fix(&self, number: StepNumber, expected: &str) -> Result<FixPlan> {
         let step = self.step(Some(number))?;
         let subject = self.subject(&step)?;

@@ -47,7 +47,7 @@ pub struct Session {
     job: Option<Job>,
     mailbox: Arc<Mailbox>,
     scorecard: Option<Scorecard>,
-    /// The user has once agreed to put edits to this model, so later ones go to it at once.
+    /// The model that the user last tested an edit on. Later edits are tested on it without asking.
     verifier: Option<String>,
     last_edited: Option<String>,
     /// What the last search for a fix found, until it is accepted.
@@ -94,7 +94,7 @@ impl Session {
         Ok((session, inbox))
     }
 
-    /// Says what there is to know about the skills, once it is settled what the session shows.
+    /// Reports the skills that were skipped, and any warnings. Call it once the conversation in view is chosen.
     pub fn introduce(&self) {
         for skipped in self.library().skipped.iter().take(10) {
             self.notice(
@@ -107,7 +107,7 @@ impl Session {
         }
     }
 
-    /// Carries a command out, or starts to. It may answer with a word that needs no keeping.
+    /// Carries a command out, or starts to. It may return a short message, which is not stored.
     pub fn apply(&mut self, command: Command) -> Result<Option<String>> {
         if matches!(
             command,

@@ -87,7 +87,7 @@ impl Session {
         Ok(endpoint)
     }
 
-    /// On the server in use.
+    /// Switches to another model on the server in use.
     pub(super) fn use_model(&mut self, name: &str, protocol: Option<Protocol>) -> Result<()> {
         self.require_idle()?;
         if name.starts_with('/') && !name[1..].contains(['/', '.']) {
@@ -117,7 +117,7 @@ impl Session {
         Ok(())
     }
 
-    /// Once it has shown that it calls tools, the workbench starts with it.
+    /// Switches the model and its server. The choice is remembered if the model proves able to call tools.
     pub(super) fn choose_model(
         &mut self,
         chosen: ServedModel,

@@ -23,7 +23,7 @@ use crate::skill::{Descriptions, Failure, Library, Skill};
 use crate::support::clock::Clock;
 use crate::trace::{Event, Header, Listing, ModelRequest, Routing, Trace};
 
-/// Long enough for the next key of someone who is typing.
+/// Ranking waits this long, so that it does not run for every key of a fast typist.
 const PREVIEW_DELAY: Duration = Duration::from_millis(80);
 
 /// An answer that is being fetched off the caller's thread. [`Update::Found`] says that it has come.
@@ -183,7 +183,7 @@ impl Session {
         })
     }
 
-    /// A server need not list its models.
+    /// Lists the models of the server in use. Some servers cannot, and then no answer comes.
     pub fn model_names(&self) -> Lookup<Vec<String>> {
         let endpoint = self.model().endpoint().cloned();
         self.awaiting(async { endpoint?.model_names().await.ok() })
@@ -198,7 +198,7 @@ impl Session {
         self.app.meetings.examples()
     }
 
-    /// With the meetings that are only planned.
+    /// Reads a day's calendar, including the meetings that a dry run has only planned.
     pub fn calendar(&self, date: Date) -> Lookup<Result<Day>> {
         let planned = self.journal().memory(|memory| memory.draft.pending(None));
         let app = self.app.clone();

@@ -14,14 +14,14 @@ use crate::support::text;
 use crate::trace::Level;
 
 const CASES_LISTED: usize = 3;
-/// How many of the edited skill's cases, and of its rivals', are always put to the model.
+/// How many of the edited skill's cases, and of other skills' cases, are always tested on the model.
 const CASES_SAMPLED: usize = 4;
 
 #[derive(Clone)]
 pub struct Scorecard {
     before: Subject,
     after: Subject,
-    /// Those worth putting to the real model.
+    /// The cases that are worth testing on the real model.
     pub telling: Vec<Case>,
     pub report: String,
 }
@@ -86,7 +86,7 @@ pub async fn rescore(
     }
     let mut results = score(&after, &cases).await;
     let comparison = Comparison::between(&score(&before, &cases).await, &results);
-    // A model heeds what retrieval does not, so it is also asked about cases that did not change.
+    // A model may notice what the router does not, so it also gets some cases whose ranking did not change.
     results.sort_by_key(|result| {
         result.ranked.iter().position(|name| name == edited).unwrap_or(usize::MAX)
     });

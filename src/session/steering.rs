@@ -85,7 +85,7 @@ impl Session {
                 ("invalid".to_owned(), controls.break_on_invalid)
             }
             Breakpoint::Skill(name) => {
-                // An agent may offer a name only later.
+                // A watched agent may offer this skill only later, so the name is not checked.
                 let name = match self.watching {
                     Some(_) => name,
                     None => self.library().find(&name)?.name.clone(),

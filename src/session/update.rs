@@ -61,7 +61,7 @@ pub struct FixResult {
 /// A finding's conversation, ready to be shown.
 pub struct OpenedFinding {
     pub(super) events: Vec<Arc<Event>>,
-    /// With the finding's skills, where the session has others.
+    /// An app with the finding's skills, if the session has other skills loaded.
     pub(super) app: Option<Arc<App>>,
     pub(super) why: Option<String>,
 }

@@ -13,7 +13,7 @@ use crate::trace::{Answer, Event, Journal, Kind};
 use crate::watch::follow::Follower;
 use crate::watch::{Audience, Upstream, Watch};
 
-/// More than the proxy keeps open. The older ones are still on disk.
+/// This is more conversations than the proxy keeps open. Older ones can be read from the disk.
 const MOST_KEPT: usize = 100;
 /// How long a conversation keeps the view in the middle of a turn, once it has gone quiet.
 const QUIET: Duration = Duration::from_secs(3);
@@ -65,7 +65,7 @@ impl Watching {
         self.conversations.iter().find(|conversation| conversation.id == id)
     }
 
-    /// The person's latest, if there is one.
+    /// Returns the latest conversation, preferring the person's own to a sub-agent's.
     fn latest(&self) -> Option<&Conversation> {
         self.conversations.iter().max_by_key(|known| (!known.is_minor, known.since))
     }
@@ -200,7 +200,7 @@ impl Session {
         else {
             return;
         };
-        // At once, so that a second key cannot answer the next question unseen.
+        // The state changes at once, so that a second key cannot answer the next question unseen.
         if let Some(held) = conversations
             .iter_mut()
             .find(|known| known.id == id && known.activity == ConversationState::Held)

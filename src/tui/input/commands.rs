@@ -124,9 +124,9 @@ pub fn run(view: &mut ViewState, action: Action, argument: &str) -> Result<React
     view.apply(command).map(|()| Reaction::Stay)
 }
 
-/// For a command that cannot do without one. The answer runs the command again.
+/// Asks for a missing argument, if the command needs one, and then runs the command again.
 fn ask_for_argument(view: &ViewState, action: Action) -> Option<Result<Reaction>> {
-    // A finding's conversation goes by the path of its transcript.
+    // The id of a past session is its transcript's path, which is too long for a file name.
     let id = Path::new(&view.session.header().conversation).file_stem()?.display();
     let list = |title| choose(view, action, title, "");
     let ask = |title, suggestion: String| {
@@ -189,7 +189,7 @@ fn next_conversation(view: &ViewState) -> Result<Command> {
 fn use_theme(view: &mut ViewState, name: &str) -> Result<Reaction> {
     let (config_dir, data_dir) = (&view.session.setup().config_dir, &view.session.setup().data_dir);
     view.theme = Theme::load(Some(name), config_dir)?;
-    // The next start may be in another folder.
+    // The path is made absolute, because the next start may be in another folder.
     let file = Path::new(name).canonicalize().ok().filter(|path| path.is_file());
     let name = file.map_or(name.to_owned(), |path| path.to_string_lossy().into_owned());
     Remembered::change(data_dir, |remembered| remembered.theme = Some(name))?;

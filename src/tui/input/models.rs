@@ -12,7 +12,7 @@ use crate::tui::overlays::{ListItem, Picker, Reaction, TextPrompt, open};
 use crate::tui::state::ViewState;
 use crate::wire::Protocol;
 
-/// It cannot be started from here, so choosing it says how.
+/// A local server cannot be started from inside the workbench, so choosing this entry explains how.
 const LOCAL: &str = "--local";
 const ADDRESS: &str = "http://…";
 

@@ -19,12 +19,12 @@ use crate::tui::widgets::text::{self, Row, plain, row, span};
 
 #[derive(Default)]
 pub struct Calendar {
-    /// With none, it follows the day that the agent is working on.
+    /// Until the user chooses a day, the view follows the one that the assistant is working on.
     day: Option<Date>,
     /// The day and the revision that were last asked for.
     asked: Option<(Date, u64)>,
     awaited: Option<Lookup<Result<Day>>>,
-    /// It stays until the next has come.
+    /// The old day stays on screen while the next one is read.
     found: Option<Lookup<Result<Day>>>,
     /// One of the day's meetings, in order of time.
     cursor: Option<usize>,

@@ -8,10 +8,10 @@ use crate::recording::{Offered, Recorded};
 use crate::support::text::clip;
 use crate::trace::ModelRequest;
 
-/// The screen waits for it. Past this, the difference is only less exact.
+/// The screen waits for the diff, so after this long it settles for a coarser one.
 const PATIENCE: Duration = Duration::from_millis(100);
 
-/// A line on the offer, and a unified diff of the bodies.
+/// Returns a line about the skills that were added or removed, and a diff of the two requests.
 pub fn between(before: &ModelRequest, after: &ModelRequest) -> (String, String) {
     let [(old_text, old), (new_text, new)] = [before, after].map(|request| {
         let body = request.body.to_value();

@@ -46,7 +46,7 @@ impl<'a> Chart<'a> {
         let labels = day.rooms.iter().chain(day.people.iter().map(|(name, _)| name));
         let label_width =
             labels.map(|label| label.width() + 1).max().unwrap_or_default().min(WIDEST_LABEL);
-        // Whole cells to the half hour keep the bars true.
+        // Each half hour gets a whole number of cells, so that the bars line up with the times.
         let cells_per_hour = (width.saturating_sub(label_width) / hours / 2 * 2).max(2);
         Self { day, cursor, theme, opens, hours, label_width, cells_per_hour }
     }

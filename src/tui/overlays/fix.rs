@@ -18,9 +18,9 @@ const LABEL_WIDTH: usize = 14;
 const WHAT_IT_DOES: &str = "The model rewrites the description that causes the wrong pick. The result is tested on your request, your cases and some drafted ones. No skill runs, and no file changes until you accept.";
 
 pub struct FixView {
-    /// With the model that is asked, which may not be the chat's.
+    /// The title names the model that is asked, which may differ from the chat's.
     title: String,
-    /// Until the user has agreed to it.
+    /// The search waits here until the user starts it.
     plan: Option<Box<FixPlan>>,
     page: Pager,
 }

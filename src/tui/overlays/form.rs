@@ -45,7 +45,7 @@ pub struct Form {
 }
 
 impl FormField {
-    /// An untouched field keeps its exact value. The call path makes numbers of text where it should.
+    /// An untouched field keeps its exact value. Typed numbers stay text, since the runtime converts them.
     fn value(&self) -> Option<Value> {
         let typed = self.field.text();
         let is_structured =

@@ -14,7 +14,7 @@ use crate::tui::state::ViewState;
 use crate::tui::widgets::frame::{paint, window};
 use crate::tui::widgets::text::{self, plain};
 
-/// With none, the reply has no call.
+/// It holds the reply's call, or `None` if the reply is only text.
 pub struct HeldView(pub Option<Proposal>);
 
 fn edit(call: &Proposal) -> Result<Reaction> {

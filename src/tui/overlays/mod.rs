@@ -107,10 +107,10 @@ pub trait Overlay {
         true
     }
 
-    /// Input that no binding took.
+    /// Receives the input that matched no key binding.
     fn typed(&mut self, _typed: Typed, _view: &ViewState) {}
 
-    /// Something that was looked up has come.
+    /// Called when a `Lookup` has its answer.
     fn refresh(&mut self, _view: &ViewState) {}
 
     fn draw(&mut self, frame: &mut Frame, area: Rect, view: &ViewState);
@@ -119,7 +119,7 @@ pub trait Overlay {
         Place::Over
     }
 
-    /// When it next wants [`Self::wake`].
+    /// The time at which [`Self::wake`] should next be called.
     fn alarm(&self) -> Option<Instant> {
         None
     }

@@ -20,7 +20,7 @@ use crate::tui::widgets::theme::Theme;
 
 #[derive(Default)]
 pub struct PlanView {
-    /// With none, it rests on the step that would run next.
+    /// Until the user moves it, the cursor rests on the step that would run next.
     cursor: Option<usize>,
     feed: Feed,
 }

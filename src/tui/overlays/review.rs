@@ -19,7 +19,7 @@ use crate::tui::widgets::text::{self, Row, plain, row, span};
 
 pub struct ReviewView {
     cases: Lookup<Result<Vec<Case>>>,
-    /// Shared with the list of labels, which moves it on.
+    /// The case in view. The list of labels shares it, and advances it after a choice.
     at: Rc<Cell<usize>>,
     /// What a case can be labelled with.
     labels: Vec<ListItem>,

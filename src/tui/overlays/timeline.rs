@@ -19,9 +19,9 @@ use crate::tui::widgets::scroll::{Window, moved};
 
 #[derive(Clone, Copy, PartialEq)]
 enum TimelineMode {
-    /// On the open conversation, which can be forked.
+    /// The timeline is of the open conversation, which can be forked.
     Rewind,
-    /// On a stored one. Nothing can run, and leaving quits.
+    /// The timeline is of a stored conversation. Nothing can run, and leaving it quits.
     Replay,
 }
 

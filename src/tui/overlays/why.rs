@@ -25,7 +25,7 @@ enum Experiments {
 }
 
 struct Why {
-    /// With the model that is asked, which may not be the chat's.
+    /// The title names the model that is asked, which may differ from the chat's.
     title: String,
     expected: String,
     picked: Option<String>,
@@ -141,7 +141,7 @@ impl Why {
                 );
             }
         }
-        // Under what happened, where a small screen still shows it.
+        // The status goes near the top, where a small screen still shows it.
         lines.insert(5, row(status, theme.accent));
         lines
     }

@@ -45,14 +45,14 @@ impl PaneId {
 
 pub struct Content {
     pub rows: Vec<Row>,
-    /// For the right of the title.
+    /// Shown at the right of the title bar.
     pub status: String,
 }
 
 pub trait Pane {
     fn content(&mut self, view: &ViewState, size: Size, focused: bool) -> Content;
 
-    /// Positive is down.
+    /// A positive number scrolls down.
     fn scroll(&mut self, rows: isize);
 
     /// Its rows, if they can be searched.

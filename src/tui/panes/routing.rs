@@ -126,7 +126,7 @@ impl RoutingPane {
         Some(Shown::of(view, sightings.as_ref())?.candidates.get(self.cursor)?.name.to_string())
     }
 
-    /// Only the picks, since a ranking that cut no skill decided nothing. With a cut, there is none.
+    /// Shows only the picks, since a ranking that cut no skill decided nothing. Returns `None` if one was cut.
     pub fn folded(&mut self, view: &ViewState, size: Size) -> Option<Content> {
         let (theme, width, sightings) =
             (&view.theme, usize::from(size.width), self.sightings(view));

@@ -16,13 +16,13 @@ pub struct Validation(Feed);
 
 #[derive(PartialEq)]
 enum ValidationItem {
-    /// By its place among the calls.
+    /// An index into the transcript's calls.
     Call(usize),
-    /// By its place among the unbacked claims.
+    /// An index into the transcript's unbacked claims.
     Claim(usize),
 }
 
-/// In the order in which they happened.
+/// Lists the failed calls and unbacked claims in the order in which they happened.
 fn items(transcript: &Transcript) -> Vec<ValidationItem> {
     let claims = (0..transcript.unbacked.len()).map(ValidationItem::Claim);
     let mut items =

@@ -98,7 +98,7 @@ impl Screen {
         Layout::horizontal([Constraint::Fill(1), view]).areas(area)
     }
 
-    /// The pane that has the keys, or that the tour speaks of.
+    /// The pane that has the focus, or that the tour speaks of.
     fn in_spotlight(&self) -> Option<PaneId> {
         self.focus.or(self.tour.as_ref().and_then(Tour::pane))
     }
@@ -138,7 +138,7 @@ impl Screen {
         }
     }
 
-    /// The open tab's pane or, with none, the calendar if it has room.
+    /// Draws the tabs, and under them the open pane or else the calendar.
     fn draw_tabbed(&mut self, frame: &mut Frame, area: Rect, open: Option<PaneId>) {
         let [strip, below] =
             Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);

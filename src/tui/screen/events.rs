@@ -134,7 +134,7 @@ impl Screen {
         if self.focus.is_none() || starts_a_command {
             self.focus_on(None);
             if self.composer.field.is_empty() {
-                // Other processes add to what the lists hold.
+                // Other processes may have added conversations or themes, so the lists are read again.
                 self.view.lists = Default::default();
             }
             typed.into_field(&mut self.composer.field);

@@ -35,7 +35,7 @@ pub struct Screen {
     pub panes: Panes,
     pub composer: Composer,
     pub overlays: Vec<Box<dyn Overlay>>,
-    /// With none, the input has the focus.
+    /// The input has the focus when no pane has.
     pub focus: Option<PaneId>,
     pub zoomed: bool,
     focus_before_raw: Option<PaneId>,
@@ -43,7 +43,7 @@ pub struct Screen {
     /// Where each pane's rows were drawn, for the mouse.
     pub areas: Vec<(PaneId, Rect)>,
     tabs: Tabs,
-    /// For its place beside the chat.
+    /// The calendar that stays beside the chat. F4 opens a separate one.
     calendar: Calendar,
     pub last_key: Instant,
     /// The question that has been put on screen, and how many overlays lie beneath it.
@@ -69,7 +69,7 @@ impl Screen {
         }
     }
 
-    /// Leaving the raw result gives the focus back, or the next sentence would be taken for keys.
+    /// Closing the raw result restores the focus. Otherwise the next message would be read as pane keys.
     pub fn unzoom(&mut self) {
         if std::mem::take(&mut self.panes.results.show_raw) {
             self.focus = self.focus_before_raw;
@@ -166,7 +166,7 @@ impl Screen {
         }
     }
 
-    /// Has what is being typed ranked, if it is a message.
+    /// Asks the router to rank the skills for what is being typed, unless that is a command.
     pub fn preview(&mut self) {
         let text = Some(self.composer.field.text())
             .filter(|text| !text.trim().is_empty() && !text.starts_with('/'));
@@ -174,7 +174,7 @@ impl Screen {
         self.view.session.preview(text);
     }
 
-    /// When the engine's question, if it has a new one, may be put on screen.
+    /// Returns when the session's new question may be shown, if there is one.
     pub fn question_due(&self) -> Option<Instant> {
         let (seq, question) = self
             .view
@@ -201,7 +201,7 @@ impl Screen {
             || self.asked.is_some() && self.view.session.is_awaiting_answer()
     }
 
-    /// When something next changes without input or an update.
+    /// Returns when a timer next changes the screen.
     pub fn alarm(&self) -> Option<Instant> {
         [
             self.question_due(),
@@ -222,7 +222,7 @@ impl Screen {
                 && self.view.session.is_awaiting_answer()
         }) {
             self.asked = Some((seq, self.overlays.len()));
-            // It would hide the keys that answer.
+            // A message in the footer would hide the keys that answer the question.
             self.view.toast.take_if(|(level, _)| *level == Level::Info);
             self.overlays.push(match question {
                 Question::HeldCall(call) => Box::new(HeldView(Some(call))),
@@ -284,7 +284,7 @@ impl Screen {
         }
     }
 
-    /// In the view on top, or else in the log if that has the focus, or else in the chat.
+    /// Searches the view on top, or else the log if that has the focus, or else the chat.
     fn seek(&mut self) {
         let Some(sought) = self.view.sought.clone() else { return };
         if let Some(top) = self.overlays.last_mut().filter(|top| !top.place().is_dock()) {

@@ -19,7 +19,7 @@ use crate::tui::panes::PaneId;
 use crate::tui::state::Handover;
 use crate::tui::widgets::text::{self, Row, plain};
 
-/// Between the keys that it presses, so that the eye can follow.
+/// The pause between the keys that the tour presses, so that the eye can follow.
 const BEAT: Duration = Duration::from_millis(90);
 
 #[derive(Deserialize)]
@@ -33,7 +33,7 @@ struct Script {
 struct TourStep {
     #[serde(default)]
     keys: Vec<Keystroke>,
-    /// The one that the caption speaks of.
+    /// The pane to highlight, because the caption speaks of it.
     pane: Option<PaneId>,
     #[serde(flatten)]
     caption: Wording,

@@ -34,7 +34,7 @@ impl TextField {
     pub fn key(&mut self, key: KeyEvent) {
         use crossterm::event::{KeyCode, KeyModifiers};
         match key.code {
-            // As in a shell, where the crate would undo.
+            // This key works as it does in a shell. The crate's own meaning is undo.
             KeyCode::Char('u') if key.modifiers == KeyModifiers::CONTROL => {
                 _ = self.0.delete_line_by_head()
             }

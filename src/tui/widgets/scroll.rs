@@ -14,12 +14,12 @@ pub struct Feed {
     search: Search,
 }
 
-/// Only a frame has the rows, so a search is asked for first and made then.
+/// Rows exist only while a frame is drawn, so a search is requested first and carried out then.
 #[derive(Default)]
 enum Search {
     #[default]
     None,
-    /// For this text, above this item and row.
+    /// Holds the text to find, and the item and row above which to start.
     Asked(String, Option<(usize, usize)>),
     Found((usize, usize)),
     Missed,
@@ -61,7 +61,7 @@ impl Feed {
         }
     }
 
-    /// Positive is down.
+    /// A positive number scrolls down.
     pub fn scroll(&mut self, rows: isize) {
         let (item, hidden) =
             self.anchor.unwrap_or((self.shown.last().copied().unwrap_or_default(), 0));
