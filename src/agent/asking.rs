@@ -18,7 +18,7 @@ pub struct Asking<'a> {
     journal: &'a Journal,
     system_prompt: &'a str,
     routing: &'a Routing,
-    /// The latest request's.
+    /// The number of the latest request to the model.
     exchange: AtomicU64,
 }
 
@@ -130,7 +130,8 @@ impl<'a> Asking<'a> {
         self.journal.emit(Kind::ModelFailed { exchange: self.exchange(), message, raw });
     }
 
-    /// Servers leave ids out, or reuse them. Ours take the form that the strictest one accepts.
+    /// Servers leave call ids out, or reuse them. The ids that we make have the form that the
+    /// strictest server accepts.
     fn with_distinct_ids(&self, mut reply: Reply) -> Reply {
         let mut used: HashSet<String> = self.journal.memory(|memory| {
             let replies = memory.events.iter().filter_map(|event| {
@@ -147,7 +148,7 @@ impl<'a> Asking<'a> {
     }
 }
 
-/// What the user should know about a reply that is used all the same.
+/// Warnings about a reply that has flaws but is still used.
 fn warnings(reply: &Reply, written_call: Option<&str>) -> Vec<String> {
     if let Some(refusal) = &reply.bad_call {
         return vec![format!("{refusal}\nThe model wrote: {}", text::clip(&reply.text, 2000))];

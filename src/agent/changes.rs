@@ -68,7 +68,7 @@ struct Account {
     /// The calls that could back a claim.
     writes: Vec<Arc<CallRecord>>,
     in_doubt: Vec<Arc<CallRecord>>,
-    /// What a duplicate or a replay reported as if it were new.
+    /// Earlier changes that a duplicate or replayed call reported again.
     done_earlier: Vec<String>,
     planned: usize,
 }

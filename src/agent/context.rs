@@ -8,7 +8,7 @@ use crate::trace::{Kind, Memory};
 const SMALLEST_DROPPED: u64 = 50;
 
 /// The event that frees about `tokens`: the oldest results first, and only then the oldest turn.
-/// `None` when nothing more can go.
+/// Returns `None` when there is nothing left to drop.
 pub fn trim(memory: &Memory, tokens: u64) -> Option<Kind> {
     let trimmed = Trimmed::of(&memory.events);
     // The model has yet to read what came after its last reply.

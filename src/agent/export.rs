@@ -104,7 +104,7 @@ pub fn side_by_side<'a>(
     rows
 }
 
-/// `=` where both branches made the same call with the same outcome, and `≠` where they part.
+/// Returns `=` if both branches made the same call with the same outcome, and `≠` if they differ.
 pub fn likeness(row: &[Option<&CallRecord>; 2]) -> &'static str {
     match row {
         [Some(left), Some(right)]

@@ -12,7 +12,7 @@ use crate::trace::{
 };
 use crate::wire::{Message, Reply, ToolCall};
 
-/// What no longer fits the context.
+/// The results and turns that were dropped to fit the model's context.
 #[derive(Default)]
 pub struct Trimmed {
     pub results: HashSet<CallId>,
@@ -32,7 +32,7 @@ impl Trimmed {
     }
 }
 
-/// Every call is followed by its result, whatever became of it.
+/// The messages to send to the model. Every call is followed by a result, even if it never ran.
 pub fn messages(events: &[Arc<Event>], trimmed: &Trimmed) -> Vec<Message> {
     let mut draft = Draft::default();
     events.iter().for_each(|event| draft.apply(&event.kind));
@@ -113,7 +113,8 @@ fn results_by_id(events: &[Arc<Event>]) -> HashMap<&str, &CallRecord> {
         .collect()
 }
 
-/// A call's result as it stands now, and whether it is a failure. A committed step's is the real one.
+/// A call's current result, and whether it is a failure. Once a planned step is committed, this is
+/// its real result.
 fn told(call: &CallRecord, draft: &Draft, trimmed: &Trimmed) -> (Value, bool) {
     let mut envelope = match call.step.and_then(|number| draft.step(number)).map(|step| &step.state)
     {

@@ -23,7 +23,7 @@ use crate::trace::{CallRecord, Kind, Origin, TurnSummary};
 use crate::wire::{Message, Prompt};
 
 #[derive(Clone)]
-pub struct Options {
+pub struct TurnOptions {
     pub system_prompt: SystemPrompt,
     pub offer: Offer,
     pub max_model_calls: usize,
@@ -33,7 +33,7 @@ pub struct Options {
     pub context_tokens: Option<u64>,
 }
 
-impl Options {
+impl TurnOptions {
     /// Experiments build their requests here too, so they measure what the chat sends.
     pub fn prompt(&self, system: String, messages: Vec<Message>, skills: &[Arc<Skill>]) -> Prompt {
         let mut prompt = Prompt { system, messages, tools: Vec::new() };
@@ -47,7 +47,7 @@ pub struct Agent {
     pub runtime: Arc<Runtime>,
     pub model: Arc<dyn Model>,
     pub router: Arc<Router>,
-    pub options: Options,
+    pub options: TurnOptions,
 }
 
 impl Agent {
@@ -61,7 +61,7 @@ impl Agent {
         self.model.endpoint().is_some_and(|endpoint| endpoint.protocol.binds_prefix())
     }
 
-    /// Takes up the last turn where it stands: after a fork, a stop or a failure.
+    /// Continues the last turn after a fork, a stop or a failure.
     pub async fn go_on(&self, caller: Caller) -> TurnSummary {
         let number = self.runtime.journal.memory(|memory| memory.turn);
         self.runtime.services.debugger.begin_turn();
@@ -74,7 +74,7 @@ impl Agent {
         }
     }
 
-    /// Whether the last turn is still owed an answer.
+    /// Whether the last turn has no answer yet.
     pub fn can_go_on(&self) -> bool {
         self.runtime.journal.memory(|memory| history::is_unanswered(&memory.events))
     }

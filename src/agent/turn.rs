@@ -15,7 +15,7 @@ use crate::trace::{
 };
 use crate::wire::ToolCall;
 
-enum State {
+enum TurnState {
     Routing,
     Asking,
     Calling(Vec<ToolCall>),
@@ -27,17 +27,17 @@ pub struct Turn<'a> {
     journal: &'a Journal,
     caller: Caller,
     routing: Arc<Routing>,
-    /// As it was when the request was last routed.
+    /// The library as it was when the request was last routed.
     library: Arc<Library>,
-    /// The same for the whole turn, though the clock moves.
+    /// The prompt stays the same for the whole turn, although the time in it goes out of date.
     system_prompt: String,
     model_calls: usize,
     made: Vec<(ToolCall, Arc<CallRecord>)>,
     summary: TurnSummary,
 }
 
-fn stopped() -> State {
-    State::Ended(Ending::Stopped, "Stopped.".into())
+fn stopped() -> TurnState {
+    TurnState::Ended(Ending::Stopped, "Stopped.".into())
 }
 
 impl<'a> Turn<'a> {
@@ -60,19 +60,21 @@ impl<'a> Turn<'a> {
     }
 
     pub async fn run(mut self) -> TurnSummary {
-        let mut state = State::Routing;
+        let mut state = TurnState::Routing;
         loop {
             state = match state {
-                State::Ended(ending, text) => return TurnSummary { ending, text, ..self.summary },
+                TurnState::Ended(ending, text) => {
+                    return TurnSummary { ending, text, ..self.summary };
+                }
                 _ if self.caller.cancel.is_cancelled() => stopped(),
-                State::Routing => self.route().await,
-                State::Asking => self.ask().await,
-                State::Calling(calls) => self.call(calls).await,
+                TurnState::Routing => self.route().await,
+                TurnState::Asking => self.ask().await,
+                TurnState::Calling(calls) => self.call(calls).await,
             };
         }
     }
 
-    async fn route(&mut self) -> State {
+    async fn route(&mut self) -> TurnState {
         let request = self.journal.memory(|memory| {
             memory.events.iter().rev().find_map(|event| {
                 if let Kind::UserMessage { text } = &event.kind { Some(text.clone()) } else { None }
@@ -84,7 +86,7 @@ impl<'a> Turn<'a> {
             Purpose::Request,
         );
         let library = self.agent.runtime.library();
-        // What a server has added in this turn is there to be used in it, as is what was on offer.
+        // Offer the tools that a server added during this turn, and keep those already on offer.
         let added = library.skills.iter().filter(|skill| self.library.get(&skill.name).is_none());
         query.in_play.extend(added.map(|skill| skill.name.clone()));
         query.in_play.extend(self.routing.offered().map(|candidate| candidate.name.to_string()));
@@ -98,10 +100,11 @@ impl<'a> Turn<'a> {
         self.journal.emit(Kind::Routed(self.routing.clone()));
         self.mention_instructions(&library);
         self.library = library;
-        State::Calling(self.journal.memory(|memory| history::outstanding_calls(&memory.events)))
+        TurnState::Calling(self.journal.memory(|memory| history::outstanding_calls(&memory.events)))
     }
 
-    /// Once in a conversation, since they change the prompt that a pick is made on.
+    /// Tells the user, once in a conversation, that a server's instructions are in the system
+    /// prompt. They can change which skill the model picks.
     fn mention_instructions(&self, library: &Library) {
         for (server, said) in Offer::server_instructions(&router::offered(library, &self.routing)) {
             let said = text::clip(&text::squeeze(said), 160);
@@ -116,7 +119,7 @@ impl<'a> Turn<'a> {
     }
 
     /// A call may have made its server add or remove tools.
-    async fn after_calls(&self) -> State {
+    async fn after_calls(&self) -> TurnState {
         let runtime = &self.agent.runtime;
         let caught_up = self.caller.cancel.run_until_cancelled(runtime.services.sources.catch_up());
         if let Some(Err(error)) = caught_up.await {
@@ -128,13 +131,13 @@ impl<'a> Turn<'a> {
         let library = runtime.library();
         let is_same =
             Arc::ptr_eq(&library, &self.library) || names(&library) == names(&self.library);
-        if is_same { State::Asking } else { State::Routing }
+        if is_same { TurnState::Asking } else { TurnState::Routing }
     }
 
-    async fn ask(&mut self) -> State {
+    async fn ask(&mut self) -> TurnState {
         let limit = self.agent.options.max_model_calls;
         if self.model_calls >= limit {
-            return State::Ended(
+            return TurnState::Ended(
                 Ending::Guarded,
                 format!("Stopped after {limit} model calls without an answer (max_model_calls)."),
             );
@@ -153,19 +156,19 @@ impl<'a> Turn<'a> {
         self.summary.model_ms += millis_since(started);
         let reply = match outcome {
             None => return stopped(),
-            Some(Err(failure)) => return State::Ended(Ending::Failed, failure.message),
+            Some(Err(failure)) => return TurnState::Ended(Ending::Failed, failure.message),
             Some(Ok(reply)) => reply,
         };
         self.summary.usage.add(reply.usage);
         match &reply.calls[..] {
-            [] if reply.bad_call.is_some() => State::Asking,
-            [] => State::Ended(Ending::Answered, reply.text.clone()),
-            calls => State::Calling(calls.to_vec()),
+            [] if reply.bad_call.is_some() => TurnState::Asking,
+            [] => TurnState::Ended(Ending::Answered, reply.text.clone()),
+            calls => TurnState::Calling(calls.to_vec()),
         }
     }
 
-    /// Reads that stand together run side by side. A write waits for all before it.
-    async fn call(&mut self, calls: Vec<ToolCall>) -> State {
+    /// Consecutive reads run concurrently. A write waits for every call before it.
+    async fn call(&mut self, calls: Vec<ToolCall>) -> TurnState {
         let runtime = &self.agent.runtime;
         let calls: Vec<_> =
             calls.iter().map(|call| self.agent.options.offer.resolve(call)).collect();
@@ -179,7 +182,7 @@ impl<'a> Turn<'a> {
             }
             if let Some(call) = batch.iter().find(|call| self.is_going_in_circles(call)) {
                 let (name, times) = (text::clip(&call.name, 80), self.agent.options.max_same_calls);
-                return State::Ended(
+                return TurnState::Ended(
                     Ending::Guarded,
                     format!(
                         "Stopped: the model made the same call to {name} {times} times with nothing changed (max_same_calls)."
@@ -216,7 +219,8 @@ impl<'a> Turn<'a> {
         self.after_calls().await
     }
 
-    /// Something has changed if another call wrote since, or if this one's results differ.
+    /// Whether the model keeps repeating this call. A repeat does not count if another call wrote
+    /// in between, or if the results differ.
     fn is_going_in_circles(&self, call: &ToolCall) -> bool {
         let arguments = call.arguments_value();
         let is_same = |earlier: &ToolCall| {

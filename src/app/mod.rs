@@ -139,10 +139,10 @@ impl App {
         self.model(self.setup.settings.model.as_deref()).client()
     }
 
-    fn agent_options(&self) -> agent::Options {
+    fn agent_options(&self) -> agent::TurnOptions {
         let settings = &self.setup.settings;
         let template = settings.system_prompt.as_deref().or(self.setup.skills_prompt.as_deref());
-        agent::Options {
+        agent::TurnOptions {
             system_prompt: SystemPrompt::new(template, &self.setup.clock),
             offer: settings.offer.unwrap_or_default(),
             max_model_calls: or_default(settings.max_model_calls, 12),

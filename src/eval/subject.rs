@@ -28,7 +28,7 @@ use crate::wire::{Message, Reply, result_text};
 pub struct OwnChat {
     pub library: Arc<Library>,
     pub router: Arc<Router>,
-    pub options: agent::Options,
+    pub options: agent::TurnOptions,
 }
 
 /// A request that was made before. Each case goes into it.

@@ -1,5 +1,5 @@
-//! One view of all that takes a room or a person: booked, standing and, in a dry run, planned meetings,
-//! and the events of their own calendars.
+//! One view of everything that keeps a room or a person busy: booked meetings, standing meetings,
+//! the meetings that a dry run has planned, and the events of real calendars.
 
 use anyhow::{Context, Result};
 use jiff::civil::{Date, Time};
@@ -7,8 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::Connection;
 use serde::Deserialize;
 
-use super::arguments::{Booking, Update};
-use super::calendar::{self, Meeting, STANDING_PREFIX, Status};
+use super::arguments::{Booking, MeetingUpdate};
+use super::calendar::{self, Meeting, MeetingStatus, STANDING_PREFIX};
 use super::feeds::{self, Occurrence};
 use super::office::{Office, OwnCalendar};
 use super::outbox::{self, Notice};
@@ -22,14 +22,14 @@ pub struct Agenda<'a> {
     pub office: &'a Office,
     pub clock: &'a Clock,
     planned: Vec<Meeting>,
-    planned_updates: Vec<Update>,
+    planned_updates: Vec<MeetingUpdate>,
     planned_cancellations: Vec<String>,
 }
 
 /// All that a view of one day shows.
 pub struct Day {
     pub rooms: Vec<String>,
-    /// Each one's name and address. The user is the first.
+    /// Each person's name and address. The user is the first.
     pub people: Vec<(String, String)>,
     pub opens: Timestamp,
     pub closes: Timestamp,
@@ -41,7 +41,7 @@ pub struct Day {
     pub outbox: Vec<Notice>,
 }
 
-/// How the error for a calendar that cannot be read starts and goes on, around its owner's name.
+/// The error for a calendar that cannot be read. The owner's name goes between the two parts.
 pub const UNREADABLE: [&str; 2] =
     ["The calendar of ", " cannot be read, so their free time is unknown"];
 
@@ -71,13 +71,13 @@ impl<'a> Agenda<'a> {
             Some(
                 Booking::deserialize(&step.arguments)
                     .ok()?
-                    .meeting(StandIn::text(step.number, "meeting_id"), Status::Planned),
+                    .meeting(StandIn::text(step.number, "meeting_id"), MeetingStatus::Planned),
             )
         });
         let planned_cancellations =
             of("cancel_meeting").map(|step| text::plain(&step.arguments["meeting_id"])).collect();
         let planned_updates = of("update_meeting")
-            .filter_map(|step| Update::deserialize(&step.arguments).ok())
+            .filter_map(|step| MeetingUpdate::deserialize(&step.arguments).ok())
             .collect();
         Self {
             connection,
@@ -94,7 +94,7 @@ impl<'a> Agenda<'a> {
         Ok(self.clock.zone().to_timestamp(date.to_datetime(time))?)
     }
 
-    /// Cancelled ones too, in order of time.
+    /// The meetings in this span in order of time, including cancelled ones.
     pub fn between(&self, start: Timestamp, end: Timestamp) -> Result<Vec<Meeting>> {
         let mut meetings = calendar::select(
             self.connection,
@@ -124,7 +124,7 @@ impl<'a> Agenda<'a> {
         Ok(meetings)
     }
 
-    /// All that takes these rooms in this span.
+    /// The meetings and events that occupy these rooms in this span.
     pub(super) fn in_rooms(
         &self,
         rooms: &[&str],
@@ -142,7 +142,7 @@ impl<'a> Agenda<'a> {
         Ok(meetings)
     }
 
-    /// The events of a real calendar, without those that are meetings of ours come back.
+    /// The events of a real calendar, without its copies of our own meetings.
     fn events(
         &self,
         calendar: &OwnCalendar,
@@ -158,7 +158,7 @@ impl<'a> Agenda<'a> {
         for Occurrence { event, start, end } in
             all.between(start, end, clock.zone()).with_context(unreadable)?
         {
-            // Their copy may be out of date, so our own row counts, wherever the meeting is by now.
+            // The copy may be out of date, so find our own meeting even if it has moved out of this span.
             if event.uid.ends_with("@skilldeck") {
                 ours.extend(calendar::select(self.connection, "uid = ?", [&event.uid])?);
             }
@@ -185,7 +185,7 @@ impl<'a> Agenda<'a> {
                 start,
                 end,
                 attendees: Vec::from_iter((!is_room).then(|| owner.to_owned())),
-                status: Status::Confirmed,
+                status: MeetingStatus::Confirmed,
                 revision: 0,
                 removed: Default::default(),
             });
@@ -282,17 +282,21 @@ impl<'a> Agenda<'a> {
     fn as_planned(&self, mut meeting: Meeting) -> Meeting {
         for update in &self.planned_updates {
             if update.meeting_id.eq_ignore_ascii_case(&meeting.id) {
-                meeting = Meeting { status: Status::Planned, ..update.applied_to(&meeting) };
+                meeting = Meeting { status: MeetingStatus::Planned, ..update.applied_to(&meeting) };
             }
         }
         let cancelled =
             self.planned_cancellations.iter().any(|id| id.eq_ignore_ascii_case(&meeting.id));
-        Meeting { status: if cancelled { Status::Cancelled } else { meeting.status }, ..meeting }
+        Meeting {
+            status: if cancelled { MeetingStatus::Cancelled } else { meeting.status },
+            ..meeting
+        }
     }
 
-    /// Their ids come from the day, the room and the time, so editing the rest of the office file keeps them.
+    /// The standing meetings of one day. Their ids come from the day, the room and the time, so other
+    /// edits of the office file do not change them.
     fn standing_on(&self, date: Date) -> Result<Vec<Meeting>> {
-        let occurrence = |standing: &super::office::Standing| {
+        let occurrence = |standing: &super::office::StandingMeeting| {
             let id = format!(
                 "{STANDING_PREFIX}{}-{}-{}",
                 date.strftime("%Y%m%d"),
@@ -308,7 +312,7 @@ impl<'a> Agenda<'a> {
                 start,
                 end: start.checked_add(SignedDuration::from_mins(standing.minutes.into()))?,
                 attendees: standing.attendees.clone(),
-                status: Status::Confirmed,
+                status: MeetingStatus::Confirmed,
                 revision: 0,
                 removed: Default::default(),
             })

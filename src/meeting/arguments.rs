@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use super::calendar::{Meeting, Status};
+use super::calendar::{Meeting, MeetingStatus};
 use crate::support::random_id;
 
 #[derive(Deserialize)]
@@ -22,7 +22,7 @@ pub struct MeetingRef {
 }
 
 #[derive(Deserialize)]
-pub struct Update {
+pub struct MeetingUpdate {
     pub meeting_id: String,
     start_time: Option<Timestamp>,
     duration_minutes: Option<u16>,
@@ -39,7 +39,7 @@ pub fn default_minutes() -> u16 {
 }
 
 impl Booking {
-    pub fn meeting(&self, id: String, status: Status) -> Meeting {
+    pub fn meeting(&self, id: String, status: MeetingStatus) -> Meeting {
         Meeting {
             id,
             uid: format!("{}@skilldeck", random_id(24)),
@@ -58,7 +58,7 @@ impl Booking {
     }
 }
 
-impl Update {
+impl MeetingUpdate {
     /// A change that changes nothing makes no new revision.
     pub fn applied_to(&self, before: &Meeting) -> Meeting {
         let mut after = before.clone();

@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 
 use super::agenda::Agenda;
 use super::arguments::{Booking, MeetingRef};
-use super::calendar::{self, Meeting, Status};
-use super::lookup::{self, Slot, SlotQuery};
+use super::calendar::{self, Meeting, MeetingStatus};
+use super::lookup::{self, RoomSlot, SlotQuery};
 use crate::skill::{ErrorCode, Failure};
 use crate::support::text;
 
 /// The booking in plain words, if the room is free.
 pub fn check_booking(agenda: &Agenda, booking: &Booking) -> Result<String, Failure> {
     let wanted =
-        booking.meeting(String::new(), Status::on_booking(agenda.office, &booking.room_id));
+        booking.meeting(String::new(), MeetingStatus::on_booking(agenda.office, &booking.room_id));
     require_free_room(agenda, &wanted)?;
     Ok(format!("Books {}{}", wanted.place_and_time(agenda.clock), remarks(agenda, &wanted)?))
 }
@@ -54,7 +54,7 @@ pub fn remarks(agenda: &Agenda, wanted: &Meeting) -> Result<String, Failure> {
     Ok(warnings(agenda, wanted)?.iter().map(bracketed).collect())
 }
 
-/// What is allowed but worth knowing, with a sentence for each thing.
+/// One sentence for each problem that does not stop the booking, such as a clash.
 pub fn warnings(agenda: &Agenda, wanted: &Meeting) -> Result<Vec<String>, Failure> {
     let Agenda { office, clock, .. } = agenda;
     let mut warnings = clashes(agenda, wanted)?;
@@ -74,7 +74,7 @@ pub fn warnings(agenda: &Agenda, wanted: &Meeting) -> Result<Vec<String>, Failur
         let zone = theirs.zone_name();
         warnings.push(format!("It is outside {name}'s working hours: {day} {hours} in {zone}."));
     }
-    if wanted.status == Status::Pending {
+    if wanted.status == MeetingStatus::Pending {
         warnings.push("The room needs approval.".into());
     }
     Ok(warnings)
@@ -89,7 +89,7 @@ fn clashes(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Vec<String>> {
     let mut clashes = Vec::new();
     for who in user.into_iter().chain(others) {
         let mut busy = agenda.busy(who, wanted.start, wanted.end)?;
-        // What has this very room and time is this booking, sent once before.
+        // A meeting with the same room and time is this booking itself, from an earlier attempt.
         busy.retain(|other| {
             other.is_external() || other.id != wanted.id && !other.has_place_of(wanted)
         });
@@ -124,7 +124,7 @@ pub fn with_warning(
 }
 
 /// Other rooms at the same time, then the same room at the nearest times, then anything near.
-fn alternatives(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Vec<Slot>> {
+fn alternatives(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Vec<RoomSlot>> {
     let rooms =
         agenda.office.rooms.iter().filter(|room| room.seats as usize >= wanted.attendees.len());
     let rooms = Vec::from_iter(rooms.map(|room| room.id.as_str()));
@@ -132,7 +132,7 @@ fn alternatives(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Vec<Slot>> 
     taken.retain(|other| other.is_external() || other.id != wanted.id);
     let same_time = rooms
         .iter()
-        .map(|room| Slot { room: (*room).to_owned(), start: wanted.start, end: wanted.end })
+        .map(|room| RoomSlot { room: (*room).to_owned(), start: wanted.start, end: wanted.end })
         .filter(|slot| slot.is_free(&taken));
     let date = agenda.clock.local(wanted.start).date();
     let mut that_day = lookup::slots(
@@ -155,12 +155,12 @@ fn alternatives(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Vec<Slot>> 
 }
 
 pub fn book(agenda: &Agenda, booking: &Booking, key: &str) -> Result<Value, Failure> {
-    // A booking whose reply was lost comes again under its key.
+    // If the reply to a booking was lost, the retry has the same key and gets the same meeting.
     let meeting = match calendar::select(agenda.connection, "booking_key = ?", [key])?.pop() {
         Some(first) => first,
         None => {
             check_booking(agenda, booking)?;
-            let status = Status::on_booking(agenda.office, &booking.room_id);
+            let status = MeetingStatus::on_booking(agenda.office, &booking.room_id);
             let meeting = booking.meeting(calendar::next_id(agenda.connection)?, status);
             calendar::add(agenda.connection, &meeting, key)?;
             meeting
@@ -204,7 +204,7 @@ pub fn cancel(agenda: &Agenda, which: &MeetingRef, key: &str) -> Result<Value, F
         check_cancellation(agenda, which)?;
         calendar::mark_cancelled(agenda.connection, &meeting, key)?;
     }
-    Ok(json!({"meeting_id": meeting.id, "status": Status::Cancelled}))
+    Ok(json!({"meeting_id": meeting.id, "status": MeetingStatus::Cancelled}))
 }
 
 #[cfg(test)]

@@ -60,15 +60,15 @@ pub const SCHEMA: &[&str] = &["
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum Status {
+pub enum MeetingStatus {
     Confirmed,
     Pending,
     Cancelled,
-    /// Only in a dry run; never stored.
+    /// The meeting exists only in a dry run, and is never stored.
     Planned,
 }
 
-impl Status {
+impl MeetingStatus {
     pub fn on_booking(office: &Office, room: &str) -> Self {
         match office.room(room).is_some_and(|room| room.needs_approval) {
             true => Self::Pending,
@@ -77,7 +77,7 @@ impl Status {
     }
 }
 
-impl std::fmt::Display for Status {
+impl std::fmt::Display for MeetingStatus {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.serialize(formatter)
     }
@@ -86,14 +86,14 @@ impl std::fmt::Display for Status {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Meeting {
     pub id: String,
-    /// Unique beyond this calendar, for invitations.
+    /// A globally unique id, which invitations carry.
     pub uid: String,
     pub title: String,
     pub room: String,
     pub start: Timestamp,
     pub end: Timestamp,
     pub attendees: Vec<String>,
-    pub status: Status,
+    pub status: MeetingStatus,
     /// How many times it has been changed.
     pub revision: u32,
     /// Former attendees, each with the revision that took them out.
@@ -104,14 +104,14 @@ pub const STANDING_PREFIX: &str = "S-";
 
 impl Meeting {
     pub fn is_live(&self) -> bool {
-        self.status != Status::Cancelled
+        self.status != MeetingStatus::Cancelled
     }
 
     pub fn is_standing(&self) -> bool {
         self.id.starts_with(STANDING_PREFIX)
     }
 
-    /// As iCalendar counts: each change, and the cancellation.
+    /// The iCalendar `SEQUENCE`, which counts each change and the cancellation.
     pub fn sequence(&self) -> u32 {
         self.revision + u32::from(!self.is_live())
     }
@@ -153,9 +153,9 @@ pub fn select(
     condition: &str,
     values: impl Params,
 ) -> Result<Vec<Meeting>> {
-    type Row = (String, String, String, String, i64, i64, String, String, u32, String);
+    type MeetingColumns = (String, String, String, String, i64, i64, String, String, u32, String);
     let mut query = connection.prepare_cached(&format!("SELECT id, uid, title, room, starts, ends, attendees, status, revision, removed FROM meetings WHERE {condition}"))?;
-    let read = |row: rusqlite::Result<Row>| {
+    let read = |row: rusqlite::Result<MeetingColumns>| {
         let (id, uid, title, room, start, end, attendees, status, revision, removed) = row?;
         let (start, end) = (Timestamp::from_second(start)?, Timestamp::from_second(end)?);
         Ok(Meeting {
@@ -180,7 +180,7 @@ pub fn next_id(connection: &Connection) -> Result<String> {
     Ok(format!("M-{}", 1001 + booked))
 }
 
-/// Gives it a row if it has none, as one day of a standing meeting has not until it is changed.
+/// Updates the meeting's row, or inserts one. A day of a standing meeting has no row until it is changed.
 pub fn save(connection: &Connection, meeting: &Meeting) -> Result<()> {
     let Meeting { id, uid, title, room, start, end, attendees, status, revision, removed } =
         meeting;
@@ -213,13 +213,13 @@ pub fn add(connection: &Connection, meeting: &Meeting, key: &str) -> Result<()> 
 }
 
 pub fn mark_cancelled(connection: &Connection, meeting: &Meeting, key: &str) -> Result<()> {
-    save(connection, &Meeting { status: Status::Cancelled, ..meeting.clone() })?;
+    save(connection, &Meeting { status: MeetingStatus::Cancelled, ..meeting.clone() })?;
     connection
         .execute("UPDATE meetings SET cancellation_key = ? WHERE id = ?", [key, &meeting.id])?;
     Ok(())
 }
 
-/// Keeps a change's key, and says whether it is new.
+/// Stores a change's idempotency key, and returns whether the key is new.
 pub fn is_first_use(connection: &Connection, key: &str) -> Result<bool> {
     Ok(connection.execute("INSERT OR IGNORE INTO updates VALUES (?)", [key])? == 1)
 }

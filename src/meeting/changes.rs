@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::agenda::Agenda;
 use super::arguments::Booking;
-use super::outbox::Delivery;
-use super::{Meeting, Status, update};
+use super::outbox::NoticeStatus;
+use super::{Meeting, MeetingStatus, update};
 use crate::support::clock;
 use crate::support::text::{self, Language};
 use crate::trace::CallRecord;
@@ -19,7 +19,7 @@ pub fn of(
     call: &CallRecord,
     language: Language,
 ) -> Option<Vec<String>> {
-    let words = Words { agenda, language };
+    let words = ChangeWording { agenda, language };
     if builtin == "notify_attendees" {
         return words.notices(call);
     }
@@ -46,7 +46,9 @@ pub fn of(
         _ => return None,
     };
     let remark = match meeting.status {
-        Status::Pending => language.pick(" (the room still needs approval)", "（会议室还需审批）"),
+        MeetingStatus::Pending => {
+            language.pick(" (the room still needs approval)", "（会议室还需审批）")
+        }
         _ => "",
     };
     Some(vec![change + remark])
@@ -61,7 +63,7 @@ pub fn meeting_of(agenda: &Agenda, builtin: &str, call: &CallRecord) -> Option<M
         end_time: Timestamp,
     }
     let data = call.raw_data().filter(|_| call.is_in_effect())?;
-    let status = || Status::deserialize(&data["status"]).ok();
+    let status = || MeetingStatus::deserialize(&data["status"]).ok();
     match builtin {
         "create_meeting" => {
             Some(Booking::deserialize(&call.arguments).ok()?.meeting(String::new(), status()?))
@@ -74,12 +76,12 @@ pub fn meeting_of(agenda: &Agenda, builtin: &str, call: &CallRecord) -> Option<M
     }
 }
 
-struct Words<'a> {
+struct ChangeWording<'a> {
     agenda: &'a Agenda<'a>,
     language: Language,
 }
 
-impl Words<'_> {
+impl ChangeWording<'_> {
     fn moment(&self, time: Timestamp) -> String {
         clock::name_time(time, self.agenda.clock, self.language)
     }
@@ -100,7 +102,7 @@ impl Words<'_> {
             None => call.raw_data().filter(|_| call.is_in_effect())?,
         };
         let recipients = report["recipients"].as_array()?;
-        let reached = |status: Delivery| {
+        let reached = |status: NoticeStatus| {
             let is_reached = |person: &&Value| {
                 person["status"] == status.to_string() && person["earlier"] != true
             };
@@ -108,10 +110,10 @@ impl Words<'_> {
             let addresses = Vec::from_iter(reached.map(|person| text::plain(&person["to"])));
             (!addresses.is_empty()).then(|| self.names(&addresses))
         };
-        let mailed = reached(Delivery::Sent).map(|people| {
+        let mailed = reached(NoticeStatus::Sent).map(|people| {
             self.language.pick(format!("emailed {people}"), format!("已发邮件给 {people}"))
         });
-        let stored = reached(Delivery::Stored).map(|people| {
+        let stored = reached(NoticeStatus::Stored).map(|people| {
             self.language.pick(
                 format!("put a notice for {people} in the local outbox (not emailed)"),
                 format!("给 {people} 的通知已存入本地发件箱（未发邮件）"),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::agenda::Agenda;
 use super::arguments::{Booking, MeetingRef};
 use super::offline::Named;
-use super::{Meeting, Smtp, Status, booking, notify, update};
+use super::{Meeting, MeetingStatus, Smtp, booking, notify, update};
 use crate::executor::{Explanation, typed};
 use crate::skill::Failure;
 use crate::support::{clock, text};
@@ -23,7 +23,7 @@ pub fn explain(
     let (meeting, mut explanation) = match builtin {
         "create_meeting" => {
             let booking: Booking = typed(arguments)?;
-            let status = Status::on_booking(agenda.office, &booking.room_id);
+            let status = MeetingStatus::on_booking(agenda.office, &booking.room_id);
             let meeting = booking.meeting(String::new(), status);
             let explanation = Explanation {
                 effect: Some(format!("Books {}", meeting.place_and_time(agenda.clock))),
@@ -33,7 +33,7 @@ pub fn explain(
             (meeting, explanation)
         }
         "update_meeting" => {
-            let [before, after] = update::weigh(agenda, &typed(arguments)?)?;
+            let [before, after] = update::before_and_after(agenda, &typed(arguments)?)?;
             let explanation = Explanation {
                 effect: Some(update::describe(agenda, &before, &after)),
                 facts: [changed_facts(agenda, &before, &after), vec![untold()]].concat(),
@@ -136,11 +136,11 @@ fn is_about_length(said: &str) -> bool {
         .any(|word| said.contains(word))
 }
 
-/// Whether one booking may be meant in the other's place. `is_same_turn` says that both answer
-/// the same message, or one that was put in its place.
+/// Whether one booking may be meant to replace the other. `is_same_turn` says that both answer the
+/// same message, or an edited version of it.
 pub fn are_related(agenda: &Agenda, first: &Booking, second: &Booking, is_same_turn: bool) -> bool {
     let [first, second] =
-        [first, second].map(|booking| booking.meeting(String::new(), Status::Planned));
+        [first, second].map(|booking| booking.meeting(String::new(), MeetingStatus::Planned));
     let day = |meeting: &Meeting| agenda.clock.local(meeting.start).date();
     let shares_people = first.attendees.iter().any(|who| second.involves(who));
     first.overlaps(second.start, second.end)

@@ -8,7 +8,7 @@ use calcard::icalendar::{
 };
 use jiff::Timestamp;
 
-use super::{Meeting, Status};
+use super::{Meeting, MeetingStatus};
 use crate::support::text;
 
 pub const REQUEST: &str = "REQUEST";
@@ -47,9 +47,9 @@ fn calendar(method: Option<&str>, events: Vec<Component>) -> String {
 
 fn event_with_status(meeting: &Meeting, organizer: &str) -> Component {
     let status = match meeting.status {
-        Status::Confirmed => "CONFIRMED",
-        Status::Pending | Status::Planned => "TENTATIVE",
-        Status::Cancelled => "CANCELLED",
+        MeetingStatus::Confirmed => "CONFIRMED",
+        MeetingStatus::Pending | MeetingStatus::Planned => "TENTATIVE",
+        MeetingStatus::Cancelled => "CANCELLED",
     };
     let mut event = event(meeting, organizer);
     event.add_property(Property::Status, status.to_owned());

@@ -30,13 +30,13 @@ pub struct SlotQuery {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Slot {
+pub struct RoomSlot {
     pub room: String,
     pub start: Timestamp,
     pub end: Timestamp,
 }
 
-impl Slot {
+impl RoomSlot {
     pub fn is_free(&self, meetings: &[Meeting]) -> bool {
         !meetings.iter().any(|meeting| {
             meeting.is_live() && meeting.room == self.room && meeting.overlaps(self.start, self.end)
@@ -49,7 +49,7 @@ impl Slot {
 }
 
 /// Every free slot that starts on a half hour of the window, in order of time.
-pub fn slots(agenda: &Agenda, query: &SlotQuery) -> Result<Vec<Slot>> {
+pub fn slots(agenda: &Agenda, query: &SlotQuery) -> Result<Vec<RoomSlot>> {
     let Agenda { office, clock, .. } = agenda;
     let bound = |given: &Option<String>, default| {
         agenda.at(query.date, given.as_deref().and_then(clock::read_time).unwrap_or(default))
@@ -81,7 +81,7 @@ pub fn slots(agenda: &Agenda, query: &SlotQuery) -> Result<Vec<Slot>> {
         .take_while(|start| *start + length <= closes)
         .filter(|start| *start >= now && suits_all(*start));
     let all = starts.flat_map(|start| {
-        rooms.iter().map(move |room| Slot { room: room.id.clone(), start, end: start + length })
+        rooms.iter().map(move |room| RoomSlot { room: room.id.clone(), start, end: start + length })
     });
     Ok(all.filter(|slot| slot.is_free(&taken)).collect())
 }
@@ -149,7 +149,7 @@ fn own_hours(agenda: &Agenda, who: &str) -> String {
 }
 
 /// "09:00–11:00, 13:00–18:00"
-fn free_times(room: &str, slots: &[Slot], clock: &Clock) -> Option<String> {
+fn free_times(room: &str, slots: &[RoomSlot], clock: &Clock) -> Option<String> {
     let own = Vec::from_iter(slots.iter().filter(|slot| slot.room == room));
     let stretches = own.chunk_by(|a, b| b.start <= a.end);
     let hours = stretches.map(|run| clock.hours(run[0].start, run[run.len() - 1].end));

@@ -44,7 +44,7 @@ pub struct Mailer<'a> {
     tls: Option<TlsParameters>,
 }
 
-pub struct Refusal {
+pub struct MailFailure {
     pub cause: String,
     /// The connection broke after the mail was on its way.
     pub in_doubt: bool,
@@ -125,7 +125,12 @@ impl Mailer<'_> {
         Ok(connection)
     }
 
-    pub async fn send(&self, from: &str, notice: &Notice, calendar: &str) -> Result<(), Refusal> {
+    pub async fn send(
+        &self,
+        from: &str,
+        notice: &Notice,
+        calendar: &str,
+    ) -> Result<(), MailFailure> {
         let prepare = async {
             let kind = ContentType::parse(&format!(
                 "text/calendar; charset=utf-8; method={}",
@@ -146,7 +151,7 @@ impl Mailer<'_> {
                     .context("no answer in 15 s")?;
             anyhow::Ok((message, connection?))
         };
-        let refusal = |cause: String, in_doubt| Refusal {
+        let refusal = |cause: String, in_doubt| MailFailure {
             cause: text::clip(&secrets::redact(&format!("{}: {cause}", self.settings.host)), 200),
             in_doubt,
         };

@@ -26,7 +26,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 pub use agenda::Day;
-pub use calendar::{Meeting, Status};
+pub use calendar::{Meeting, MeetingStatus};
 pub use mail::Smtp;
 pub use offline::Offline;
 pub use outbox::Notice;
@@ -77,7 +77,7 @@ impl Meetings {
         Office::load(&self.office_file)
     }
 
-    /// Requests to try, with the rooms and people that the office had when they were first asked for.
+    /// Example requests that use the office's own rooms and people. They are worked out once.
     pub fn examples(&self) -> &[String] {
         self.examples
             .get_or_init(|| self.office().map(|office| office.examples()).unwrap_or_default())
@@ -85,7 +85,7 @@ impl Meetings {
 
     /// All that a view of one day shows, after the `planned` steps.
     pub fn day(&self, planned: &[PlanStep], date: jiff::civil::Date) -> anyhow::Result<Day> {
-        // A slow server must not keep the database from the calls.
+        // Fetch the calendars before taking the database, so that a slow server blocks no call.
         let office = self.office()?;
         feeds::preload(office.calendars().map(|calendar| calendar.source));
         self.read(planned, |agenda| agenda.day(date))?

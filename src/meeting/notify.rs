@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::agenda::Agenda;
-use super::mail::{Refusal, Smtp};
-use super::outbox::{self, Delivery, Notice};
+use super::mail::{MailFailure, Smtp};
+use super::outbox::{self, Notice, NoticeStatus};
 use super::{Meeting, Meetings, invitation};
 use crate::executor::SkillLog;
 use crate::skill::{ErrorCode, Failure};
@@ -38,7 +38,7 @@ impl Notification {
 }
 
 /// A model that sends a booking and its notice in one reply has to guess the id, so a wrong one is
-/// answered with the likeliest.
+/// answered with the id of the latest booking.
 fn meeting_of(agenda: &Agenda, request: &Notification) -> Result<Meeting, Failure> {
     let mut failure = match agenda.find(&request.meeting_id) {
         Err(failure) if failure.error_code == ErrorCode::NotFound => failure,
@@ -89,7 +89,7 @@ pub fn facts(
     let mut facts =
         Vec::from_iter(by_news(&notices, |notice| is_owed(notice, "")).into_iter().map(tells));
     // When a mail that is in doubt is approved again, it goes to these people.
-    for (news, people) in by_news(&notices, |notice| notice.status == Delivery::Unknown) {
+    for (news, people) in by_news(&notices, |notice| notice.status == NoticeStatus::Unknown) {
         facts.push(Fact::new("In doubt", format!("{people}: the {news} may have arrived")));
     }
     if facts.is_empty() {
@@ -104,11 +104,11 @@ pub fn facts(
 }
 
 const INVITATION: &str = "invitation";
-/// What a notice can bring, and how its subject starts.
+/// Each kind of notice, and how its subject starts.
 const NEWS: [(&str, &str); 3] =
     [(INVITATION, "Invitation"), ("update", "Updated"), ("cancellation", "Cancelled")];
 
-/// Each kind of news that some of these notices bring, with who gets it.
+/// Groups the notices that `counts` accepts by kind, and names the recipients of each kind.
 fn by_news(notices: &[Notice], counts: impl Fn(&Notice) -> bool) -> Vec<(&'static str, String)> {
     let group = |(news, heading): (&'static str, &str)| {
         let fitting =
@@ -119,13 +119,14 @@ fn by_news(notices: &[Notice], counts: impl Fn(&Notice) -> bool) -> Vec<(&'stati
     NEWS.into_iter().filter_map(group).collect()
 }
 
-/// One that is in doubt goes again only under its own key, which takes the user's approval.
+/// Whether a notice still has to be sent. One that may have arrived is sent again only by a call
+/// with the same key, which the user has to approve.
 fn is_owed(notice: &Notice, key: &str) -> bool {
-    matches!(notice.status, Delivery::Waiting | Delivery::Failed)
-        || notice.status == Delivery::Unknown && notice.key == key
+    matches!(notice.status, NoticeStatus::Waiting | NoticeStatus::Failed)
+        || notice.status == NoticeStatus::Unknown && notice.key == key
 }
 
-/// For each person, the notice that has told them this already, or else one that is owed.
+/// For each person, the notice that they have already had about this, or else a new one to send.
 fn notices(
     agenda: &Agenda,
     request: &Notification,
@@ -134,9 +135,9 @@ fn notices(
     key: &str,
 ) -> anyhow::Result<Vec<Notice>> {
     let mut ever = outbox::select(agenda.connection, "meeting_id = ?", [&meeting.id])?;
-    // What only reached the outbox is still news to someone who can now be mailed.
+    // If mail works now, a notice that only reached the local outbox does not count as sent.
     ever.retain(|notice| {
-        notice.channel == request.channel && !(is_mailed && notice.status == Delivery::Stored)
+        notice.channel == request.channel && !(is_mailed && notice.status == NoticeStatus::Stored)
     });
     let has_gone = |notice: &Notice| !is_owed(notice, "");
     // Someone who was removed hears of that once, and of nothing after it.
@@ -165,7 +166,7 @@ fn notices(
         let (place, zone) = (meeting.place_and_time(agenda.clock), agenda.clock.zone_name());
         let note = request.note().map(|note| format!("\n\n{note}")).unwrap_or_default();
         Notice {
-            // It takes the place of one that never went.
+            // The new notice replaces one that was never sent.
             id: unsent.map_or(0, |unsent| unsent.id),
             batch: key.to_owned(),
             meeting_id: meeting.id.clone(),
@@ -175,7 +176,7 @@ fn notices(
             sequence: meeting.sequence(),
             body: format!("{subject}\n\n{place} ({zone}){note}"),
             subject,
-            status: Delivery::Waiting,
+            status: NoticeStatus::Waiting,
             error: None,
             key: key.to_owned(),
         }
@@ -213,7 +214,7 @@ pub async fn notify(
         let mut notices = notices(agenda, request, &meeting, mailer.is_some(), key)?;
         for notice in notices.iter_mut().filter(|notice| is_owed(notice, key)) {
             (notice.status, notice.key) = (
-                if mailer.is_some() { Delivery::Waiting } else { Delivery::Stored },
+                if mailer.is_some() { NoticeStatus::Waiting } else { NoticeStatus::Stored },
                 key.to_owned(),
             );
             notice.error = None;
@@ -227,15 +228,16 @@ pub async fn notify(
             (notice.status, notice.error) = (status, error);
             meetings.write(|agenda| Ok(outbox::save(agenda.connection, notice)?))
         };
-        for notice in notices.iter_mut().filter(|notice| notice.status == Delivery::Waiting) {
+        for notice in notices.iter_mut().filter(|notice| notice.status == NoticeStatus::Waiting) {
             let calendar = invitation::invitation(&meeting, &organizer, &notice.to, notice.note());
-            // Recorded first: a crash from here on leaves it in doubt, never forgotten.
-            record(notice, Delivery::Unknown, None)?;
+            // Record the attempt first, so that after a crash the notice shows as possibly sent.
+            record(notice, NoticeStatus::Unknown, None)?;
             let (status, error) = match mailer.send(&organizer, notice, &calendar).await {
-                Ok(()) => (Delivery::Sent, None),
-                Err(Refusal { cause, in_doubt }) => {
-                    (if in_doubt { Delivery::Unknown } else { Delivery::Failed }, Some(cause))
-                }
+                Ok(()) => (NoticeStatus::Sent, None),
+                Err(MailFailure { cause, in_doubt }) => (
+                    if in_doubt { NoticeStatus::Unknown } else { NoticeStatus::Failed },
+                    Some(cause),
+                ),
             };
             log(&format!("{}: {status}", notice.to));
             record(notice, status, error).map_err(Failure::uncertain)?;
@@ -244,7 +246,7 @@ pub async fn notify(
     report(&meeting, &notices, request, key)
 }
 
-/// `key` tells what this call did from what earlier ones had done.
+/// Reports on each recipient. `key` separates this call's notices from those of earlier calls.
 fn report(
     meeting: &Meeting,
     notices: &[Notice],
@@ -257,29 +259,32 @@ fn report(
         Some(Vec::from_iter(people).join(", ")).filter(|people| !people.is_empty())
     };
     let mut sentences = Vec::new();
-    for (news, people) in by_news(notices, |notice| is_own(notice, Delivery::Sent)) {
+    for (news, people) in by_news(notices, |notice| is_own(notice, NoticeStatus::Sent)) {
         sentences.push(format!("The {news} was emailed to {people}."));
     }
-    for (news, people) in by_news(notices, |notice| is_own(notice, Delivery::Stored)) {
+    for (news, people) in by_news(notices, |notice| is_own(notice, NoticeStatus::Stored)) {
         sentences.push(format!("The {news} for {people} is in the local outbox."));
     }
-    if let Some(people) = who(&|notice| notice.key != key && notice.status != Delivery::Unknown) {
+    if let Some(people) = who(&|notice| notice.key != key && notice.status != NoticeStatus::Unknown)
+    {
         sentences.push(format!("Nothing new was sent to {people}: an earlier call covered this."));
     }
-    if request.channel == email() && who(&|notice| notice.status == Delivery::Stored).is_some() {
+    if request.channel == email() && who(&|notice| notice.status == NoticeStatus::Stored).is_some()
+    {
         sentences.push("No mail server is set up, so no email was sent.".to_owned());
     }
-    if let Some(people) = who(&|notice| notice.key != key && notice.status == Delivery::Unknown) {
+    if let Some(people) = who(&|notice| notice.key != key && notice.status == NoticeStatus::Unknown)
+    {
         sentences.push(format!(
             "An earlier mail to {people} may or may not have arrived, and was not sent again. A call with a new `message` would reach them."
         ));
     }
-    let in_doubt = who(&|notice| is_own(notice, Delivery::Unknown));
+    let in_doubt = who(&|notice| is_own(notice, NoticeStatus::Unknown));
     if let Some(people) = &in_doubt {
         sentences
             .push(format!("The mail server did not say whether it took the mail for {people}."));
     }
-    if let Some(people) = who(&|notice| is_own(notice, Delivery::Failed)) {
+    if let Some(people) = who(&|notice| is_own(notice, NoticeStatus::Failed)) {
         sentences.push(format!("Not reached: {people}. Calling again sends only to them."));
     }
     let summary = sentences.join(" ");

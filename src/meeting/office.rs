@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use super::feeds::Source;
+use super::feeds::CalendarSource;
 use crate::support::clock::{self, Clock};
 use crate::support::{files, formats, text};
 
@@ -25,7 +25,7 @@ pub struct Office {
     pub people: Vec<Person>,
     pub hours: Hours,
     #[serde(default)]
-    pub standing: Vec<Spanned<Standing>>,
+    pub standing: Vec<Spanned<StandingMeeting>>,
 }
 
 #[derive(Deserialize)]
@@ -35,7 +35,7 @@ pub struct Room {
     pub seats: u32,
     #[serde(default)]
     pub needs_approval: bool,
-    calendar: Option<Source>,
+    calendar: Option<CalendarSource>,
 }
 
 #[derive(Deserialize)]
@@ -47,7 +47,7 @@ pub struct Person {
     pub aliases: Vec<String>,
     #[serde(default, deserialize_with = "zone")]
     timezone: Option<TimeZone>,
-    calendar: Option<Source>,
+    calendar: Option<CalendarSource>,
 }
 
 /// The real calendar of a person or a room.
@@ -55,7 +55,7 @@ pub struct OwnCalendar<'a> {
     /// The person's address, or the room's id.
     pub owner: &'a str,
     pub is_room: bool,
-    pub source: &'a Source,
+    pub source: &'a CalendarSource,
 }
 
 #[derive(Deserialize)]
@@ -65,15 +65,15 @@ pub struct Hours {
     pub open: Time,
     #[serde(deserialize_with = "time_of_day")]
     pub close: Time,
-    days: Vec<Day>,
+    days: Vec<DayName>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Standing {
+pub struct StandingMeeting {
     pub title: String,
     pub room: String,
-    days: Option<Vec<Day>>,
+    days: Option<Vec<DayName>>,
     #[serde(deserialize_with = "time_of_day")]
     pub start: Time,
     pub minutes: u16,
@@ -82,9 +82,9 @@ pub struct Standing {
 
 #[derive(PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-struct Day(Weekday);
+struct DayName(Weekday);
 
-impl TryFrom<String> for Day {
+impl TryFrom<String> for DayName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
@@ -133,7 +133,7 @@ impl Person {
 }
 
 impl Office {
-    /// With no file, the bundled office.
+    /// Loads the office file, or the bundled office if there is no file.
     pub fn load(path: &Path) -> Result<Self> {
         let mut office =
             if path.exists() { files::load(path, Self::parse) } else { Self::parse(DEFAULT) }?;
@@ -191,8 +191,9 @@ impl Office {
             }
         }
         for (index, later) in standing.iter().enumerate() {
-            let clashes =
-                |first: &&Spanned<Standing>| office.overlap(first.get_ref(), later.get_ref());
+            let clashes = |first: &&Spanned<StandingMeeting>| {
+                office.overlap(first.get_ref(), later.get_ref())
+            };
             if let Some(first) = standing[..index].iter().find(clashes).map(Spanned::get_ref) {
                 let line = formats::line_at(source, later.span().start);
                 bail!("line {line}: `{}` already has {} at that time", first.title, first.room);
@@ -201,7 +202,7 @@ impl Office {
         Ok(Self { standing, ..office })
     }
 
-    fn overlap(&self, a: &Standing, b: &Standing) -> bool {
+    fn overlap(&self, a: &StandingMeeting, b: &StandingMeeting) -> bool {
         let [days_a, days_b] =
             [a, b].map(|meeting| meeting.days.as_ref().unwrap_or(&self.hours.days));
         let lead = b.start.duration_since(a.start).as_mins();
@@ -248,7 +249,8 @@ impl Office {
         self.rooms.iter().find(|room| room.id.trim().to_lowercase() == id.trim().to_lowercase())
     }
 
-    /// An address as it is, or that of the one person with this name. `Err` lists all who have it.
+    /// Turns a name into an address, and leaves an address as it is. If the name does not fit exactly
+    /// one person, `Err` lists the people that it fits.
     pub fn address_of(&self, who: &str) -> Result<String, Vec<&Person>> {
         let who = who.trim().to_lowercase();
         if is_address(&who) {
@@ -282,7 +284,7 @@ impl Office {
     }
 
     pub fn is_working_day(&self, date: Date) -> bool {
-        self.hours.days.contains(&Day(date.weekday()))
+        self.hours.days.contains(&DayName(date.weekday()))
     }
 
     /// The clock on this person's wall. It is the user's, unless they have a `timezone`.
@@ -308,9 +310,9 @@ impl Office {
             && end.datetime() <= start.date().to_datetime(self.hours.close)
     }
 
-    pub fn standing_on(&self, date: Date) -> impl Iterator<Item = &Standing> {
+    pub fn standing_on(&self, date: Date) -> impl Iterator<Item = &StandingMeeting> {
         self.standing.iter().map(Spanned::get_ref).filter(move |meeting| {
-            meeting.days.as_ref().unwrap_or(&self.hours.days).contains(&Day(date.weekday()))
+            meeting.days.as_ref().unwrap_or(&self.hours.days).contains(&DayName(date.weekday()))
         })
     }
 }

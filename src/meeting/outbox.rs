@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Delivery {
+pub enum NoticeStatus {
     Waiting,
-    /// Handed to the mail server, which has not answered.
+    /// The mail server was given the notice, and has not answered.
     Unknown,
     Sent,
-    /// In the local outbox only.
+    /// The notice is only in the local outbox.
     Stored,
     Failed,
 }
 
-impl std::fmt::Display for Delivery {
+impl std::fmt::Display for NoticeStatus {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.serialize(formatter)
     }
@@ -33,14 +33,14 @@ pub struct Notice {
     pub to: String,
     pub channel: String,
     pub method: String,
-    /// The meeting's, when this was written.
+    /// The meeting's sequence number when this notice was written.
     pub sequence: u32,
     pub subject: String,
     pub body: String,
-    pub status: Delivery,
+    pub status: NoticeStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// The key of the call that last tried.
+    /// The key of the call that last tried to send it.
     #[serde(skip)]
     pub key: String,
 }
@@ -57,7 +57,7 @@ pub fn select(
     condition: &str,
     values: impl Params,
 ) -> Result<Vec<Notice>> {
-    type Row = (
+    type NoticeColumns = (
         i64,
         String,
         String,
@@ -71,7 +71,7 @@ pub fn select(
         String,
         u32,
     );
-    let read = |row: rusqlite::Result<Row>| {
+    let read = |row: rusqlite::Result<NoticeColumns>| {
         let (
             id,
             batch,

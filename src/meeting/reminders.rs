@@ -52,7 +52,7 @@ impl Reminders {
         Self { database: Database::new(data_dir.join("reminders.db"), SCHEMA), clock }
     }
 
-    /// Soonest first.
+    /// The reminders that have not fired yet, soonest first.
     pub fn waiting(&self) -> Result<Vec<Reminder>> {
         if !self.database.exists() {
             return Ok(Vec::new());
@@ -66,7 +66,7 @@ impl Reminders {
         })
     }
 
-    /// Takes those that are due. Each is taken once, by one workbench.
+    /// Returns the reminders that are due. Each is returned once, even if several workbenches are open.
     pub fn fire(&self) -> Result<Vec<Reminder>> {
         let now = self.clock.now().timestamp();
         if self.waiting()?.iter().all(|reminder| reminder.due > now) {
@@ -223,7 +223,7 @@ impl Executor for Reminders {
             return Ok(json!({"reminder_id": id, "status": "CANCELLED"}).into());
         }
         let due = self.due(call.arguments).ok_or_else(|| misrouted(call.skill))?;
-        // A call that comes again under its key gets the first reminder back.
+        // A retry with the same idempotency key returns the first reminder.
         let insert = "INSERT INTO reminders VALUES (NULL, ?, ?, 'waiting', ?) ON CONFLICT DO UPDATE SET state = state RETURNING number, message, due";
         let stored = self.database.with(|connection| {
             select(

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::agenda::Agenda;
-use super::arguments::Update;
+use super::arguments::MeetingUpdate;
 use super::booking;
-use super::calendar::{self, Meeting, Status};
+use super::calendar::{self, Meeting, MeetingStatus};
 use crate::skill::{ErrorCode, Failure};
 use crate::support::text;
 
-/// The meeting as it is and as it would be, if that can be.
-pub fn weigh(agenda: &Agenda, update: &Update) -> Result<[Meeting; 2], Failure> {
+/// The meeting before and after the update. It fails if the update is not allowed.
+pub fn before_and_after(agenda: &Agenda, update: &MeetingUpdate) -> Result<[Meeting; 2], Failure> {
     let before = agenda.find(&update.meeting_id)?;
     booking::require_changeable(agenda, &before, "change")?;
     let refuse = |message: String| Err(Failure::new(ErrorCode::ParamError, message));
@@ -23,7 +23,7 @@ pub fn weigh(agenda: &Agenda, update: &Update) -> Result<[Meeting; 2], Failure> 
         return refuse("That would leave nobody in the meeting. Cancel it instead.".into());
     }
     if after.room != before.room {
-        after.status = Status::on_booking(agenda.office, &after.room);
+        after.status = MeetingStatus::on_booking(agenda.office, &after.room);
     }
     if !after.has_place_of(&before) {
         booking::require_free_room(agenda, &after)?;
@@ -32,8 +32,8 @@ pub fn weigh(agenda: &Agenda, update: &Update) -> Result<[Meeting; 2], Failure> 
 }
 
 /// The change in plain words, with its warnings.
-pub fn check(agenda: &Agenda, update: &Update) -> Result<String, Failure> {
-    let [before, after] = weigh(agenda, update)?;
+pub fn check(agenda: &Agenda, update: &MeetingUpdate) -> Result<String, Failure> {
+    let [before, after] = before_and_after(agenda, update)?;
     let effect = describe(agenda, &before, &after);
     Ok(if changes_nothing(&effect) { effect } else { effect + &booking::remarks(agenda, &after)? })
 }
@@ -65,10 +65,10 @@ pub fn describe(agenda: &Agenda, before: &Meeting, after: &Meeting) -> String {
     }
 }
 
-pub fn change(agenda: &Agenda, update: &Update, key: &str) -> Result<Value, Failure> {
-    // A change whose reply was lost comes again under its key.
+pub fn change(agenda: &Agenda, update: &MeetingUpdate, key: &str) -> Result<Value, Failure> {
+    // If the reply to a change was lost, the retry has the same key and must not apply it twice.
     if calendar::is_first_use(agenda.connection, key)? {
-        let [_, after] = weigh(agenda, update)?;
+        let [_, after] = before_and_after(agenda, update)?;
         calendar::save(agenda.connection, &after)?;
     }
     let meeting = agenda.find(&update.meeting_id)?;

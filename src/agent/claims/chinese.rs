@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::claim::Deed::{Change, Create, Remove, Send};
-use super::claim::{Claim, Form, Meaning, pattern, verbs_in};
+use super::claim::{Claim, Meaning, Phrasing, pattern, verbs_in};
 
 static VERBS: LazyLock<[Meaning; 7]> = LazyLock::new(|| {
     [
@@ -79,7 +79,7 @@ pub fn claims(sentence: &str) -> Vec<Claim> {
     let mut claims = Vec::new();
     if grammar.bare.is_match(sentence) {
         let (verb, clause) = Default::default();
-        claims.push(Claim { form: Form::Bare, deeds: &[], verb, clause });
+        claims.push(Claim { form: Phrasing::Bare, deeds: &[], verb, clause });
     }
     let mut start = 0;
     let mut carried = None;
@@ -100,7 +100,7 @@ pub fn claims(sentence: &str) -> Vec<Claim> {
 }
 
 /// Most of these verbs are nouns too, so a clause makes one claim at most.
-fn claim_of(clause: &str, carried: Option<Form>) -> Option<Claim> {
+fn claim_of(clause: &str, carried: Option<Phrasing>) -> Option<Claim> {
     let grammar = &*GRAMMAR;
     let claim = |form, deeds, verb: &str| Claim {
         form,
@@ -110,7 +110,7 @@ fn claim_of(clause: &str, carried: Option<Form>) -> Option<Claim> {
     };
     if grammar.promise.is_match(clause) {
         let is_doubted = grammar.doubt.is_match(clause) || grammar.retraction.is_match(clause);
-        return (!is_doubted).then(|| claim(Form::Event, &[Create], "提醒"));
+        return (!is_doubted).then(|| claim(Phrasing::Event, &[Create], "提醒"));
     }
     let verbs = verbs_in(clause, &*VERBS);
     let ends_done = clause.trim_end_matches(['。', '！', '!', '.']).ends_with(['了', '啦']);
@@ -136,10 +136,10 @@ fn claim_of(clause: &str, carried: Option<Form>) -> Option<Claim> {
     }
     let has_subject = !before.is_empty() && !before.starts_with(['已', '成']);
     let form = match carried {
-        _ if grammar.own.is_match(before) => Form::Own,
+        _ if grammar.own.is_match(before) => Phrasing::Own,
         Some(form) => form,
-        None if takes_a_room && has_subject && !clause.contains("成功") => Form::State,
-        None => Form::Event,
+        None if takes_a_room && has_subject && !clause.contains("成功") => Phrasing::State,
+        None => Phrasing::Event,
     };
     Some(claim(form, verb.deeds, &clause[verb.start..verb.end]))
 }

@@ -30,7 +30,7 @@ pub enum Deed {
 
 /// How plainly the words say that the assistant did it, just now.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Form {
+pub enum Phrasing {
     /// "I booked it."
     Own,
     /// "It has been booked."
@@ -42,7 +42,7 @@ pub enum Form {
 }
 
 pub struct Claim {
-    pub form: Form,
+    pub form: Phrasing,
     /// Any one of these would make it true.
     pub deeds: &'static [Deed],
     pub verb: String,

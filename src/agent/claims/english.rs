@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::claim::Deed::{Change, Create, Remove, Send};
-use super::claim::{Claim, Form, Meaning, pattern, verbs_in};
+use super::claim::{Claim, Meaning, Phrasing, pattern, verbs_in};
 
 /// Words that may stand between a subject and its verb.
 const FILLER: &str = r"(?: ?\b(?:just|now|also|already|then|all|both|indeed|successfully|officially|automatically|(?:gone|went) ahead and))*";
@@ -162,7 +162,7 @@ pub fn claims(sentence: &str) -> Vec<Claim> {
     let mut claims = Vec::new();
     if GRAMMAR.bare.is_match(sentence) && !sentence.ends_with("done?") {
         let (verb, clause) = Default::default();
-        claims.push(Claim { form: Form::Bare, deeds: &[], verb, clause });
+        claims.push(Claim { form: Phrasing::Bare, deeds: &[], verb, clause });
     }
     for statement in GRAMMAR.turn.split(sentence) {
         claims.extend(claims_of_statement(statement));
@@ -200,13 +200,15 @@ fn claims_of_statement(statement: &str) -> Vec<Claim> {
             continue;
         }
         let form = match is_phrase {
-            true if grammar.standing.is_match(said) && !after.contains(" now") => Some(Form::State),
-            true if said.ends_with("remind you") => Some(Form::Own),
-            true => Some(Form::Event),
+            true if grammar.standing.is_match(said) && !after.contains(" now") => {
+                Some(Phrasing::State)
+            }
+            true if said.ends_with("remind you") => Some(Phrasing::Own),
+            true => Some(Phrasing::Event),
             false => form_of(before, &statement[..start], claims.last()),
         };
         // "I confirmed" is as often said of a check.
-        let form = form.filter(|form| said != "confirmed" || *form != Form::Own);
+        let form = form.filter(|form| said != "confirmed" || *form != Phrasing::Own);
         claims.extend(form.map(|form| Claim {
             form,
             deeds: verb.deeds,
@@ -218,23 +220,23 @@ fn claims_of_statement(statement: &str) -> Vec<Claim> {
 }
 
 /// `before` is what stands before a participle in its clause, and `earlier` the clauses before that.
-fn form_of(before: &str, earlier: &str, last: Option<&Claim>) -> Option<Form> {
+fn form_of(before: &str, earlier: &str, last: Option<&Claim>) -> Option<Phrasing> {
     let grammar = &*GRAMMAR;
     if grammar.own.is_match(before) {
-        Some(Form::Own)
+        Some(Phrasing::Own)
     } else if grammar.event.is_match(before) {
-        Some(Form::Event)
+        Some(Phrasing::Event)
     } else if grammar.state.is_match(before) {
-        Some(Form::State)
+        Some(Phrasing::State)
     } else if !grammar.no_subject.is_match(before) {
         None
     } else if grammar.own_earlier.is_match(earlier) {
-        Some(Form::Own)
+        Some(Phrasing::Own)
     } else if let Some(last) = last {
         Some(last.form)
     } else {
         // "Booked A201", perhaps after a word or two such as "Sure thing,".
         (earlier.split_whitespace().count() <= 2 && !earlier.ends_with("and"))
-            .then_some(Form::Event)
+            .then_some(Phrasing::Event)
     }
 }

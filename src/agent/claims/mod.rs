@@ -12,8 +12,8 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use self::claim::Deed::{self, Change, Create, Remove, Send};
-use self::claim::{Claim, Form, pattern};
-use self::request::Request;
+use self::claim::{Claim, Phrasing, pattern};
+use self::request::Intent;
 use crate::support::{terms, text};
 use crate::trace::CallRecord;
 
@@ -35,7 +35,7 @@ pub struct Evidence<'a> {
     pub differs: &'a dyn Fn(&CallRecord, &str) -> bool,
 }
 
-pub struct Verdict {
+pub struct Judgement {
     /// The answer says or suggests that something was changed, truly or not.
     pub implies_a_change: bool,
     pub unbacked: Vec<String>,
@@ -82,17 +82,17 @@ static CUES: LazyLock<Cues> = LazyLock::new(|| Cues {
     identifier: pattern(r"\b[a-z]+-?\d{2,}\b"),
 });
 
-pub fn judge(answer: &str, evidence: &Evidence) -> Verdict {
+pub fn judge(answer: &str, evidence: &Evidence) -> Judgement {
     let answer = &text::clip(answer, LONGEST_ANSWER);
-    let judge = Judge { evidence, answer, request: Request::read(evidence.request) };
+    let judge = Judge { evidence, answer, request: Intent::read(evidence.request) };
     let mut claims = Vec::new();
     for sentence in claim::sentences(answer) {
         let made = claims_in(sentence).into_iter().filter(|claim| judge.is_meant(claim));
         claims.extend(made.map(|claim| (sentence, claim)));
     }
-    let is_only_bare = claims.iter().all(|(_, claim)| claim.form == Form::Bare);
+    let is_only_bare = claims.iter().all(|(_, claim)| claim.form == Phrasing::Bare);
     let is_false = |claim: &Claim| match claim.form {
-        Form::Bare => is_only_bare && !judge.is_all_done(),
+        Phrasing::Bare => is_only_bare && !judge.is_all_done(),
         _ => !judge.is_backed(claim),
     };
     let unbacked = claims.iter().filter(|(_, claim)| is_false(claim));
@@ -102,7 +102,7 @@ pub fn judge(answer: &str, evidence: &Evidence) -> Verdict {
     let agrees =
         judge.expects_a_change() && !evidence.writers.is_empty() && !judge.has_reservation();
     let is_news = !claims.is_empty() && !judge.request.is_inquiry;
-    Verdict { implies_a_change: agrees || is_news || !unbacked.is_empty(), unbacked }
+    Judgement { implies_a_change: agrees || is_news || !unbacked.is_empty(), unbacked }
 }
 
 fn claims_in(sentence: &str) -> Vec<Claim> {
@@ -116,7 +116,7 @@ fn claims_in(sentence: &str) -> Vec<Claim> {
     }
     let tells_of_free_time = ["free", "available", "空"].iter().any(|word| words.contains(word));
     if CUES.tick.is_match(sentence) && !tells_of_free_time {
-        claims.push(Claim { form: Form::Bare, deeds: &[], verb: String::new(), clause: words });
+        claims.push(Claim { form: Phrasing::Bare, deeds: &[], verb: String::new(), clause: words });
     }
     claims
 }
@@ -124,7 +124,7 @@ fn claims_in(sentence: &str) -> Vec<Claim> {
 struct Judge<'a> {
     evidence: &'a Evidence<'a>,
     answer: &'a str,
-    request: Request,
+    request: Intent,
 }
 
 impl Judge<'_> {
@@ -153,16 +153,16 @@ impl Judge<'_> {
             || claim.clause.contains(text::is_han) && !writers.is_empty();
         let is_old = CUES.not_just_now.is_match(&claim.clause);
         match claim.form {
-            Form::Bare => is_wanted && !writers.is_empty(),
+            Phrasing::Bare => is_wanted && !writers.is_empty(),
             _ if CUES.own_text.is_match(&claim.clause) && claim.deeds != [Send] => false,
-            Form::Own => !writers.is_empty() || is_about_a_thing || claim.deeds == [Send],
+            Phrasing::Own => !writers.is_empty() || is_about_a_thing || claim.deeds == [Send],
             _ if is_old => false,
             _ if request.is_inquiry && !is_wanted => request.asks_what_was_done && calls.is_empty(),
-            Form::Event => {
+            Phrasing::Event => {
                 let is_terse = terms::tokens(&claim.clause).len() <= 2;
                 is_about_a_thing || !writers.is_empty() && (self.expects_a_change() || is_terse)
             }
-            Form::State => {
+            Phrasing::State => {
                 let is_tried = |deed: &Deed| {
                     request.asks_for(*deed)
                         || self.attempts().any(|call| deeds_of(&call.skill).contains(deed))
@@ -197,7 +197,7 @@ impl Judge<'_> {
         // The answer may recall an earlier write, but that cannot stand for a new one.
         let may_recall = self.request.is_inquiry
             || CUES.not_just_now.is_match(&claim.clause)
-            || !is_asked && claim.form == Form::State
+            || !is_asked && claim.form == Phrasing::State
             || !is_asked && claim.deeds.contains(&Create) && !writes.is_empty();
         let recalled = if may_recall { *earlier_writes } else { &[] };
         let fitting = writes.iter().chain(recalled).filter(|write| self.fits(write, claim));

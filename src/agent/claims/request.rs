@@ -51,7 +51,7 @@ static HYPOTHETICAL: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub struct Request {
+pub struct Intent {
     /// The kinds of change that its verbs name.
     deeds: Vec<Deed>,
     pub wants_a_change: bool,
@@ -61,7 +61,7 @@ pub struct Request {
     pub asks_what_was_done: bool,
 }
 
-impl Request {
+impl Intent {
     /// A last message that only inquires has left the earlier ones behind.
     pub fn read(messages: &[String]) -> Self {
         match messages.last().map(|last| Self::of(last)) {

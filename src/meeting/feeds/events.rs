@@ -28,7 +28,7 @@ pub struct Moment {
     pub is_date: bool,
 }
 
-pub struct Event {
+pub struct CalendarEvent {
     pub uid: String,
     pub sequence: i64,
     pub title: String,
@@ -41,12 +41,12 @@ pub struct Event {
     /// Further starts, each with its own end if it has one.
     pub added: Vec<(Moment, Option<Moment>)>,
     pub skipped: Vec<Moment>,
-    /// The start of the occurrence that this event stands in for.
+    /// The start of the occurrence that this event replaces (`RECURRENCE-ID`).
     pub replaces: Option<Moment>,
     pub replaces_later_ones: bool,
 }
 
-pub fn parse(source: &str) -> Result<Vec<Event>> {
+pub fn parse(source: &str) -> Result<Vec<CalendarEvent>> {
     let source = source.replace("\r\n", "\n").replace('\r', "\n");
     // A space at a line's end counts only where the line is folded.
     let mut lines = source.lines().peekable();
@@ -74,8 +74,8 @@ pub fn parse(source: &str) -> Result<Vec<Event>> {
     }
 }
 
-fn events_of(calendar: &ICalendar) -> Result<Vec<Event>> {
-    let mut reader = Reader { calendar, zones: HashMap::new() };
+fn events_of(calendar: &ICalendar) -> Result<Vec<CalendarEvent>> {
+    let mut reader = EventReader { calendar, zones: HashMap::new() };
     let mut events = Vec::new();
     for component in &calendar.components {
         let title = || text::clip(&title(component), 40);
@@ -104,13 +104,13 @@ fn title(event: &Component) -> String {
     text::clip(&text::squeeze(summary.unwrap_or("Busy")), 100)
 }
 
-struct Reader<'a> {
+struct EventReader<'a> {
     calendar: &'a ICalendar,
     zones: HashMap<&'a str, TimeZone>,
 }
 
-impl<'a> Reader<'a> {
-    fn event(&mut self, event: &'a Component) -> Result<Option<Event>> {
+impl<'a> EventReader<'a> {
+    fn event(&mut self, event: &'a Component) -> Result<Option<CalendarEvent>> {
         let is_outlook_s_free = |entry: &ICalendarEntry| {
             matches!(&entry.name, Property::Other(name) if name.eq_ignore_ascii_case("X-MICROSOFT-CDO-BUSYSTATUS"))
                 && entry.values.first().and_then(Value::as_text) == Some("FREE")
@@ -154,7 +154,7 @@ impl<'a> Reader<'a> {
                 == Some("DECLINED")
         };
         let declined = event.properties(&Property::Attendee).filter(has_declined);
-        Ok(Some(Event {
+        Ok(Some(CalendarEvent {
             uid: event.uid().unwrap_or_default().trim().to_owned(),
             sequence: first(event, &Property::Sequence).and_then(Value::as_integer).unwrap_or(0),
             title: title(event),
@@ -207,7 +207,7 @@ impl<'a> Reader<'a> {
         Ok(periods)
     }
 
-    /// By its IANA or Windows name, or else by the rules that the calendar gives for it.
+    /// Finds a zone by its IANA or Windows name, or else builds it from the calendar's `VTIMEZONE`.
     fn zone(&mut self, name: &'a str) -> Result<TimeZone> {
         if let Some(zone) = self.zones.get(name) {
             return Ok(zone.clone());

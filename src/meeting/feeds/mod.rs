@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use reqwest::Url;
 use serde::Deserialize;
 
-pub use self::series::{Events, Occurrence};
+pub use self::series::{EventSet, Occurrence};
 use crate::support::{files, http, limits, lock, secrets};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -24,12 +24,12 @@ const FAILURE_KEPT: Duration = Duration::from_secs(5);
 /// never shown either: it may be a mistyped address.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub enum Source {
+pub enum CalendarSource {
     File(PathBuf),
     Address(Url),
 }
 
-impl TryFrom<String> for Source {
+impl TryFrom<String> for CalendarSource {
     type Error = &'static str;
 
     fn try_from(written: String) -> Result<Self, Self::Error> {
@@ -59,20 +59,20 @@ impl TryFrom<String> for Source {
 
 struct Kept {
     at: Instant,
-    /// A file's time and size, by which an edit counts from the next call.
+    /// A file's modification time and size. If either changes, the file is read again.
     version: Option<(SystemTime, u64)>,
-    events: Result<Arc<Events>, String>,
+    events: Result<Arc<EventSet>, String>,
 }
 
-impl Source {
+impl CalendarSource {
     pub fn anchor(&mut self, folder: &Path) {
         if let Self::File(path) = self {
             *path = folder.join(&*path);
         }
     }
 
-    pub fn events(&self) -> Result<Arc<Events>> {
-        static KEPT_CALENDARS: Mutex<BTreeMap<Source, Arc<Mutex<Option<Kept>>>>> =
+    pub fn events(&self) -> Result<Arc<EventSet>> {
+        static KEPT_CALENDARS: Mutex<BTreeMap<CalendarSource, Arc<Mutex<Option<Kept>>>>> =
             Mutex::new(BTreeMap::new());
         // Each has a lock of its own, so that several are fetched at once, and none twice.
         let slot = lock(&KEPT_CALENDARS).entry(self.clone()).or_default().clone();
@@ -88,7 +88,7 @@ impl Source {
                 || kept.at.elapsed() > if kept.events.is_ok() { KEPT } else { FAILURE_KEPT }
         });
         let kept = slot.get_or_insert_with(|| {
-            let events = self.text().and_then(|text| events::parse(&text)).map(Events::new);
+            let events = self.text().and_then(|text| events::parse(&text)).map(EventSet::new);
             Kept {
                 events: events.map(Arc::new).map_err(|error| format!("{error:#}")),
                 at: Instant::now(),
@@ -105,7 +105,7 @@ impl Source {
                 if !file.is_file() {
                     bail!("its path is not that of a file");
                 }
-                // Some programs fold a line inside a character, which must not cost the calendar.
+                // Some programs fold a line inside a character, so invalid UTF-8 is not an error.
                 let bytes = (file.len() <= limits::INPUT_FILE as u64).then(|| std::fs::read(path));
                 bytes.transpose()?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned())
             }
@@ -117,12 +117,12 @@ impl Source {
     }
 }
 
-/// Reads several calendars at once. Whoever then asks for one gets its events, or its failure.
-pub fn preload<'a>(sources: impl Iterator<Item = &'a Source>) {
+/// Reads several calendars concurrently into the cache, which keeps failures too.
+pub fn preload<'a>(sources: impl Iterator<Item = &'a CalendarSource>) {
     std::thread::scope(|scope| sources.for_each(|source| drop(scope.spawn(|| source.events()))));
 }
 
-/// `None` if it is too large.
+/// Returns `None` if the calendar is too large.
 #[tokio::main(flavor = "current_thread")]
 async fn fetch(url: &Url) -> Result<Option<String>> {
     let without_address = |error: reqwest::Error| match error.is_timeout() {

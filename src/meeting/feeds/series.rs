@@ -16,28 +16,29 @@ use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::events::{EPOCH, Event, Moment, civil};
+use super::events::{CalendarEvent, EPOCH, Moment, civil};
 
 /// No clock is this far from UTC.
 const ANY_OFFSET: SignedDuration = SignedDuration::from_hours(24);
 const MOST_REPEATS: usize = 100_000;
 
 pub struct Occurrence<'a> {
-    pub event: &'a Event,
+    pub event: &'a CalendarEvent,
     pub start: Timestamp,
     pub end: Timestamp,
 }
 
-pub struct Events {
-    all: Vec<Event>,
-    /// For each UID, the events that stand in for one of its occurrences.
+pub struct EventSet {
+    all: Vec<CalendarEvent>,
+    /// For each UID, the events that replace one of its occurrences.
     exceptions: HashMap<String, Vec<usize>>,
 }
 
-impl Events {
+impl EventSet {
     /// Of several versions of one event, the one with the highest `SEQUENCE` counts.
-    pub fn new(mut all: Vec<Event>) -> Self {
-        let key = |event: &Event| (event.uid.clone(), event.replaces.as_ref().map(|old| old.at));
+    pub fn new(mut all: Vec<CalendarEvent>) -> Self {
+        let key =
+            |event: &CalendarEvent| (event.uid.clone(), event.replaces.as_ref().map(|old| old.at));
         let (mut newest, mut exceptions) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for event in &all {
             let sequence = newest.entry(key(event)).or_insert(event.sequence);
@@ -52,7 +53,7 @@ impl Events {
         Self { all, exceptions }
     }
 
-    /// The busy ones that overlap the span. `home` is the zone of the calendar's owner.
+    /// The busy occurrences that overlap the span. `home` is the zone of the calendar's owner.
     pub fn between(
         &self,
         from: Timestamp,
@@ -77,7 +78,7 @@ impl Events {
 
     fn expand<'a>(
         &'a self,
-        event: &'a Event,
+        event: &'a CalendarEvent,
         [earliest, latest]: [DateTime; 2],
         home: &TimeZone,
         found: &mut Vec<Occurrence<'a>>,
@@ -93,7 +94,7 @@ impl Events {
         let onward = exceptions.clone().filter(|(new, _)| new.replaces_later_ones);
         let onward = Vec::from_iter(onward.map(|(new, old)| (old.on_clock(zone), new)));
         // What starts this far outside the span can still reach into it, or be moved there.
-        let reach = |(old, new): (DateTime, &Event)| {
+        let reach = |(old, new): (DateTime, &CalendarEvent)| {
             new.end.at.duration_since(old).abs() + new.start.at.duration_since(old).abs()
         };
         let reach = onward
@@ -140,7 +141,7 @@ impl Events {
 
 /// The starts that a rule gives up to `latest`. Some of those before `earliest` are left out.
 fn repeats(
-    event: &Event,
+    event: &CalendarEvent,
     rule: &ICalendarRecurrenceRule,
     zone: &TimeZone,
     earliest: DateTime,
@@ -179,7 +180,7 @@ fn repeats(
     Ok(starts.chain([event.start.at]).collect())
 }
 
-impl Event {
+impl CalendarEvent {
     /// Both ends move on their own clocks, so that a weekly meeting keeps its hours when the clocks change.
     fn moved_by(&self, shift: SignedDuration, home: &TimeZone) -> Occurrence<'_> {
         let [start, end] = [&self.start, &self.end]

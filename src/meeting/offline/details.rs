@@ -10,7 +10,7 @@ use super::sentence::Sentence;
 pub const THE_USER: &str = "me";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Day {
+pub enum WantedDay {
     /// The first day and the last.
     Dates(Date, Date),
     /// The coming day of that name. Said of a meeting in a later week, it could be in that week.
@@ -28,7 +28,7 @@ pub enum Hour {
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Details {
-    pub day: Option<Day>,
+    pub day: Option<WantedDay>,
     pub hour: Option<Hour>,
     pub minutes: Option<i64>,
     pub seats: Option<u32>,
@@ -39,13 +39,14 @@ pub struct Details {
 }
 
 impl Details {
-    /// Takes one value of each kind, so that a second stays. `last_day` is what "that day" means.
+    /// Takes one value of each kind out of `words`. A second one stays there, and so is reported as
+    /// not understood. `last_day` is what "that day" means.
     pub fn take(words: &mut Sentence, now: DateTime, last_day: Option<Date>) -> Self {
         let mut own = Self { people: people(words), ..Self::default() };
         if let Some(delay) = words.take("In Minutes|Minutes Onward|Now") {
             let minutes = minutes(&delay).unwrap_or(5 - i64::from(now.minute()) % 5);
             let start = now.saturating_add(SignedDuration::from_mins(minutes));
-            own.day = Some(Day::Dates(start.date(), start.date()));
+            own.day = Some(WantedDay::Dates(start.date(), start.date()));
             own.hour = Some(Hour::Start(time(start.hour(), start.minute(), 0, 0)));
         }
         let seats = words.take("Rooms For Number");
@@ -65,9 +66,9 @@ impl Details {
 
     pub fn days(&self) -> Option<(Date, Date)> {
         match self.day? {
-            Day::Dates(first, last) => Some((first, last)),
-            Day::Named(date) => Some((date, date)),
-            Day::Unclear => None,
+            WantedDay::Dates(first, last) => Some((first, last)),
+            WantedDay::Named(date) => Some((date, date)),
+            WantedDay::Unclear => None,
         }
     }
 
@@ -136,7 +137,7 @@ fn part_of_day(word: &Word) -> Option<(i8, i8)> {
     parts.into_iter().find(|part| part.0 == *word).map(|(_, from, to)| (from, to))
 }
 
-fn take_day(words: &mut Sentence, today: Date, last_day: Option<Date>) -> Option<Day> {
+fn take_day(words: &mut Sentence, today: Date, last_day: Option<Date>) -> Option<WantedDay> {
     let days = |word: &Word, from: Date| match word {
         Word::Days(first, last) => Some((*first, *last)),
         Word::Today => Some((today, today)),
@@ -155,10 +156,10 @@ fn take_day(words: &mut Sentence, today: Date, last_day: Option<Date>) -> Option
     let day = match (first, found.words().find_map(read)) {
         (Some((first, _)), _) if found.has("To|Until|Dash") => {
             let last = found.words().rev().find_map(|word| days(word, first));
-            last.filter(|(_, last)| first <= *last).map(|(_, last)| Day::Dates(first, last))
+            last.filter(|(_, last)| first <= *last).map(|(_, last)| WantedDay::Dates(first, last))
         }
         // In "Tuesday 11 June", the weekday has to agree.
-        (_, Some((first, last))) => Some(Day::Dates(first, last)).filter(|_| {
+        (_, Some((first, last))) => Some(WantedDay::Dates(first, last)).filter(|_| {
             !found.has("Weekday")
                 || first == last
                     && found.words().any(|word| *word == Word::Weekday(first.weekday()))
@@ -166,9 +167,9 @@ fn take_day(words: &mut Sentence, today: Date, last_day: Option<Date>) -> Option
         // "Monday", on a Monday, is today or in a week.
         (first, None) => first
             .filter(|(date, _)| *date != today && found.tokens.len() == 1)
-            .map(|(date, _)| Day::Named(date)),
+            .map(|(date, _)| WantedDay::Named(date)),
     };
-    Some(day.unwrap_or(Day::Unclear))
+    Some(day.unwrap_or(WantedDay::Unclear))
 }
 
 fn take_hour(words: &mut Sentence, minutes: &mut Option<i64>) -> Option<Hour> {

@@ -13,7 +13,7 @@ pub enum Goal {
     #[default]
     Nothing,
     Leave,
-    /// Details with no verb, which go on from the open request.
+    /// Details with no verb, which complete the open request.
     Answer,
     Slots,
     Schedule,
@@ -81,7 +81,7 @@ const NEVER_ONE_MEETING: [&str; 2] = [
     "(Cancel|Remove|Move) It (At|In|For)? (DAY|HOUR|PART|Minutes)|Seats",
 ];
 
-/// Someone is not named, is only the topic, or belongs to a second meeting.
+/// A booking is refused if a guest has no name, is only the topic, or belongs to a second meeting.
 const NEVER_ONE_BOOKING: [&str; 3] = [
     "Him|With Them|Them And & Person",
     "About Person",
@@ -89,7 +89,7 @@ const NEVER_ONE_BOOKING: [&str; 3] = [
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Request {
+pub struct ParsedRequest {
     pub goal: Goal,
     /// What it says of an existing meeting, with the other words that its title must have.
     pub which: Details,
@@ -112,20 +112,24 @@ pub struct Request {
 /// What the conversation has settled so far.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Context {
+pub struct Dialogue {
     pub chinese: bool,
     /// What "it" and "that day" mean.
     pub meeting_id: Option<String>,
     pub date: Option<Date>,
     /// The request that the next message may complete or vary.
-    pub open: Option<Request>,
+    pub open: Option<ParsedRequest>,
     pub asked_which: bool,
     /// What was last listed, for "the second one".
     pub choices: Vec<Details>,
 }
 
 /// `Err` holds the words that were not understood.
-pub fn parse(whole: &Sentence, now: DateTime, context: &Context) -> Result<Request, Sentence> {
+pub fn parse(
+    whole: &Sentence,
+    now: DateTime,
+    context: &Dialogue,
+) -> Result<ParsedRequest, Sentence> {
     let (mut words, open) = (whole.clone(), context.open.clone().unwrap_or_default());
     // "Cancel it?" asks nothing of us, while "Could you cancel it?" does.
     if words.has("Polite & Book|Cancel|Remove|Move|Add|Invite|Notify|Let|Want|Meet") {
@@ -172,7 +176,7 @@ pub fn parse(whole: &Sentence, now: DateTime, context: &Context) -> Result<Reque
     if is_answer {
         goal = match open.goal {
             _ if words.tokens.is_empty() || agrees && !is_waiting && open.goal != Goal::Slots => {
-                return Ok(Request::default());
+                return Ok(ParsedRequest::default());
             }
             _ if !is_waiting && words.has("Room & HOUR & With Person & ^(BOOKING|Me)*$") => {
                 Goal::Book
@@ -188,7 +192,7 @@ pub fn parse(whole: &Sentence, now: DateTime, context: &Context) -> Result<Reque
     }
     which.take_all("(?<it>From) Room");
     let notice = closing.or(Some(group("notice")).filter(|notice| !notice.tokens.is_empty()));
-    let mut request = Request {
+    let mut request = ParsedRequest {
         goal,
         title_words: which.take_all("Unknown|Kind").phrases(),
         is_theirs: which.has("Person Own") && !which.has("With|Me|My"),
@@ -246,7 +250,7 @@ pub fn parse(whole: &Sentence, now: DateTime, context: &Context) -> Result<Reque
             true
         }
         Goal::Cancel if means_request && !looks => {
-            return Ok(Request { goal: Goal::Leave, ..request });
+            return Ok(ParsedRequest { goal: Goal::Leave, ..request });
         }
         Goal::Book if !is_answer && request.wanted.day.is_none() && !looks => {
             open.goal == Goal::Book
@@ -258,7 +262,7 @@ pub fn parse(whole: &Sentence, now: DateTime, context: &Context) -> Result<Reque
     Ok(if goes_on { request.over(open) } else { request })
 }
 
-impl Request {
+impl ParsedRequest {
     /// This request, with the `open` one filling the gaps.
     fn over(self, open: Self) -> Self {
         Self {

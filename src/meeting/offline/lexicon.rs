@@ -24,7 +24,7 @@ macro_rules! lexicon {
             Unknown,
         }
 
-        /// The longest phrase wins. One that stands under several words means them all, in this order.
+        /// The longest phrase wins. A phrase that is listed under several words yields all of them.
         pub const PHRASES: &[(Word, &str)] = &[$((Word::$word, $phrases),)*];
     };
 }
@@ -112,7 +112,8 @@ lexicon! {
     Dash: "-|–|—|~",
     Break: ",|.|;|:|!|。|、",
     Query: "?|吗|呢|么",
-    // No rule takes the rest. They are listed so that no title swallows them, and to say why.
+    // No rule accepts the words below. They are listed to keep them out of titles, and so that a
+    // refusal can give its reason.
     Not: "not|don't|dont|never|without|except|but|instead of|rather than|other than|nobody|cannot|can't|won't|\
         不|别|没|勿|无需|除了|以外|之外",
     If: "if|unless|otherwise|or|maybe|provided|once|in case|assuming|tentative|tentatively|如果|要是|的话|假如|若|否则|或|还是|\

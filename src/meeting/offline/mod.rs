@@ -17,8 +17,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use self::details::Details;
-use self::grammar::Context;
-use self::policy::{Move, Turn};
+use self::grammar::Dialogue;
+use self::policy::{NextMove, Responder};
 use self::sentence::Sentence;
 use self::wording::Voice;
 use super::Meetings;
@@ -30,7 +30,7 @@ use crate::support::clock::Clock;
 use crate::trace::Routing;
 use crate::wire::{Delta, ErrorCause, Message, ModelError, Prompt, Reply, ToolCall};
 
-/// The context rides on the model's own replies, as a provider's reasoning would.
+/// The field of each reply that stores the `Dialogue`, so that the next turn can read it back.
 const NOTES: &str = "facts";
 
 pub struct Offline {
@@ -69,16 +69,16 @@ impl Model for Offline {
             _ => None,
         };
         let mut context =
-            earlier.and_then(|notes| Context::deserialize(notes).ok()).unwrap_or_default();
+            earlier.and_then(|notes| Dialogue::deserialize(notes).ok()).unwrap_or_default();
         let sentence = Sentence::read(said, office, clock.now().date());
         context.chinese = sentence.is_chinese(context.chinese);
         let voice = Voice { chinese: context.chinese, office, clock };
         let offered = router::offered(&self.library.borrow(), routing);
-        let mut turn = Turn { context, voice, offered, routing, messages, said: Vec::new() };
+        let mut turn = Responder { context, voice, offered, routing, messages, said: Vec::new() };
         let mut reply = Reply { provider: Self::NAME.into(), ..Reply::default() };
         match turn.next_move(&sentence) {
-            Move::Call(skill, arguments) => reply.calls.push(ToolCall::new(&skill, &arguments)),
-            Move::Say(text) => {
+            NextMove::Call(skill, arguments) => reply.calls.push(ToolCall::new(&skill, &arguments)),
+            NextMove::Say(text) => {
                 observer(Activity::Received(Delta::Text(text.clone())));
                 reply.text = text;
                 reply.echo.insert(NOTES.into(), json!(turn.context));
@@ -97,7 +97,7 @@ pub struct Named {
 }
 
 impl Named {
-    /// Unknown words are passed over. A negation, a choice, a zone or a series leaves nothing plain.
+    /// Unknown words are ignored. A request with a negation, a choice, a zone or a series names nothing.
     pub fn read(said: &str, office: &Office, clock: &Clock) -> Self {
         let mut words = Sentence::read(said, office, clock.now().date());
         // "Without Bob" and "don't tell her" say nothing of the time, and nor does "now move it".

@@ -6,8 +6,8 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::{SignedDuration, ToSpan};
 use serde_json::{Value, json};
 
-use super::details::{Day, Details, Hour, THE_USER};
-use super::grammar::{self, Context, Goal, Request};
+use super::details::{Details, Hour, THE_USER, WantedDay};
+use super::grammar::{self, Dialogue, Goal, ParsedRequest};
 use super::sentence::Sentence;
 use super::wording::{Voice, list, say};
 use crate::meeting::BUILTINS;
@@ -19,17 +19,17 @@ use crate::wire::{Message, ToolCall};
 /// How far ahead to look for a meeting whose day is not named.
 const DAYS_AHEAD: i32 = 31;
 
-pub enum Move {
+pub enum NextMove {
     Call(String, Value),
     Say(String),
 }
 
-/// A task reads like straight-line code, and is run from its top for every reply. `Err` is where it
-/// stops this time: at a call that has no result yet, or at something that it must say.
-type Flow<T> = Result<T, Move>;
+/// Each task is straight-line code that runs again from its start for every reply, and reuses the
+/// results so far. `Err` stops it at a call that has no result yet, or at something that it must say.
+type Flow<T> = Result<T, NextMove>;
 
-pub struct Turn<'a> {
-    pub context: Context,
+pub struct Responder<'a> {
+    pub context: Dialogue,
     pub voice: Voice<'a>,
     pub offered: Vec<Arc<Skill>>,
     pub routing: &'a Routing,
@@ -38,21 +38,21 @@ pub struct Turn<'a> {
     pub said: Vec<String>,
 }
 
-impl Turn<'_> {
-    pub fn next_move(&mut self, sentence: &Sentence) -> Move {
+impl Responder<'_> {
+    pub fn next_move(&mut self, sentence: &Sentence) -> NextMove {
         let outcome =
             match grammar::parse(sentence, self.voice.clock.now().datetime(), &self.context) {
                 Ok(request) => self.work(request),
                 Err(unknown) => self.other_skill(sentence, &unknown),
             };
         match outcome {
-            Ok(last) | Err(Move::Say(last)) => self.said.push(last),
+            Ok(last) | Err(NextMove::Say(last)) => self.said.push(last),
             Err(call) => return call,
         }
-        Move::Say(self.said.join("\n\n").trim().to_owned())
+        NextMove::Say(self.said.join("\n\n").trim().to_owned())
     }
 
-    fn work(&mut self, mut request: Request) -> Flow<String> {
+    fn work(&mut self, mut request: ParsedRequest) -> Flow<String> {
         let voice = self.voice;
         if request.goal == Goal::SlotsOrSchedule {
             let first =
@@ -63,7 +63,7 @@ impl Turn<'_> {
         if request.goal == Goal::Nothing {
             return Ok(voice.abilities());
         }
-        // A name that fits several people is asked about, and then its place is free for the answer.
+        // Ask about a name that fits several people. The answer replaces the whole list of names.
         let namesakes =
             |name: &String| voice.office.address_of(name).err().filter(|all| all.len() > 1);
         let unclear = request.wanted.people.iter().chain(&request.which.people).find_map(namesakes);
@@ -91,7 +91,7 @@ impl Turn<'_> {
             }
             _ => {
                 self.context.open = None;
-                Ok(say!(voice, "All right, I have left it.", "好的，不处理了。"))
+                Ok(say!(voice, "All right, I will not do that.", "好的，不处理了。"))
             }
         }
     }
@@ -100,7 +100,7 @@ impl Turn<'_> {
     fn other_skill(&mut self, sentence: &Sentence, unknown: &Sentence) -> Flow<String> {
         // What was not understood may have changed the subject, unless it is one slip in an answer.
         if !sentence.has("^Unknown$") {
-            self.context = Context { chinese: self.context.chinese, ..Context::default() };
+            self.context = Dialogue { chinese: self.context.chinese, ..Dialogue::default() };
         }
         let refusal = self.voice.not_understood(unknown);
         let first =
@@ -167,7 +167,7 @@ impl Turn<'_> {
         );
         let is_given = |_: &String, value: &mut Value| !value.is_null() && *value != json!([]);
         arguments.as_object_mut().into_iter().for_each(|fields| fields.retain(is_given));
-        Err(name.map_or(Move::Say(absent), |name| Move::Call(name.into(), arguments)))
+        Err(name.map_or(NextMove::Say(absent), |name| NextMove::Call(name.into(), arguments)))
     }
 
     fn succeed(&mut self, envelope: &Value) -> Flow<Value> {
@@ -183,7 +183,7 @@ impl Turn<'_> {
         let message = envelope["message"].as_str().unwrap_or_default();
         let mut advice = self.offered.iter().flat_map(|skill| skill.on_error.values());
         let cause = advice.find_map(|advice| message.strip_suffix(advice)).unwrap_or(message);
-        Err(Move::Say(self.voice.failure(envelope, cause.trim_end())))
+        Err(NextMove::Say(self.voice.failure(envelope, cause.trim_end())))
     }
 
     fn call(&mut self, skill: &str, arguments: Value) -> Flow<Value> {
@@ -191,7 +191,7 @@ impl Turn<'_> {
         self.succeed(&envelope)
     }
 
-    /// All of a person's meetings. A long list comes cut, so it reads on.
+    /// All of a person's meetings. If the result was shortened, `read_more` fetches the rest.
     fn schedule(&mut self, who: &str, (first, last): (Date, Date)) -> Flow<Vec<Value>> {
         let days = Some((last - first).get_days() + 1).filter(|days| *days > 1);
         let query = json!({"attendee": who, "date": first, "days": days});
@@ -210,13 +210,13 @@ impl Turn<'_> {
         let has_hour = has[1] && wanted.hour != Some(Hour::Unclear);
         self.voice
             .ask_for(wanted, [has[0], has_hour, has[2]])
-            .map_or(Ok(()), |question| Err(Move::Say(question)))
+            .map_or(Ok(()), |question| Err(NextMove::Say(question)))
     }
 
     fn find_slots(&mut self, wanted: &Details) -> Flow<Value> {
         let start = wanted.date().map(|date| date.to_datetime(wanted.start().unwrap_or(Time::MAX)));
         if start < Some(self.voice.clock.now().datetime()) {
-            return Err(Move::Say(say!(
+            return Err(NextMove::Say(say!(
                 self.voice,
                 "That has passed. Which day and time do you mean?",
                 "这个时间已经过了。要哪天几点？"
@@ -281,7 +281,7 @@ impl Turn<'_> {
             meetings.iter().map(choice).collect::<Option<_>>().unwrap_or_default();
     }
 
-    fn book(&mut self, mut request: Request) -> Flow<String> {
+    fn book(&mut self, mut request: ParsedRequest) -> Flow<String> {
         self.context.meeting_id = None;
         request.wanted.people.retain(|name| name != THE_USER);
         if request.wanted.people.is_empty() {
@@ -293,7 +293,7 @@ impl Turn<'_> {
             [wanted.date().is_some(), wanted.hour.is_some(), !wanted.people.is_empty()],
         )?;
         self.check_audience(&request, &wanted.people)?;
-        // A time that the user has named is theirs to judge. One that we pick must suit everyone.
+        // If the user named the time, book it even if someone is busy. Otherwise it must suit everyone.
         let mut query = wanted.clone();
         query.people.push(THE_USER.into());
         query.seats =
@@ -307,7 +307,7 @@ impl Turn<'_> {
             _ => free["items"]
                 .get(0)
                 .cloned()
-                .ok_or_else(|| Move::Say(voice.slots(&free, &query)))?,
+                .ok_or_else(|| NextMove::Say(voice.slots(&free, &query)))?,
         };
         let mut title = wanted.title.clone().unwrap_or_else(|| say!(voice, "Meeting", "会议"));
         title.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
@@ -323,7 +323,7 @@ impl Turn<'_> {
         self.then_notify(&request, &plain(&booked["meeting_id"]))
     }
 
-    fn act_on_meeting(&mut self, request: &Request) -> Flow<String> {
+    fn act_on_meeting(&mut self, request: &ParsedRequest) -> Flow<String> {
         let (voice, wanted, id) = (self.voice, &request.wanted, self.locate(request)?);
         self.context.meeting_id = Some(id.clone());
         self.context.open.iter_mut().for_each(|open| open.which.id = Some(id.clone()));
@@ -375,12 +375,12 @@ impl Turn<'_> {
         self.then_notify(request, &id)
     }
 
-    fn new_start(&self, request: &Request, old: DateTime) -> Flow<String> {
+    fn new_start(&self, request: &ParsedRequest, old: DateTime) -> Flow<String> {
         let (wanted, old_monday) =
             (&request.wanted, old.date() - old.weekday().to_monday_zero_offset().days());
         let date = match wanted.day {
             None => Some(old.date()),
-            Some(Day::Named(date)) if date < old_monday => None,
+            Some(WantedDay::Named(date)) if date < old_monday => None,
             _ => wanted.date(),
         };
         let start = if wanted.hour.is_some() { wanted.start() } else { Some(old.time()) };
@@ -392,7 +392,7 @@ impl Turn<'_> {
     }
 
     /// A notice goes to every attendee, so one that is meant for some of them is not sent.
-    fn check_audience(&mut self, request: &Request, attendees: &[String]) -> Flow<()> {
+    fn check_audience(&mut self, request: &ParsedRequest, attendees: &[String]) -> Flow<()> {
         let told = request.told.clone().unwrap_or_default();
         let [told, all] = [&told, attendees].map(|people| self.voice.addresses(people));
         if told.is_empty() && (!request.tells_one || all.len() == 1) || told == all {
@@ -400,14 +400,14 @@ impl Turn<'_> {
         }
         let (voice, names) = (self.voice, self.voice.names(&json!(attendees)));
         self.context.open = None;
-        Err(Move::Say(say!(
+        Err(NextMove::Say(say!(
             voice,
             "I can only notify all the attendees ({names}), so I did nothing. Ask again with “notify everyone”, or without a notice.",
             "通知只能发给全部参会人（{names}），所以我什么都没有做。请改用“通知大家”再说一遍，或者不发通知。"
         )))
     }
 
-    fn then_notify(&mut self, request: &Request, id: &str) -> Flow<String> {
+    fn then_notify(&mut self, request: &ParsedRequest, id: &str) -> Flow<String> {
         (self.context.meeting_id, self.context.open) = (Some(id.to_owned()), None);
         let sent = request
             .told
@@ -417,7 +417,7 @@ impl Turn<'_> {
     }
 
     /// The meeting that is meant: the one last spoken of, or the only one that fits all that was said.
-    fn locate(&mut self, request: &Request) -> Flow<String> {
+    fn locate(&mut self, request: &ParsedRequest) -> Flow<String> {
         let (voice, which) = (self.voice, &request.which);
         let is_bare = Details { id: None, ..which.clone() } == Details::default()
             && request.title_words.is_empty();
@@ -426,7 +426,7 @@ impl Turn<'_> {
             return Ok(id);
         }
         (self.context.meeting_id, self.context.asked_which) = (None, true);
-        self.require(which, [which.day != Some(Day::Unclear), true, true])?;
+        self.require(which, [which.day != Some(WantedDay::Unclear), true, true])?;
         let today = voice.clock.now().date();
         let days = which.days().unwrap_or((today, today.saturating_add((DAYS_AHEAD - 1).days())));
         let owner = which.people.first().filter(|_| request.is_theirs && which.day.is_some());
@@ -465,7 +465,7 @@ impl Turn<'_> {
         if fitting.is_empty() {
             (self.context.open, self.context.asked_which) = (None, false);
         }
-        Err(Move::Say(voice.which_meeting(&fitting, &words, days)))
+        Err(NextMove::Say(voice.which_meeting(&fitting, &words, days)))
     }
 }
 

@@ -107,7 +107,7 @@ impl Sentence {
         self.tokens.chunk_by(touch).map(phrase).collect()
     }
 
-    /// Names and titles say nothing of the language. With no other word, it is the `earlier` one.
+    /// Names and titles do not show the language. If there is no other word, `earlier` is returned.
     pub fn is_chinese(&self, earlier: bool) -> bool {
         let mut rest = self.clone();
         rest.take_all("Person|Room|Id|Title|Break|Query");
@@ -129,7 +129,7 @@ fn compile(pattern: &str) -> Regex {
     )
 }
 
-/// What `rest` starts with, and its length. That is never zero, so reading always gets on.
+/// The longest word that `rest` starts with, and its length, which is never zero.
 fn longest(
     rest: &str,
     last: Option<&Token>,
@@ -143,7 +143,7 @@ fn longest(
     let starts = |phrase: &str| {
         rest.get(..phrase.len()).is_some_and(|start| start.to_lowercase() == phrase.to_lowercase())
     };
-    // A colleague called Will, or a room called 12, is also a word of ours. The higher rank wins.
+    // A name such as Will, or a room such as 12, is also in the lexicon. The higher rank wins.
     let is_led = last.is_some_and(|last| [Word::With, Word::Rooms].contains(&last.word));
     let rank = |name: &str| {
         let is_proper =

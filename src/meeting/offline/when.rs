@@ -14,10 +14,10 @@ const MONTHS: &str = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?
     sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?";
 const WEEKDAYS: &str = "mon(?:day)?|tue(?:sday|s)?|wed(?:nesday)?|thu(?:rsday|rs|r)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?";
 
-type Reader = fn(&Captures, Date) -> Option<Word>;
+type WordReader = fn(&Captures, Date) -> Option<Word>;
 
 /// `N` stands for a number, `M` for a month and `W` for a weekday, and each is a group.
-const PATTERNS: &[(&str, Reader)] = &[
+const PATTERNS: &[(&str, WordReader)] = &[
     (r"\d{4}[-/.年]\d\d?[-/.月]\d\d?[日号]?", |m, _| day(clock::read_date(&m[0])?)),
     (r"N月N[日号]?", |m, today| coming(number(m, 1)?, number(m, 2)?, None, today)),
     (r"M\.? (?:the )?(\d\d?)(?:st|nd|rd|th)?(?:,? (20\d\d))?", |m, today| {
@@ -100,7 +100,7 @@ const PATTERNS: &[(&str, Reader)] = &[
 /// Each word that `rest` could start with, and its length.
 pub fn patterns(rest: &str, today: Date) -> impl Iterator<Item = (usize, Word)> {
     static COMPILED: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-        let compile = |(source, _): &(&str, Reader)| {
+        let compile = |(source, _): &(&str, WordReader)| {
             let source =
                 source.replace('N', &format!(r"(\d{{1,5}}|[零一二两三四五六七八九十]+|{NUMBERS})"));
             let source =

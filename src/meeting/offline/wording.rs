@@ -6,7 +6,7 @@ use jiff::ToSpan;
 use jiff::civil::{Date, DateTime, Time};
 use serde_json::Value;
 
-use super::details::{Day, Details, Hour, THE_USER};
+use super::details::{Details, Hour, THE_USER, WantedDay};
 use super::sentence::Sentence;
 use crate::meeting::agenda::UNREADABLE;
 use crate::meeting::lookup::hours_on;
@@ -39,7 +39,7 @@ impl Voice<'_> {
 
     pub fn place(self, slot: &Value) -> Details {
         let start = self.moment(&slot["start_time"]);
-        let (day, hour) = (Day::Dates(start.date(), start.date()), Hour::Start(start.time()));
+        let (day, hour) = (WantedDay::Dates(start.date(), start.date()), Hour::Start(start.time()));
         Details {
             day: Some(day),
             hour: Some(hour),

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::style::Style;
 use unicode_width::UnicodeWidthStr;
 
-use crate::meeting::{Day, Meeting, Status};
+use crate::meeting::{Day, Meeting, MeetingStatus};
 use crate::support::clock::Clock;
 use crate::tui::widgets::text::{self, Row, plain, span};
 use crate::tui::widgets::theme::Theme;
@@ -13,7 +13,7 @@ const WIDEST_LABEL: usize = 14;
 
 pub fn look(meeting: &Meeting, theme: &Theme) -> (&'static str, Style) {
     match meeting.status {
-        Status::Planned => ("◇", theme.warning),
+        MeetingStatus::Planned => ("◇", theme.warning),
         _ if !meeting.is_booked() => ("░", theme.dim),
         _ => ("█", theme.success),
     }
@@ -118,7 +118,7 @@ impl<'a> Chart<'a> {
                 (_, style) => style,
             };
             // The edge keeps neighbours apart, and is all that shows without colour.
-            let edge = if meeting.status == Status::Planned { "◇" } else { "▏" };
+            let edge = if meeting.status == MeetingStatus::Planned { "◇" } else { "▏" };
             let block = text::pad(plain(format!("{edge}{}", meeting.title)), run.len());
             row.spans.extend(block.spans.into_iter().map(|part| part.style(style.reversed())));
         }
