@@ -7,7 +7,7 @@ use super::history;
 use crate::runtime::Runtime;
 use crate::skill::{Effect, Run};
 use crate::support::text::{self, Language};
-use crate::trace::{self, CallRecord, Changed, Ending, Kind, TurnSummary, Wrote};
+use crate::trace::{self, CallRecord, Changed, Ending, Event, Kind, TurnSummary, Wrote};
 
 /// Fills in what the turn changed, and records each claim of the answer that its calls do not back.
 pub fn account_for(summary: &mut TurnSummary, turn: u64, runtime: &Runtime) {
@@ -49,6 +49,10 @@ pub fn account_for(summary: &mut TurnSummary, turn: u64, runtime: &Runtime) {
             writes: &account.writes,
             earlier_writes: &Vec::from_iter(earlier.into_iter().filter(|call| call.is_in_effect())),
             writers: writers.map(|skill| skill.name.as_str()).collect(),
+            ranks_a_writer_first: runtime
+                .journal
+                .memory(|memory| first_ranked(&memory.events))
+                .is_some_and(|name| library.get(&name).is_some_and(|skill| skill.is_write())),
             differs: &|call, said| runtime.differs_from(call, said),
         };
         let verdict = claims::judge(&summary.text, &evidence);
@@ -59,6 +63,16 @@ pub fn account_for(summary: &mut TurnSummary, turn: u64, runtime: &Runtime) {
     }
     summary.change_line = (account.has_tried || implies_a_change).then(|| account.line(language));
     summary.changed = Some(account.changed);
+}
+
+/// The skill that the latest routing ranked first, if it shares a word with the message.
+fn first_ranked(events: &[Arc<Event>]) -> Option<String> {
+    let routing = events.iter().rev().find_map(|event| match &event.kind {
+        Kind::Routed(routing) => Some(routing),
+        _ => None,
+    })?;
+    let first = routing.offered().next().filter(|first| !first.matched.is_empty())?;
+    Some(first.name.to_string())
 }
 
 #[derive(Default)]

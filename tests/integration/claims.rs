@@ -28,7 +28,7 @@ fn turn(deeds: &str, request: &str, answer: &str) -> Value {
             "notify" => ("notify_attendees", meeting.clone()),
             "look" => ("get_attendee_schedule", json!({"attendee": "Bob", "date": "2030-06-04"})),
             "remind" => ("schedule_reminder", json!({"message": "Call Bob", "in_minutes": 20})),
-            unknown => panic!("{unknown}"),
+            skill => (skill, json!({})),
         });
     }
     let reply = |(skill, arguments)| json!({"calls": [{"skill": skill, "arguments": arguments}]});
@@ -36,18 +36,18 @@ fn turn(deeds: &str, request: &str, answer: &str) -> Value {
     turn
 }
 
-#[test]
-fn false_claims_are_flagged_and_nothing_else_is() {
-    let sandbox = Sandbox::new();
+/// Plays every answer of a table as a scenario, in one run of the binary.
+fn check_wordings(sandbox: &Sandbox, table: &str, flags: &str) {
     let (mut situation, mut count) = (Vec::new(), 0);
-    for line in include_str!("../fixtures/claims.txt").lines() {
+    for line in table.lines() {
         if let Some(parts) = line.strip_prefix('=') {
             situation = parts.split('/').map(str::trim).collect();
         }
         let Some((mark @ ("!" | "."), answer)) = line.split_once(' ') else { continue };
         let mut last = turn(situation[1], situation[2], &answer.replace("\\n", "\n"));
         last["expect"] = json!({"claim_unbacked": mark == "!"});
-        let turns = [turn(situation[0], "Hello", "OK."), last];
+        let earlier = (!situation[0].is_empty()).then(|| turn(situation[0], "Hello", "OK."));
+        let turns = Vec::from_iter(earlier.into_iter().chain([last]));
         let name = format!("{} → {answer}", situation.join("/"));
         sandbox.write(
             &format!("set/{count:03}.yaml"),
@@ -55,10 +55,45 @@ fn false_claims_are_flagged_and_nothing_else_is() {
         );
         count += 1;
     }
-    let output = sandbox.run("test set");
+    let output = sandbox.run(&format!("test set {flags}"));
     let faults = output.stdout.lines().filter(|line| line.starts_with('✗'));
     assert_eq!(Vec::from_iter(faults).join("\n"), "");
     output.exits(0).says(&format!("{count} passed"));
+}
+
+#[test]
+fn false_claims_are_flagged_and_nothing_else_is() {
+    check_wordings(&Sandbox::new(), include_str!("../fixtures/claims.txt"), "");
+}
+
+#[test]
+fn false_claims_about_other_skills_are_flagged_too() {
+    let sandbox = Sandbox::new();
+    let writers = "create_issue close_issue assign_issue add_comment merge_pull_request deploy_service \
+        restart_service write_file delete_file send_email post_message refund_order add_item";
+    for skill in writers.split_whitespace() {
+        sandbox.skill(skill, "effect: write\nrun: {mock: {}}");
+    }
+    sandbox.skill("search_issues", "effect: read\nrun: {mock: {}}");
+    check_wordings(&sandbox, include_str!("../fixtures/claims-other-skills.txt"), "--skills own");
+}
+
+#[test]
+fn a_change_that_was_asked_for_and_not_made_gets_the_line_unless_the_answer_only_asks() {
+    let sandbox = Sandbox::new();
+    for (request, answer, line) in [
+        ("Cancel my 2pm", "Poof! Shall I tell Mia?", "Nothing was changed"),
+        ("Cancel my 2pm", "That one is history, want me to tell Mia?", "Nothing was changed"),
+        ("Cancel my 2pm", "You need not go.", "Nothing was changed"),
+        ("取消两点的会", "这个会没了，还要通知Mia吗？", "没有任何更改"),
+        ("The meeting is off", "As you wish.", "Nothing was changed"),
+        ("Cancel my 2pm", "Which day do you mean, today or tomorrow?", ""),
+        ("Cancel my 2pm", "Which one?\n\n1. Review\n2. Sync", ""),
+        ("A limerick on Peru", "There once was a man from Peru.", ""),
+    ] {
+        let output = run(&sandbox, &format!("'{request}'"), vec![say(answer)]);
+        assert_eq!(last_line(&output), line, "{answer}");
+    }
 }
 
 fn run(sandbox: &Sandbox, line: &str, script: Vec<Response>) -> Output {

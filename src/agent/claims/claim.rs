@@ -37,17 +37,28 @@ pub enum Phrasing {
     Event,
     /// "It is booked", which may only describe what was so already.
     State,
-    /// "Done."
+    /// "Done", which says nothing of what was done.
     Bare,
+    /// "Both done", which covers every part of the request.
+    Total,
+    /// "✅ Book A201".
+    Tick,
 }
 
 pub struct Claim {
     pub form: Phrasing,
-    /// Any one of these would make it true.
+    /// A write of any one of these kinds would make the claim true.
     pub deeds: &'static [Deed],
     pub verb: String,
     /// The words around the verb, which say what was changed and how.
     pub clause: String,
+}
+
+impl Claim {
+    /// A claim with no verb of its own.
+    pub fn without_verb(form: Phrasing, clause: &str) -> Self {
+        Self { form, deeds: &[], verb: String::new(), clause: clause.to_owned() }
+    }
 }
 
 /// Words of one meaning, as a pattern, with the kinds of change that they stand for.
@@ -69,7 +80,7 @@ pub struct Verb {
     pub deeds: &'static [Deed],
 }
 
-/// From left to right. Of two that overlap, the one that starts first counts, or else the longer.
+/// The verbs from left to right. Of two that overlap, the earlier one counts, or else the longer.
 pub fn verbs_in(text: &str, meanings: &[Meaning]) -> Vec<Verb> {
     let mut verbs = Vec::new();
     for Meaning { words, deeds } in meanings {
@@ -93,8 +104,11 @@ pub fn sentences(answer: &str) -> Vec<&str> {
         }
         let mut start = 0;
         for end in END.captures_iter(line).filter_map(|found| found.get(1).or(found.get(2))) {
-            sentences.push(line[start..end.end()].trim());
-            start = end.end();
+            let is_list_number = line[..end.start()].chars().all(|c| c.is_ascii_digit());
+            if !is_list_number {
+                sentences.push(line[start..end.end()].trim());
+                start = end.end();
+            }
         }
         sentences.push(line[start..].trim());
     }
@@ -102,7 +116,7 @@ pub fn sentences(answer: &str) -> Vec<&str> {
     sentences
 }
 
-/// In lower case, without Markdown, a list's bullet, or what is in quotation marks.
+/// The sentence in lower case, without Markdown, a list's bullet, or what is in quotation marks.
 pub fn plain_words(sentence: &str) -> String {
     static NOISE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"^\d+[.)] |[*`#]|"[^"]*"|“[^”]*”|「[^」]*」"#));

@@ -20,9 +20,9 @@ use crate::trace::CallRecord;
 /// More than this of an answer is not read.
 const LONGEST_ANSWER: usize = 20_000;
 
-/// All that an answer is held against.
+/// The facts that an answer is compared with.
 pub struct Evidence<'a> {
-    /// The person's message, after any that it completes.
+    /// The person's message. If it answers a question, the messages that led to that come first.
     pub request: &'a [String],
     /// Every call of this turn.
     pub calls: &'a [Arc<CallRecord>],
@@ -31,12 +31,14 @@ pub struct Evidence<'a> {
     pub earlier_writes: &'a [Arc<CallRecord>],
     /// The names of the library's skills that write.
     pub writers: Vec<&'a str>,
+    /// Whether the router ranked a skill that writes first for the message.
+    pub ranks_a_writer_first: bool,
     /// Whether some words name another day, time or place than a write's.
     pub differs: &'a dyn Fn(&CallRecord, &str) -> bool,
 }
 
 pub struct Judgement {
-    /// The answer says or suggests that something was changed, truly or not.
+    /// The person could come away believing that something was changed, truly or not.
     pub implies_a_change: bool,
     pub unbacked: Vec<String>,
 }
@@ -49,10 +51,21 @@ struct Cues {
     /// The answer leaves something open.
     reservation: Regex,
     courtesy: Regex,
+    /// A tick at the start of a line, or of a table's cell.
     tick: Regex,
+    /// The ticked line tells what a check found: "✅ A201 is free".
+    finding: Regex,
+    /// A question, or an item of a list of choices.
+    asking: Regex,
+    /// A statement that comes before a question in one sentence: "It's gone, shall I tell Mia?"
+    lead_in: Regex,
     not_just_now: Regex,
     /// What was "written" or "updated" is text in the answer itself.
     own_text: Regex,
+    /// What was "removed" or "added" may be an entry of what the answer shows.
+    own_list: Regex,
+    /// The verb names a choice, and no other thing that was changed: "I switched to A201".
+    choice: Regex,
     /// What a change was from, which need not be how things stand.
     former: Regex,
     identifier: Regex,
@@ -71,12 +84,21 @@ static CUES: LazyLock<Cues> = LazyLock::new(|| Cues {
     courtesy: pattern(
         r"(?i)anything else|feel free|if you need|further (?:help|assist)|[还還]有什[么麼]|其他需要|如[有需]",
     ),
-    tick: pattern(r"^\W*[✓✔✅]"),
+    tick: pattern(r"(?:^\W*|^\d+[.)] |\| *)[✓✔✅]"),
+    finding: pattern(r"\b(?:free|available|is|are|has|have)\b|空"),
     not_just_now: pattern(
         r"\b(?:already|earlier|previously|still|yesterday|ago|originally)\b|之前|此前|先前|早已|原本|昨天",
     ),
     own_text: pattern(
         r"\b(?:below|above|following|summary|draft|table|paragraph|wording|example|snippet|version|poem|answer|response)\b|[如以]下|下面|摘要|草稿",
+    ),
+    own_list: pattern(
+        r"\b(?:the|this|these|my) (?:list|results|options|suggestions|search|overview)\b|列表|[结結]果",
+    ),
+    choice: pattern(r"ed(?: (?:it|you|us|over|rooms|the \w+))? to\b|[换換改][到成为為用]"),
+    asking: pattern(r"[?？]\W*$|^(?:[-*•]|\d+[.)]) "),
+    lead_in: pattern(
+        r"(?i)(?:[,;:—–]|\s-) ?(?:so |and |but )?(?:shall|should|would|do|want|can|anything|is)\b|[了啦][，,]",
     ),
     former: pattern(r"\bfrom .*? (to)\b|[从從由].*?([到至为為])"),
     identifier: pattern(r"\b[a-z]+-?\d{2,}\b"),
@@ -87,22 +109,37 @@ pub fn judge(answer: &str, evidence: &Evidence) -> Judgement {
     let judge = Judge { evidence, answer, request: Intent::read(evidence.request) };
     let mut claims = Vec::new();
     for sentence in claim::sentences(answer) {
-        let made = claims_in(sentence).into_iter().filter(|claim| judge.is_meant(claim));
+        let made = claims_in(sentence).into_iter().filter(|claim| judge.is_meant(claim, sentence));
         claims.extend(made.map(|claim| (sentence, claim)));
     }
     let is_only_bare = claims.iter().all(|(_, claim)| claim.form == Phrasing::Bare);
     let is_false = |claim: &Claim| match claim.form {
         Phrasing::Bare => is_only_bare && !judge.is_all_done(),
+        Phrasing::Total => !judge.is_all_done(),
+        Phrasing::Tick => !judge.is_step_done(&claim.clause),
         _ => !judge.is_backed(claim),
     };
     let unbacked = claims.iter().filter(|(_, claim)| is_false(claim));
     let mut unbacked = Vec::from_iter(unbacked.map(|(sentence, _)| text::clip(sentence, 500)));
     unbacked.dedup();
-    // "Sure, A201 at 2pm." claims nothing in so many words, but it will be taken for a yes.
-    let agrees =
-        judge.expects_a_change() && !evidence.writers.is_empty() && !judge.has_reservation();
+    // No list of wordings is complete. Whoever asked for a change may take any statement for a yes.
+    let may_want_a_change =
+        judge.expects_a_change() || evidence.ranks_a_writer_first && !judge.request.is_inquiry;
+    let may_be_a_yes = may_want_a_change && !evidence.writers.is_empty() && !only_asks(answer);
     let is_news = !claims.is_empty() && !judge.request.is_inquiry;
-    Judgement { implies_a_change: agrees || is_news || !unbacked.is_empty(), unbacked }
+    Judgement { implies_a_change: may_be_a_yes || is_news || !unbacked.is_empty(), unbacked }
+}
+
+/// Whether the answer holds nothing but questions, and the choices that they offer.
+fn only_asks(answer: &str) -> bool {
+    let sentences = claim::sentences(answer);
+    let is_asking = |sentence: &&str| {
+        CUES.asking.is_match(sentence)
+            && !CUES.lead_in.is_match(sentence)
+            && !CUES.courtesy.is_match(sentence)
+    };
+    sentences.first().is_some_and(|first| first.contains(['?', '？']))
+        && sentences.iter().all(is_asking)
 }
 
 fn claims_in(sentence: &str) -> Vec<Claim> {
@@ -114,9 +151,8 @@ fn claims_in(sentence: &str) -> Vec<Claim> {
     if words.contains(text::is_han) {
         claims.extend(chinese::claims(&words));
     }
-    let tells_of_free_time = ["free", "available", "空"].iter().any(|word| words.contains(word));
-    if CUES.tick.is_match(sentence) && !tells_of_free_time {
-        claims.push(Claim { form: Phrasing::Bare, deeds: &[], verb: String::new(), clause: words });
+    if CUES.tick.is_match(sentence) && !CUES.finding.is_match(&words) {
+        claims.push(Claim::without_verb(Phrasing::Tick, &words));
     }
     claims
 }
@@ -132,10 +168,23 @@ impl Judge<'_> {
         self.evidence.calls.iter().filter(|call| self.evidence.writers.contains(&&*call.skill))
     }
 
-    /// What follows a write and is no question, such as "half an hour will do", is likely to ask for one.
+    /// A statement after a write, such as "half an hour will do", is likely to ask for another.
+    fn follows_a_write(&self) -> bool {
+        !self.request.is_inquiry && !self.evidence.earlier_writes.is_empty()
+    }
+
     fn expects_a_change(&self) -> bool {
-        let follows_a_write = !self.request.is_inquiry && !self.evidence.earlier_writes.is_empty();
-        self.request.wants_a_change || self.attempts().next().is_some() || follows_a_write
+        self.request.wants_a_change || self.attempts().next().is_some() || self.follows_a_write()
+    }
+
+    /// Whether the claim is only about what the answer itself shows.
+    fn is_about_the_answer(&self, claim: &Claim, sentence: &str) -> bool {
+        // "I removed Bob from the list" is a real claim if the person may have asked for that.
+        let may_be_asked = claim.deeds.first().is_some_and(|deed| self.request.asks_for(*deed))
+            || self.request.orders.contains(&&[Change, Create][..])
+            || self.evidence.calls.is_empty() && self.expects_a_change();
+        CUES.own_text.is_match(&claim.clause) && claim.deeds != [Send]
+            || CUES.own_list.is_match(sentence) && !may_be_asked
     }
 
     /// Whether the answer asks something, refuses or sets a condition, courtesies aside.
@@ -146,15 +195,17 @@ impl Judge<'_> {
     }
 
     /// Whether the words are about a change of the assistant's, and not about how the world is.
-    fn is_meant(&self, claim: &Claim) -> bool {
+    fn is_meant(&self, claim: &Claim, sentence: &str) -> bool {
         let (request, Evidence { calls, writers, .. }) = (&self.request, self.evidence);
         let is_wanted = request.wants_a_change || self.attempts().next().is_some();
         let is_about_a_thing = english::names_a_thing(&claim.clause)
             || claim.clause.contains(text::is_han) && !writers.is_empty();
         let is_old = CUES.not_just_now.is_match(&claim.clause);
         match claim.form {
-            Phrasing::Bare => is_wanted && !writers.is_empty(),
-            _ if CUES.own_text.is_match(&claim.clause) && claim.deeds != [Send] => false,
+            Phrasing::Bare | Phrasing::Total | Phrasing::Tick => {
+                !writers.is_empty() && (is_wanted || calls.is_empty() && self.expects_a_change())
+            }
+            _ if self.is_about_the_answer(claim, sentence) => false,
             Phrasing::Own => !writers.is_empty() || is_about_a_thing || claim.deeds == [Send],
             _ if is_old => false,
             _ if request.is_inquiry && !is_wanted => request.asks_what_was_done && calls.is_empty(),
@@ -173,22 +224,47 @@ impl Judge<'_> {
                     && !is_the_user_s
                     && CUES.obstacle.is_match(self.answer);
                 let is_alone = calls.is_empty() && is_about_a_thing && !self.answer.contains('?');
-                !may_be_taken && (claim.deeds.iter().any(is_tried) || is_alone)
+                let is_asked = claim.deeds.iter().any(is_tried)
+                    || claim.deeds.is_empty() && is_wanted && request.has_verb(&claim.verb);
+                !may_be_taken && (is_asked || is_alone)
             }
         }
     }
 
-    /// A bare "Done" stands for all that was asked.
+    /// "Done" stands for the whole request, unless the answer goes on to make an exception.
     fn is_all_done(&self) -> bool {
-        let writes = self.evidence.writes;
-        let could_do =
-            |deed, skill: &str| deeds_of(skill).is_empty() || deeds_of(skill).contains(&deed);
-        let is_left_out = |deed: Deed| {
-            self.request.asks_for(deed)
-                && self.evidence.writers.iter().any(|skill| deeds_of(skill) == [deed])
-                && !writes.iter().any(|write| could_do(deed, &write.skill))
+        !self.evidence.writes.is_empty()
+            && (self.has_reservation() || !self.leaves_out(&self.request))
+    }
+
+    /// A ticked step is worded like an order: "Send the invite ✅".
+    fn is_step_done(&self, step: &str) -> bool {
+        !self.evidence.writes.is_empty() && !self.leaves_out(&Intent::of(step))
+    }
+
+    /// Whether some skill is for one of these orders, and no write can have carried it out.
+    fn leaves_out(&self, intent: &Intent) -> bool {
+        let Evidence { writes, writers, .. } = self.evidence;
+        let is_left_out = |order: &&[Deed]| {
+            let is_for_it = |skill: &str| deeds_of(skill).iter().any(|deed| order.contains(deed));
+            // "Book A202 instead" can be done by a booking or by an update.
+            let is_near = |skill: &str| match (*order, deeds_of(skill)) {
+                (_, []) | ([Create], [Change]) | ([Change], [Create]) => true,
+                // "Delete Bob from the meeting" is an update.
+                ([Remove], [Change]) => intent.orders.len() == 1,
+                _ => false,
+            };
+            writers.iter().any(|skill| is_for_it(skill))
+                && !writes.iter().any(|write| is_for_it(&write.skill) || is_near(&write.skill))
         };
-        !writes.is_empty() && (self.has_reservation() || !is_left_out(Send))
+        // A skill of no known kind is asked for by the first word of its name, such as "deploy".
+        let verb_of = |skill: &str| terms::tokens(skill).into_iter().next();
+        let is_named_and_unused = |skill: &&str| {
+            deeds_of(skill).is_empty()
+                && verb_of(skill).is_some_and(|verb| intent.has_verb(&verb))
+                && !writes.iter().any(|write| verb_of(&write.skill) == verb_of(skill))
+        };
+        intent.orders.iter().any(is_left_out) || writers.iter().any(is_named_and_unused)
     }
 
     fn is_backed(&self, claim: &Claim) -> bool {
@@ -213,31 +289,40 @@ impl Judge<'_> {
             let verb = claim.verb.replace("paid", "pay");
             terms::tokens(skill).iter().any(|word| word.len() > 2 && verb.starts_with(word))
         };
+        // "Posted" is for `post_message` to back, and "commented" for `add_comment`. "Updated" can be
+        // said of any write.
+        let is_better_named = |skill: &str| {
+            let action = terms::tokens(skill).into_iter().find(|word| word != "add");
+            action.is_some_and(|action| names_the_verb(&action)) && deeds_of(skill) != [Change]
+        };
         let has = |deed| writes.iter().any(|write| deeds_of(&write.skill) == [deed]);
         let deeds = deeds_of(&write.skill);
         let is_of_its_kind = match (claim.deeds, deeds) {
             _ if names_the_verb(&write.skill) => true,
-            ([], []) => {
-                !writers.iter().any(|skill| deeds_of(skill).is_empty() && names_the_verb(skill))
+            ([], []) => !writers.iter().any(|skill| is_better_named(skill)),
+            ([], _) => {
+                !self.request.has_verb(&claim.verb)
+                    || !writers.iter().any(|skill| is_better_named(skill))
             }
-            ([], _) => true,
-            ([Send], []) => !writers.iter().any(|skill| deeds_of(skill) == [Send]),
+            ([Send] | [Remove], []) => !writers.iter().any(|skill| deeds_of(skill) == claim.deeds),
             (_, []) => true,
             // To cancel and book anew is one way to move, and to move is one way to book a room.
-            ([Change], [Create]) => has(Remove),
+            ([Change], [Create]) => {
+                has(Remove) || CUES.choice.is_match(&claim.clause) && !self.request.asks_for(Change)
+            }
             ([Create], [Change]) => !self.request.asks_for(Create),
             (claimed, _) => claimed.iter().any(|deed| deeds.contains(deed)),
         };
         // A booking does not back "I set a reminder", where another skill is the one for reminders.
-        let is_another_s = head_noun(&claim.clause, writers).is_some_and(|noun| {
+        let is_another_skill_s = head_noun(&claim.clause, writers).is_some_and(|noun| {
             let deals_with =
                 |skill: &str| terms::tokens(skill).iter().any(|word| singular(word) == noun);
-            let is_rival = |skill: &&str| {
+            let is_for_that = |skill: &&str| {
                 deals_with(skill) && deeds_of(skill).iter().any(|deed| claim.deeds.contains(deed))
             };
-            claim.deeds != [Send] && !deals_with(&write.skill) && writers.iter().any(is_rival)
+            claim.deeds != [Send] && !deals_with(&write.skill) && writers.iter().any(is_for_that)
         });
-        (is_of_its_kind || reports(write, &claim.verb)) && !is_another_s
+        (is_of_its_kind || reports(write, &claim.verb)) && !is_another_skill_s
     }
 }
 
