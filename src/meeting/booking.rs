@@ -58,10 +58,12 @@ pub fn remarks(agenda: &Agenda, wanted: &Meeting) -> Result<String, Failure> {
 pub fn warnings(agenda: &Agenda, wanted: &Meeting) -> Result<Vec<String>, Failure> {
     let Agenda { office, clock, .. } = agenda;
     let mut warnings = clashes(agenda, wanted)?;
-    let people = wanted.attendees.len();
-    if let Some(room) = office.room(&wanted.room).filter(|room| (room.seats as usize) < people) {
+    let (listed, needed) = (wanted.attendees.len(), seats_needed(agenda, wanted));
+    if let Some(room) = office.room(&wanted.room).filter(|room| (room.seats as usize) < needed) {
         let seats = text::count(room.seats as usize, "seat");
-        warnings.push(format!("{} has {seats}, for {people} people.", room.id));
+        let people = if listed == 1 { "person" } else { "people" };
+        let user = if needed > listed { " and you" } else { "" };
+        warnings.push(format!("{} has {seats}, for {listed} {people}{user}.", room.id));
     }
     let is_in_hours = |who: &str| office.is_in_hours(who, wanted.start, wanted.end, clock);
     if !is_in_hours(&office.organizer) {
@@ -78,6 +80,12 @@ pub fn warnings(agenda: &Agenda, wanted: &Meeting) -> Result<Vec<String>, Failur
         warnings.push("The room needs approval.".into());
     }
     Ok(warnings)
+}
+
+/// The user needs a seat in a meeting that they book, even if they are not listed as an attendee.
+fn seats_needed(agenda: &Agenda, meeting: &Meeting) -> usize {
+    let is_listed = meeting.attendees.iter().any(|who| agenda.office.is_organizer(who));
+    meeting.attendees.len() + usize::from(!is_listed && !meeting.is_standing())
 }
 
 /// "Bob Novak is busy 11:00–13:00.", for the user and each attendee who has something else then.
@@ -125,8 +133,8 @@ pub fn with_warning(
 
 /// Other rooms at the same time, then the same room at the nearest times, then anything near.
 fn alternatives(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Vec<RoomSlot>> {
-    let rooms =
-        agenda.office.rooms.iter().filter(|room| room.seats as usize >= wanted.attendees.len());
+    let seats = seats_needed(agenda, wanted);
+    let rooms = agenda.office.rooms.iter().filter(|room| room.seats as usize >= seats);
     let rooms = Vec::from_iter(rooms.map(|room| room.id.as_str()));
     let mut taken = agenda.in_rooms(&rooms, wanted.start, wanted.end)?;
     taken.retain(|other| other.is_external() || other.id != wanted.id);
@@ -144,7 +152,7 @@ fn alternatives(agenda: &Agenda, wanted: &Meeting) -> anyhow::Result<Vec<RoomSlo
             earliest: None,
             latest: None,
             attendees: Vec::new(),
-            seats: wanted.attendees.len().try_into()?,
+            seats: seats.try_into()?,
         },
     )?;
     that_day.retain(|slot| slot.start != wanted.start);

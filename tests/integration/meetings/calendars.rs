@@ -104,6 +104,10 @@ fn a_booking_warns_of_an_event_of_too_few_seats_and_of_someone_s_own_hours() {
         .says("Mia Chen is busy 14:30–14:45")
         .says("2 seats")
         .says("Tue 23:00–00:00 in Asia/Tokyo");
+    let two = booking(json!({"attendees": ["Mia", "Bob"]}));
+    sandbox
+        .run(&format!("call create_meeting --dry-run {}", quote(&two)))
+        .says("A201 has 2 seats, for 2 people and you");
     assert!(!sandbox.call("create_meeting", three).to_string().contains("17:00"));
     let large = sandbox.call("get_free_slots", json!({"date": "2030-06-04", "seats": 3}));
     assert_eq!(large["data"]["free_by_room"], json!({"Hall": "09:00–18:00"}));
