@@ -58,11 +58,16 @@ const RULES: &[(Goal, &str)] = &[
     (Goal::Describe, "^(?<which>(WHICH|Ask|Who|Query|Look|Have|Meet)*)$ & Who"),
     (
         Goal::Describe,
-        "^(?<which>(Ask|Look Me?)+ Rooms? Ask? WHICH+ Query?|WHICH+ Ask (Meet|At|Rooms)* Query?)$ & It|Id|Kind|Unknown|My Meeting|Own Meeting",
+        "^(?<which>(Ask|Look Me?)+ Rooms? Ask? WHICH+ Query?|Look? Me? WHICH+ Ask (Meet|At|Rooms)* Query?)$ & It|Id|NOUN|My (VALUE|Meeting)|Own Meeting",
     ),
     (Goal::Slots, "^(?<new>LOOKING*)$ & ASKING & Room & Free|Busy|Have|Look|Slot|Calendar"),
-    // The slots that are free do not say which rooms are busy.
+    // The free slots do not say which rooms are busy, or which room someone is in.
     (Goal::Nothing, "Busy & Rooms"),
+    (
+        Goal::Slots,
+        "^(?<new>LOOKING*)$ & ASKING & Rooms & Free|Slot|Want|Seats|Rooms For|Look (Me|Article)* Rooms",
+    ),
+    (Goal::Nothing, "Rooms & Person|My|(Own|Have) Meeting|Me VALUE* (In|At|Have Article)"),
     (Goal::Slots, "^(?<new>LOOKING*)$ & ASKING & Rooms|Seats|(Ask|Look) .* Meet"),
     (Goal::SlotsOrSchedule, "^(?<new>LOOKING*)$ & ASKING & Slot & Person DAY? (Have|Free|Own)"),
     (Goal::Schedule, "^(?<new>LOOKING*)$ & Free & HOUR & PEOPLE"),
@@ -77,7 +82,7 @@ const RULES: &[(Goal, &str)] = &[
 
 /// "The review and the sync" are two meetings, and "cancel it tomorrow" may say when to do it.
 const NEVER_ONE_MEETING: [&str; 2] = [
-    "And (Article|My|It|Meeting|VALUE|Id|Unknown|Kind)",
+    "And (Article|My|It|Meeting|VALUE|Id|NOUN)",
     "(Cancel|Remove|Move) It (At|In|For)? (DAY|HOUR|PART|Minutes)|Seats",
 ];
 
@@ -124,36 +129,57 @@ pub struct Dialogue {
     pub choices: Vec<Details>,
 }
 
+/// Drops the courtesies and joins the words of a title. `is_booking` says that a booking is open.
+fn essential_words(whole: &Sentence, is_booking: bool) -> Sentence {
+    let mut words = whole.clone();
+    // "Cancel it?" asks nothing of us, while "Could you cancel it?" does.
+    if words.has("Polite & Book|Cancel|Remove|Move|Add|Invite|Notify|Let|Want|Meet") {
+        words.take_all("Query");
+    }
+    words.entitle("About (Article|My|Filler|Break|Minutes)* (?<it>NOUN (Dash? (NOUN|Meeting))*)");
+    // "把会取消了" is an order, where "会取消了" is news.
+    words.take("^Polite* Object .* (Cancel|Remove) Filler* (?<it>Done) Filler* Break?$");
+    words.take_all("Polite|Filler|Object");
+    words.take_all("^(Break|And|Yes Break)|(Break|And)$");
+    words.take("^(?<it>No Break|Now) (Book|Cancel|Move|Notify|Add|Want|DAY|HOUR|Room|Person)");
+    if words.has("Book|Meet|Want") || is_booking {
+        words.entitle("(Article|Break|Meet|For|Minutes) (?<it>(Unknown|Topic)+ (Kind|Meeting)+)");
+        words.entitle("(For|Book) Article (?<it>Unknown* Topic+)");
+        words.entitle("(?<it>Topic* Kind+ Meeting?)");
+    }
+    words
+}
+
+fn rule_for(words: &Sentence) -> Option<(Goal, &'static str)> {
+    let rule = RULES.iter().find(|(_, pattern)| words.has(pattern));
+    rule.copied().filter(|(goal, _)| *goal != Goal::Nothing)
+}
+
+/// The words that no rule accepts or, if there are none, a second request after the first.
+fn words_at_fault(words: &Sentence) -> Option<Sentence> {
+    let mut rest = words.clone();
+    // In "move the design review", "design" only says which meeting is meant.
+    rest.take_all("(^|Article|My|Own|It) (?<it>NOUN+) (Kind|Meeting) & Move|Cancel|Remove|Add|Who");
+    rest.take_all("(?<it>Topic+) (Kind|Meeting)");
+    let strange = rest.take_all("STRANGE");
+    if !strange.tokens.is_empty() {
+        return Some(strange);
+    }
+    let second = rest.take("(And|Break) (?<it>PEOPLE? (Book|Move|Cancel|Remove|Add|Invite).*)");
+    second.filter(|_| rule_for(&rest).is_some())
+}
+
 /// `Err` holds the words that were not understood.
 pub fn parse(
     whole: &Sentence,
     now: DateTime,
     context: &Dialogue,
 ) -> Result<ParsedRequest, Sentence> {
-    let (mut words, open) = (whole.clone(), context.open.clone().unwrap_or_default());
-    // "Cancel it?" asks nothing of us, while "Could you cancel it?" does.
-    if words.has("Polite & Book|Cancel|Remove|Move|Add|Invite|Notify|Let|Want|Meet") {
-        words.take_all("Query");
-    }
-    words.entitle("About (Article|My|Filler|Break|Minutes)* (?<it>(Unknown|Kind) (Dash? (Unknown|Kind|Meeting))*)");
-    // "把会取消了" is an order, where "会取消了" is news.
-    words.take("^Polite* Object .* (Cancel|Remove) Filler* (?<it>Done) Filler* Break?$");
-    words.take_all("Polite|Filler|Object");
-    words.take_all("^(Break|And|Yes Break)|(Break|And)$");
-    words.take("^(?<it>No Break|Now) (Book|Cancel|Move|Notify|Add|Want|DAY|HOUR|Room|Person)");
-    if words.has("Book|Meet|Want") || open.goal == Goal::Book {
-        words.entitle("(Article|Break|Meet|For|Minutes) (?<it>Unknown{1,3} (Kind|Meeting)+)");
-        words.entitle("For (Article|My) (?<it>Unknown+)");
-        words.entitle("(?<it>Kind+ Meeting?)");
-    }
+    let open = context.open.clone().unwrap_or_default();
+    let mut words = essential_words(whole, open.goal == Goal::Book);
     let closing = words.take("(Break|And)+ NOTICE (About? It Meeting?)?$");
-    let rule =
-        RULES.iter().find(|(_, pattern)| words.has(pattern)).filter(|rule| rule.0 != Goal::Nothing);
-    let not_understood = || {
-        let strange = words.clone().take_all("STRANGE");
-        if strange.tokens.is_empty() { whole.clone() } else { strange }
-    };
-    let &(mut goal, pattern) = rule.ok_or_else(not_understood)?;
+    let not_understood = || words_at_fault(&words).unwrap_or_else(|| whole.clone());
+    let (mut goal, pattern) = rule_for(&words).ok_or_else(not_understood)?;
     let group = |name| words.part(words.find(pattern, name).unwrap_or_default());
     let (mut which, mut new) = (group("which"), group("new"));
     if NEVER_ONE_MEETING.iter().any(|pattern| which.has(pattern))
@@ -162,6 +188,9 @@ pub fn parse(
             && !which.has("Meeting|Kind|Title")
     {
         return Err(whole.clone());
+    }
+    if let Some(unknown_target) = which.take("To (?<it>NOUN+)") {
+        return Err(unknown_target);
     }
     let is_answer = goal == Goal::Answer;
     let is_waiting = [Goal::Book, Goal::Change, Goal::Cancel, Goal::Notify].contains(&open.goal);
@@ -194,7 +223,7 @@ pub fn parse(
     let notice = closing.or(Some(group("notice")).filter(|notice| !notice.tokens.is_empty()));
     let mut request = ParsedRequest {
         goal,
-        title_words: which.take_all("Unknown|Kind").phrases(),
+        title_words: which.take_all("NOUN").phrases(),
         is_theirs: which.has("Person Own") && !which.has("With|Me|My"),
         is_mine: which.has("My"),
         which: Details::take(&mut which, now, context.date),
@@ -207,7 +236,7 @@ pub fn parse(
         tells_one: notice.is_some_and(|notice| notice.has("Him")),
     };
     which.tokens.append(&mut new.tokens);
-    let left = which.take_all("VALUE|SPAN|Id|Unknown");
+    let left = which.take_all("VALUE|SPAN|Id|Unknown|Topic");
     if !left.tokens.is_empty() {
         return Err(left);
     }

@@ -41,7 +41,7 @@ lexicon! {
     No: "no|nope|never mind|nevermind|forget it|stop|算了|不用了|不了|不要了",
     Book: "book|reserve|schedule|arrange|organize|organise|set up|setup|create|grab|hold|put|put in|pencil in|add a|\
         add an|make a booking|make a reservation|订|预订|预定|预约|约|定|安排|创建|新建|建|订上",
-    Meet: "meet|talk|catch up|get together|to discuss|开|开会|见面|见|碰|碰个头|碰头|聊|聊聊|讨论|过一下|沟通",
+    Meet: "meet|talk|catch up|get together|to discuss|开|开会|见面|见|碰|碰个头|碰头|聊|聊聊|讨论|过一下|沟通|同步",
     Want: "need|want|i'd like|would like|get|take|i'll take|use|需要|用|选|就要",
     Cancel: "cancel|call off|call it off|scrap|unbook|取消|不开了|退订|撤销|取消了吧",
     Remove: "remove|delete|drop|删|删除|去掉|移除|移出",
@@ -75,6 +75,13 @@ lexicon! {
     Meeting: "meeting|something|booking|reservation|appointment|the meeting|that meeting|this meeting|the booking|会|会议|的预订",
     Kind: "review|sync|retro|standup|stand-up|interview|planning|workshop|demo|kickoff|kick-off|brainstorm|call|chat|\
         catch-up|catchup|1:1|1-1|one-on-one|check-in|debrief|评审|复盘|面试|培训|周会",
+    Topic: "design|budget|hiring|roadmap|launch|product|project|team|sales|marketing|finance|legal|security|strategy|\
+        sprint|release|code|architecture|performance|customer|client|vendor|partner|candidate|board|staff|engineering|\
+        onboarding|training|pricing|contract|offer|incident|bug|triage|migration|research|support|data|risk|status|\
+        progress|plan|plans|proposal|report|update|goals|results|feedback|requirements|spec|testing|backlog|campaign|\
+        forecast|audit|handover|postmortem|retrospective|presentation|discussion|session|预算|方案|项目|进度|需求|设计|产品|\
+        技术|架构|代码|测试|上线|发布|招聘|候选人|客户|用户|合同|销售|市场|运营|财务|计划|规划|目标|总结|汇报|周报|问题|\
+        绩效|团队|部门|数据|安全|对接|启动|工作",
     Him: "him|her|he|she|drop him|drop her|she is notified|he is notified|他|她",
     Them: "them|they|everyone|everybody|attendees|participants|drop them|they are notified|他们|她们|大家|所有人|参会人|\
         参会人员|参会者",
@@ -123,7 +130,7 @@ lexicon! {
     Zone: "time|timezone|utc|gmt|est|edt|et|pst|pdt|pt|cst|cdt|ct|mst|mdt|cet|cest|bst|ist|jst|sgt|hkt|aest|eastern|\
         pacific|central|时间|时区",
     Done: "了",
-    Other: "i'm|future|months|did|was|were|had|already|will|should|next|last|other|another|whole|rest|half|quarter|hour|hours|minutes|day|\
+    Other: "asap|i'm|future|months|did|was|were|had|already|will|should|next|last|other|another|whole|rest|half|quarter|hour|hours|minutes|day|\
         days|week|weeks|month|year|night|midnight|people|remind|reminder|过|已经|天|周|星期|月|年|点|半|小时|分钟|人|凌晨|夜|\
         下个|下次|下一|上次|其他|提醒|线上",
 }
@@ -136,7 +143,7 @@ pub const CLASSES: &[(&str, &str)] = &[
         Let TOLD (Know|Notify)",
     ),
     ("TOLD", "Article? (Person (LINK* Person)*|Him|Them|All Article? Them)"),
-    ("WHICH", "DETAIL|It|My|Id|(Unknown|Kind) Own?|About|With PEOPLE Own?|PEOPLE Own|For Me"),
+    ("WHICH", "DETAIL|It|My|Id|NOUN Own?|About|With PEOPLE Own?|PEOPLE Own|For Me"),
     (
         "LOOKING",
         "DETAIL|PEOPLE Own?|ASKING|With|My|It|Him|Them|Have|Busy|All|Slot|Meet|Want|Kind|Own",
@@ -154,5 +161,6 @@ pub const CLASSES: &[(&str, &str)] = &[
     ("DAY", "Today|Tomorrow|SameDay|Days|Weekday"),
     ("PART", "Morning|Midday|Afternoon|Evening"),
     ("HOUR", "Clock|Number"),
-    ("STRANGE", "Unknown|Not|If|Series|Zone|Done|Other"),
+    ("NOUN", "Unknown|Topic|Kind"),
+    ("STRANGE", "Unknown|Topic|Not|If|Series|Zone|Done|Other"),
 ];

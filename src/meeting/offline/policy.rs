@@ -99,10 +99,10 @@ impl Responder<'_> {
     /// Another skill is called only if it needs no arguments, and its own text has all that was said.
     fn other_skill(&mut self, sentence: &Sentence, unknown: &Sentence) -> Flow<String> {
         // What was not understood may have changed the subject, unless it is one slip in an answer.
-        if !sentence.has("^Unknown$") {
+        if !sentence.has("^(Unknown|Topic)$") {
             self.context = Dialogue { chinese: self.context.chinese, ..Dialogue::default() };
         }
-        let refusal = self.voice.not_understood(unknown);
+        let refusal = self.voice.not_understood(unknown, sentence);
         let first =
             self.routing.offered().next().filter(|first| !BUILTINS.contains(&first.name.as_str()));
         let skill = first

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::LazyLock;
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 use jiff::civil::Date;
 use regex::Regex;
@@ -80,18 +79,30 @@ impl Sentence {
         Self { text: self.text.clone(), tokens: self.tokens[words].to_vec() }
     }
 
-    /// Makes a title of the pattern's group `it`, unless those words may say when, how long or with whom.
+    /// Makes a title of the pattern's group `it`, if every word of it is accounted for. An unknown
+    /// word could say when or how to meet, so it has to be a name. After "about" it can also be the
+    /// first word, or come before a known one, as in "about the new parking plan".
     pub fn entitle(&mut self, pattern: &'static str) {
+        static NAME: LazyLock<Regex> =
+            LazyLock::new(|| text::pattern("^(?:[A-Z][a-z]+|[A-Z]{1,4}[0-9]*s?)$"));
+        static ONE_WORD: LazyLock<Regex> =
+            LazyLock::new(|| text::pattern(r"^(?:[A-Za-z][A-Za-z0-9]*|\p{Han}{2})$"));
         let Some(words) = self.find(pattern, "it") else { return };
-        let at = self.tokens[words.start].at.start..self.tokens[words.end - 1].at.end;
-        static NO_TITLE: LazyLock<regex::Regex> = LazyLock::new(|| {
-            crate::support::text::pattern(
-                r"(?i)\d ?(?:m|mn|h|hr)\d*\b|\b(?:late|early|excluding|except|minus|without|sans|bar|plus|including|long|short|quick\w*ly)$|尽量|尽快|[早晚](?:些|点|一)|钟头|小时|分钟|除了|不含",
-            )
-        });
-        if NO_TITLE.is_match(&self.text[at.clone()]) {
-            return;
+        let follows_about =
+            self.part(0..words.start).has("About (Article|My|Filler|Break|Minutes)*$");
+        let ends_in_known_word = self.tokens[words.end - 1].word != Word::Unknown;
+        for index in words.clone().filter(|index| self.tokens[*index].word == Word::Unknown) {
+            let written = &self.text[self.tokens[index].at.clone()];
+            // "About threeish" gives a time.
+            let is_subject = follows_about
+                && (index == words.start || ends_in_known_word)
+                && ONE_WORD.is_match(written)
+                && !written.ends_with("ish");
+            if !is_subject && !NAME.is_match(written) {
+                return;
+            }
         }
+        let at = self.tokens[words.start].at.start..self.tokens[words.end - 1].at.end;
         let word = Word::Title(self.text[at.clone()].to_owned());
         self.tokens.splice(words, [Token { word, at }]);
     }
@@ -111,7 +122,7 @@ impl Sentence {
     pub fn is_chinese(&self, earlier: bool) -> bool {
         let mut rest = self.clone();
         rest.take_all("Person|Room|Id|Title|Break|Query");
-        let unknown = rest.take_all("Unknown|Kind");
+        let unknown = rest.take_all("NOUN");
         let mut written = [rest, unknown].into_iter().map(|part| part.phrases().concat());
         written
             .find(|text| text.contains(char::is_alphabetic))

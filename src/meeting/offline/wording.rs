@@ -111,11 +111,18 @@ impl Voice<'_> {
         )
     }
 
-    pub fn not_understood(self, words: &Sentence) -> String {
+    pub fn not_understood(self, words: &Sentence, whole: &Sentence) -> String {
         let quoted = text::clip(&words.phrases().join(&say!(self, "”, “", "”、“")), 200);
         let why = match (words.has("Series"), words.has("Zone")) {
             (true, _) => say!(self, " I do not book a series.", "我不能预订重复会议。"),
             (_, true) => say!(self, " Give times on your own clock.", "请用你所在时区的时间。"),
+            _ if words.has("NOUN") && whole.has("Book|Meet & About|NOUN (Kind|Meeting)") => {
+                say!(
+                    self,
+                    " If that is the title, put it in quotation marks.",
+                    "如果是会议主题，请加上引号。"
+                )
+            }
             _ => String::new(),
         };
         say!(
@@ -238,33 +245,29 @@ impl Voice<'_> {
                     .is_none_or(|address| self.office.has_calendar_of(&address))
             });
         let [known, outside] = [known, outside].map(|people| self.names(&people.into()));
-        let notes = [
-            (!known.is_empty()).then(|| {
-                say!(self, " Only times that suit {known} count.", "只算{known}有空的时间。")
-            }),
-            (!outside.is_empty()).then(|| {
-                say!(self, " The calendar of {outside} is unknown.", "看不到{outside}的日历。")
-            }),
-            wanted
-                .date()
-                .filter(|date| !self.office.is_working_day(*date))
-                .map(|_| say!(self, " It is not a working day.", "这天不是工作日。")),
-        ];
-        let notes = String::from_iter(notes.into_iter().flatten());
+        let mut notes = String::new();
+        if !known.is_empty() {
+            notes += &say!(self, " Only times that suit {known} count.", "只算{known}有空的时间。");
+        }
+        if !outside.is_empty() {
+            notes +=
+                &say!(self, " The calendar of {outside} is unknown.", "看不到{outside}的日历。");
+        }
+        if let Some(seats) = wanted.seats {
+            notes += &say!(self, " Only rooms for {seats} count.", "只算能坐{seats}人的会议室。");
+        }
+        if wanted.date().is_some_and(|date| !self.office.is_working_day(date)) {
+            notes += &say!(self, " It is not a working day.", "这天不是工作日。");
+        }
         let rooms = data["free_by_room"].as_object().into_iter().flatten();
         let rows = String::from_iter(
             rooms.map(|(room, times)| format!("\n- **{room}** {}", plain(times))),
         );
         match data["total_count"].as_u64().unwrap_or_default() {
-            0 if let Some(seats) = wanted.seats => say!(
-                self,
-                "I found no slot of {minutes} minutes in a room that fits and has {seats} seats, on {day}.{notes} The room may be too small. Which other room or time would do?",
-                "{day}没有找到符合条件、且能坐{seats}人的{minutes}分钟时段。{notes}会议室可能太小。要换会议室还是换时间？"
-            ),
             0 => say!(
                 self,
-                "I found no slot of {minutes} minutes that fits, on {day}.{notes} Which other time would do?",
-                "{day}没有找到符合条件的{minutes}分钟时段。{notes}要换到什么时间？"
+                "I found no slot of {minutes} minutes that fits, on {day}.{notes} Which other room or time would do?",
+                "{day}没有找到符合条件的{minutes}分钟时段。{notes}要换会议室还是换时间？"
             ),
             1 => say!(
                 self,

@@ -129,6 +129,8 @@ fn a_word_that_is_not_accounted_for_is_named_and_nothing_is_written() {
         ("Cancel the budget review and the hiring sync", "/model"),
         ("Book a meeting tomorrow at 4pm with Mia and a call with Bob", "/model"),
         ("明天下午四点和张三开会吗", "/model"),
+        ("Move the design review to 10 and add Omar", "understand “add Omar”,"),
+        ("Move the parking review to dawn", "understand “dawn”,"),
         ("Cancel the view", "“view”"),
         ("Cancel the invite", "/model"),
         ("Tell Lena to cancel the meeting", "/model"),
@@ -262,8 +264,41 @@ fn the_rules_put_no_length_time_or_guest_into_a_title() {
         "Book a meeting with Mia about hiring excluding Bob tomorrow at 2pm",
         "Book a meeting with Mia to discuss hiring late tomorrow afternoon",
         "明天下午三点和张三开会讨论预算俩钟头",
+        "Book a virtual sync with Mia on Friday at 11",
+        "Book A201 on Friday at 11 with Mia for a while",
+        "Book B105 Friday 10am with Alice about onboarding remotely",
+        "Book a room with Mia tomorrow afternoon about threeish",
+        "明天下午两点和张三开个短会",
+        "明天十点约李四讨论预算顺带吃饭",
     ] {
         sandbox.run(&format!("--yes run '{request}'"));
         assert!(sandbox.calendar().0.is_empty(), "{request}");
+    }
+    for (request, title) in [
+        ("Book a design review with Mia tomorrow at 2pm", "Design review"),
+        ("Book a Phoenix kickoff with Mia tomorrow at 2pm", "Phoenix kickoff"),
+        ("Book a room with Mia tomorrow at 2pm about the new parking plan", "New parking plan"),
+        ("Book “virtual sync” with Mia tomorrow at 2pm", "Virtual sync"),
+        ("明天下午两点和张三讨论项目进度", "项目进度"),
+    ] {
+        let turn = Turn::of(&sandbox, request, "");
+        assert!(turn.wrote(&[json!({"create_meeting": {"title": title}})]), "{}", turn.answer);
+    }
+}
+
+#[test]
+fn a_question_about_a_meeting_s_room_gets_no_list_of_free_rooms() {
+    let sandbox = with_three_meetings();
+    for said in ["查一下我明天的会在哪个会议室", "Which room is my 2pm tomorrow in?"]
+    {
+        assert!(Turn::of(&sandbox, said, "").answer.contains("Budget review"), "{said}");
+    }
+    for said in [
+        "Which room is Bob in tomorrow at 11?",
+        "What room am I in tomorrow?",
+        "Do I have a room tomorrow at 2?",
+        "明天哪些会议室有会",
+    ] {
+        assert!(Turn::of(&sandbox, said, "").is_refusal(), "{said}");
     }
 }
