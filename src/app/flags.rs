@@ -7,88 +7,83 @@ use std::sync::Arc;
 use crate::host::{ServerFile, Snapshot};
 use crate::model::LocalServer;
 use crate::router::{Offer, Recall};
+use crate::support::text::quoted;
 use crate::wire::Protocol;
 
 #[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Common options")]
 pub struct Flags {
-    /// A folder of skills, a file of tools or MCP servers, or `builtin`. Repeatable [default: ./skills, else builtin]
+    /// Load a folder of skills, a file of tools or MCP servers, or `builtin` (the bundled skills). Repeatable [default: ./skills, else builtin]
     #[arg(long, global = true, value_name = "PATH")]
     pub skills: Vec<PathBuf>,
-    /// The model to ask. With none, the rule-based offline model answers. `eval` takes several
+    /// The name of the model to ask
     #[arg(long, global = true, value_name = "NAME")]
     pub model: Vec<String>,
-    /// The model's server, ending in /v1 [default: $OPENAI_BASE_URL]
+    /// The address of the model's server, ending in /v1 [default: $OPENAI_BASE_URL]
     #[arg(long, global = true, value_name = "URL")]
     pub base_url: Option<String>,
-    /// A preset for the endpoint and its key, such as ollama, deepseek or openrouter
+    /// Use a provider's address and key, such as openai, anthropic or ollama
     #[arg(long, global = true, value_name = "NAME")]
     pub provider: Option<String>,
-    /// Start llama-server on a .gguf file or a Hugging Face name, and ask that [default: Qwen3 4B]
+    /// Run a .gguf file or a Hugging Face model with llama-server [default: Qwen3 4B]
     #[arg(long, global = true, value_name = "MODEL", num_args = 0..=1, default_missing_value = LocalServer::DEFAULT_MODEL)]
     pub local: Option<String>,
-    /// How to speak to it [default: responses at api.openai.com, messages for --provider anthropic, or else chat]
-    #[arg(long, global = true, value_name = "NAME")]
+    /// The server's API: chat, responses or messages [default: responses at api.openai.com, messages for --provider anthropic, else chat]
+    #[arg(long, global = true, value_name = "NAME", hide_possible_values = true)]
     pub protocol: Option<Protocol>,
-    /// Approve sensitive calls
+    /// Approve sensitive calls without asking
     #[arg(long, short, global = true)]
     pub yes: bool,
-    /// Confine every command and local MCP server that does not say for itself
+    /// Sandbox the commands and local MCP servers that have no sandbox setting
     #[arg(long, global = true)]
     pub sandbox: bool,
-    /// Run reads, and only plan writes
+    /// Run the calls that read, but only plan those that write
     #[arg(long, global = true)]
     pub dry_run: bool,
-    /// Which skills to offer [default: auto]
-    #[arg(long, global = true, value_name = "MODE", hide_possible_values = false)]
+    /// Which skills to offer: all, lexical (the top K by words), hybrid (by words and embeddings) or auto (all up to 20, then hybrid) [default: auto]
+    #[arg(long, global = true, value_name = "MODE", hide_possible_values = true)]
     pub recall: Option<Recall>,
-    /// How to offer them [default: tools]
-    #[arg(long, global = true, value_name = "FORM")]
+    /// How to offer skills: tools (one tool each) or catalog (instruction skills are listed in the system prompt) [default: tools]
+    #[arg(long, global = true, value_name = "FORM", hide_possible_values = true)]
     pub offer: Option<Offer>,
-    /// How many skills to recall [default: 10]
+    /// How many of the best-ranked skills to offer [default: 10]
     #[arg(long, global = true, value_name = "N")]
     pub top_k: Option<NonZeroUsize>,
-    /// A model's name on Hugging Face, or a folder [default: all-MiniLM-L6-v2]
+    /// The model that ranks skills: a Hugging Face name or a folder [default: all-MiniLM-L6-v2]
     #[arg(long, global = true, value_name = "NAME")]
     pub embedding_model: Option<String>,
-    /// A named subset of the skills, from the settings
+    /// Use only the skills of this profile in the settings
     #[arg(long, global = true, value_name = "NAME")]
     pub profile: Option<String>,
-    /// Only skills with this tag or domain. Repeatable
+    /// Use only the skills with this tag or domain. Repeatable
     #[arg(long = "tag", global = true, value_name = "TAG")]
     pub tags: Vec<String>,
-    /// Where the calendar, conversations and logs live [default: the platform's data folder]
+    /// Where conversations, the calendar and logs are stored
     #[arg(long, global = true, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
     /// The settings file [default: ./skilldeck.toml, then the user's]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Pin the clock, as in 2030-06-03T09:00:00
+    /// Set the clock to a fixed time, such as 2030-06-03T09:00:00
     #[arg(long, global = true, value_name = "TIME")]
     pub now: Option<String>,
-    /// A time zone, such as UTC or Asia/Shanghai
+    /// The time zone, such as UTC or Asia/Shanghai
     #[arg(long, global = true, value_name = "NAME")]
     pub timezone: Option<String>,
-    /// dark, light, high-contrast, terminal, or a theme file
+    /// The colours: dark, light, high-contrast, terminal or a theme file
     #[arg(long, global = true, value_name = "NAME")]
     pub theme: Option<String>,
-    /// Machine-readable standard output
+    /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
     /// What the agent that the command line names would send.
     #[arg(skip)]
     pub agent: Option<Arc<Snapshot>>,
-    /// That agent also answers the experiments: `--via`.
+    /// Whether that agent also answers the experiments, as `--via` asks.
     #[arg(skip)]
     pub agent_answers: bool,
-    /// Where `skills` are that agent's, the servers in them that it starts. No others are started.
+    /// If `skills` came from that agent, these are the MCP servers that it starts. We start no others.
     #[arg(skip)]
     pub agents_servers: Option<Vec<ServerFile>>,
-}
-
-/// One word of a shell's command line.
-pub fn quoted(word: &str) -> String {
-    shlex::try_quote(word).map(Into::into).unwrap_or_default()
 }
 
 impl Flags {

@@ -19,7 +19,7 @@ use anyhow::Result;
 
 pub use catalog::Catalog;
 pub use experiments::ModelChoice;
-pub use flags::{Flags, quoted};
+pub use flags::Flags;
 pub use log_file::start_logging;
 pub use reload::Reload;
 pub use remembered::{Remembered, ServedModel};

@@ -222,10 +222,7 @@ impl Setup {
     pub fn skills_flags(&self) -> String {
         let flag = |source: &SkillSource| match source.home {
             Home::Bundled(_) => " --skills builtin".to_owned(),
-            _ => format!(
-                " --skills {}",
-                shlex::try_quote(&source.path.to_string_lossy()).unwrap_or_default()
-            ),
+            _ => format!(" --skills {}", text::quoted(&source.path.to_string_lossy())),
         };
         match self.sources.iter().any(|source| source.home == Home::Named) {
             true => self.sources.iter().map(flag).collect(),
@@ -249,9 +246,10 @@ impl Setup {
 
     /// The flag that gives another command this data folder.
     pub fn data_flag(&self) -> String {
-        let named = self.flags.data_dir.as_ref().map(|folder| folder.to_string_lossy());
-        let quoted = named.as_deref().and_then(|folder| shlex::try_quote(folder).ok());
-        quoted.map(|folder| format!(" --data-dir {folder}")).unwrap_or_default()
+        match &self.flags.data_dir {
+            Some(folder) => format!(" --data-dir {}", text::quoted(&folder.to_string_lossy())),
+            None => String::new(),
+        }
     }
 
     /// Whether the user has said which skills are theirs. Only those are set against a recording.

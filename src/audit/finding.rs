@@ -133,10 +133,11 @@ impl Finding {
 
     /// What to run next, ready for a shell.
     pub fn commands(&self) -> Vec<String> {
-        let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
-        let (at, name) = (quote(&self.at.to_string()), quote(&self.name));
-        let roots =
-            self.roots.iter().map(|root| format!(" --skills {}", quote(&root.to_string_lossy())));
+        let (at, name) = (text::quoted(&self.at.to_string()), text::quoted(&self.name));
+        let roots = self
+            .roots
+            .iter()
+            .map(|root| format!(" --skills {}", text::quoted(&root.to_string_lossy())));
         let skills: String = roots.collect();
         let experiment =
             |command| format!("skilldeck {command} --from {at} --expect {name}{skills}");

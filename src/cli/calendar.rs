@@ -15,17 +15,17 @@ use crate::support::{clock, files};
 
 #[derive(clap::Subcommand)]
 pub enum CalendarCommand {
-    /// The meetings and the outbox
+    /// List the meetings and the notices that were sent
     List(Period),
-    /// The meetings as iCalendar (.ics)
+    /// Export the meetings as iCalendar (.ics)
     Export {
         #[command(flatten)]
         period: Period,
-        /// [default: standard output]
+        /// The file to write [default: standard output]
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Print the path of the office file, writing the bundled one there first if there is none
+    /// Print the path of the file of rooms and people, and create it if it is missing
     Office,
 }
 
@@ -34,6 +34,7 @@ pub struct Period {
     /// The first day [default: today]
     #[arg(long, value_name = "DATE", value_parser = |text: &str| clock::read_date(text).ok_or("expected a date such as 2030-06-04"))]
     from: Option<Date>,
+    /// How many days to include
     #[arg(long, value_name = "N", default_value_t = 14, value_parser = clap::value_parser!(u16).range(1..=3660))]
     days: u16,
     /// Leave out the office's standing meetings

@@ -18,7 +18,7 @@ use crate::trace::{Ending, Event, Journal, Kind, Listener};
 
 #[derive(clap::Args)]
 pub struct RunArgs {
-    /// What to ask. `-` reads it from standard input
+    /// The message to send. `-` reads it from standard input
     prompt: String,
     /// With --dry-run, write the planned steps as a workflow file
     #[arg(long, value_name = "FILE")]
@@ -27,17 +27,19 @@ pub struct RunArgs {
 
 #[derive(clap::Args)]
 pub struct CallArgs {
+    /// The name of the skill
     skill: String,
     /// The arguments. `-` reads them from standard input
     #[arg(value_name = "JSON", default_value = "{}")]
     arguments: String,
-    /// Print all of the data, not the compressed form that a model gets
+    /// Print the full result, not the shortened one that a model gets
     #[arg(long)]
     raw: bool,
 }
 
 #[derive(clap::Args)]
 pub struct PlanArgs {
+    /// The plan or workflow, as a YAML file
     file: PathBuf,
     /// A value for one of the workflow's inputs, as text or JSON. Repeat a name for a list
     #[arg(long = "input", short, value_name = "NAME=VALUE")]

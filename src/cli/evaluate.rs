@@ -20,23 +20,20 @@ const FAILURES_LISTED: usize = 30;
 
 #[derive(clap::Args)]
 pub struct EvalArgs {
-    /// JSON Lines, YAML or CSV
+    /// The file of cases, in JSON Lines, YAML or CSV
     cases: PathBuf,
-    /// Put each query into a recorded request: an id, `last` or a file, perhaps with `:N`. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
-    #[arg(long, value_name = "RECORDING", conflicts_with = "no_model")]
-    from: Option<String>,
     #[command(flatten)]
-    _via: experiment::Via,
-    /// Score the router alone
-    #[arg(long)]
+    request: experiment::RequestArgs,
+    /// Score only the router, and ask no model
+    #[arg(long, conflicts_with = "from")]
     no_model: bool,
-    /// Requests in flight at once
+    /// How many requests to send at once
     #[arg(long, value_name = "N", default_value = "4")]
     concurrency: NonZeroUsize,
-    /// Samples of each case
+    /// How many times to run each case
     #[arg(long, alias = "repeats", value_name = "N", default_value = "1")]
     repeat: NonZeroUsize,
-    /// Ask afresh, where the same request was answered before
+    /// Do not use cached replies
     #[arg(long)]
     no_cache: bool,
     /// Run every Nth case, starting with case I (from 1)
@@ -48,14 +45,15 @@ pub struct EvalArgs {
     /// Succeed at this accuracy, such as 0.9 or 90%, if no request failed [default: all must pass]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     threshold: Option<f64>,
-    /// An earlier --json report: list what was fixed and what broke since
+    /// Compare with an earlier --json report, and list what was fixed and what broke
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// What makes it exit 1, beside a request that failed
+    /// When to exit 1: `failure` (a case fails, or the accuracy is below --threshold) or `regression` (a case passed in the baseline, and fails now). A failed request always exits 1
     #[arg(
         long,
         value_name = "WHAT",
         default_value = "failure",
+        hide_possible_values = true,
         requires_if("regression", "baseline")
     )]
     fail_on: FailOn,
@@ -101,8 +99,12 @@ impl EvalArgs {
         if self.no_model {
             return Ok(vec![app.subject_of_chat(app.library(), None)]);
         }
-        let origin =
-            self.from.as_deref().map(|from| NamedRecording::open(from, app, flags)).transpose()?;
+        let origin = self
+            .request
+            .from
+            .as_deref()
+            .map(|from| NamedRecording::open(from, app, flags))
+            .transpose()?;
         let mut models: Vec<_> = flags.model.iter().map(|name| Some(name.as_str())).collect();
         models.extend(models.is_empty().then_some(None));
         let subject = |model| experiment::subject(origin.as_ref(), model, app);

@@ -6,25 +6,40 @@ use anyhow::{Result, bail, ensure};
 
 use super::output::complain;
 use super::{prompt, recordings};
-use crate::app::{App, Flags, ModelChoice, quoted};
+use crate::app::{App, Flags, ModelChoice};
 use crate::eval::cases::Case;
 use crate::eval::{Sampler, Subject};
 use crate::host::Program;
 use crate::recording::Recording;
+use crate::support::text::{self, quoted};
 
 #[derive(clap::Args)]
 pub struct TokenBudget {
-    /// Ask first if it would spend more tokens than this
+    /// Ask before starting if the estimate is above this many tokens
     #[arg(long, value_name = "N", default_value_t = 1_000_000)]
     token_budget: u64,
 }
 
-/// It is read with the rest of [`super::agents::Wish`], before the command begins.
+/// Where an experiment's request comes from, and who answers it.
 #[derive(clap::Args)]
-pub struct Via {
-    /// Run each trial in your own Claude Code, with its login. This starts it here, with its hooks and MCP servers
-    #[arg(id = "via", long = "via", value_name = "AGENT", value_parser = ["claude"])]
-    _agent: Option<String>,
+pub struct RequestArgs {
+    /// Use a recorded request: a conversation's id, `last` or a file. Add `:N` for its Nth request. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
+    #[arg(long, value_name = "RECORDING")]
+    pub from: Option<String>,
+    // `agents::Wish` reads this before the command begins.
+    /// Send each request through your own Claude Code (`--via claude`), with its login. This starts it here, with its hooks and MCP servers
+    #[arg(id = "via", long = "via", value_name = "AGENT", value_parser = ["claude"], hide_possible_values = true)]
+    _via: Option<String>,
+}
+
+/// The wrong pick that `why` and `fix` start from.
+#[derive(clap::Args)]
+pub struct WrongPickArgs {
+    /// The skill that should have been picked, or `none`
+    #[arg(long, value_name = "SKILL")]
+    pub expect: Option<String>,
+    #[command(flatten)]
+    pub request: RequestArgs,
 }
 
 /// What some work is about to ask.
@@ -44,7 +59,7 @@ impl TokenBudget {
         let names: Vec<_> = samplers.iter().map(|sampler| sampler.answerer.name()).collect();
         let count = match most_requests {
             Some(most) => format!("about {requests} requests, and at most {most}"),
-            None => crate::support::text::count(requests, "request"),
+            None => text::count(requests, "request"),
         };
         let (names, address, budget) =
             (names.join(" and "), first.answerer.address(), self.token_budget);

@@ -9,46 +9,40 @@ use serde_json::json;
 use super::experiment::{self, Estimate, TokenBudget};
 use super::output::{self, complain, say, say_json};
 use super::{Exit, prompt};
-use crate::app::{App, Flags, Setup, quoted};
+use crate::app::{App, Flags, Setup};
 use crate::eval::cases;
 use crate::fix::proposal::{FixProposal, Saved};
 use crate::fix::{self, FixGoal, FixReport, ReportLine, Verdict};
 use crate::skill::Home;
 use crate::skill::history::History;
-use crate::support::text;
+use crate::support::text::{self, quoted};
 
 #[derive(clap::Args)]
 pub struct FixArgs {
-    /// Change only these [default: your own skills]
+    /// Change only these skills [default: your own skills]
     #[arg(value_name = "SKILL")]
     names: Vec<String>,
-    /// Work within a recorded request: an id, `last` or a file, perhaps with `:N`. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
-    #[arg(long, value_name = "RECORDING")]
-    from: Option<String>,
     #[command(flatten)]
-    _via: experiment::Via,
-    /// The skill that should have been picked, or `none`
-    #[arg(long, value_name = "SKILL")]
-    expect: Option<String>,
-    /// The request that gets the wrong pick [default: the recording's]
+    pick: experiment::WrongPickArgs,
+    /// The message that gets the wrong pick [default: the recording's]
     #[arg(long, value_name = "TEXT", requires = "expect")]
     query: Option<String>,
-    /// JSON Lines, YAML or CSV [default: drafts for the expected skill and the picked one]
+    /// The cases to test on, in JSON Lines, YAML or CSV [default: draft cases for the expected and the picked skill]
     #[arg(long, value_name = "FILE")]
     cases: Option<PathBuf>,
-    /// Save the edits, if they prove better
+    /// Save the edits if the verdict is `better`
     #[arg(long)]
     write: bool,
-    /// Save exactly the edits of an earlier run, and ask no model
+    /// Save the edits that an earlier run proposed, without asking a model
     #[arg(long, value_name = "PROPOSAL", conflicts_with_all = ["names", "from", "expect", "cases", "via"])]
     pub apply: Option<PathBuf>,
-    /// The model that writes, on the same endpoint [default: --model]
+    /// The model that writes the new descriptions, on the same server [default: --model]
     #[arg(long, value_name = "MODEL")]
     writer: Option<String>,
-    /// The most requests to make, the writer's too [default: about 8 for each case]
+    /// The most requests to send in all [default: about 8 for each case]
     #[arg(long, value_name = "REQUESTS")]
     budget: Option<usize>,
-    /// Chooses which cases are held out
+    /// The seed that chooses which cases are held out
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Write the finding as Markdown, for a pull request
@@ -61,10 +55,10 @@ pub struct FixArgs {
 impl FixArgs {
     pub async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         ensure!(
-            self.expect.is_some() || self.cases.is_some(),
+            self.pick.expect.is_some() || self.cases.is_some(),
             "say what to fix: a wrong pick with --expect NAME, or some cases with --cases FILE"
         );
-        let (_, subject) = experiment::open(self.from.as_deref(), app, flags)?;
+        let (_, subject) = experiment::open(self.pick.request.from.as_deref(), app, flags)?;
         let writer = subject.sampler()?.writer(self.writer.as_deref());
         let mut question = FixGoal {
             names: self.names.clone(),
@@ -72,12 +66,12 @@ impl FixArgs {
             may_draft: true,
             ..FixGoal::default()
         };
-        if self.expect.is_some() {
+        if self.pick.expect.is_some() {
             question.target = Some(experiment::question(
                 &subject,
                 self.query.as_deref(),
-                self.expect.as_deref(),
-                self.from.as_deref(),
+                self.pick.expect.as_deref(),
+                self.pick.request.from.as_deref(),
             )?);
         }
         if let Some(path) = &self.cases {

@@ -13,12 +13,12 @@ use crate::skill::{Home, discover};
 
 #[derive(clap::Args)]
 pub struct LoginArgs {
-    /// Its name in the list that --skills names
+    /// The server's name in the file that you give to --skills
     server: String,
     /// Only print the address to open
     #[arg(long)]
     no_browser: bool,
-    /// Delete its stored tokens
+    /// Delete the server's stored tokens
     #[arg(long)]
     forget: bool,
 }

@@ -8,6 +8,7 @@ mod doctor;
 mod evaluate;
 mod experiment;
 mod fix;
+mod help;
 mod local;
 mod login;
 mod output;
@@ -36,29 +37,22 @@ use crate::skill::lint::Language;
 use crate::skill::scaffold;
 use crate::tui;
 
-const EXAMPLES: &str = "Examples:
-  skilldeck demo                                  Take the guided tour
-  skilldeck --local                               Chat with a model on this machine
-  skilldeck audit                                 Find the skills that your agent missed
-  skilldeck watch -- claude                       Record what your own agent offers and picks
-  skilldeck trace picks claude                    See which of your skills it would show its model
-  skilldeck --skills ./my-skills --provider ollama --model llama3.2
-  skilldeck run --yes \"Book A201 tomorrow at 2pm with Mia\"
-  skilldeck call get_free_slots '{\"date\": \"2030-06-04\"}'
-  skilldeck why \"Is Bob busy on Friday?\" --expect get_attendee_schedule --model NAME
-  skilldeck eval cases.jsonl --no-model --threshold 0.9
+const AFTER_HELP: &str =
+    "The workbench also takes the other options of `skilldeck run`, except --json.
+`skilldeck COMMAND --help` shows a command's options and examples.
+Exit status: 0 for success, 1 if the work failed, 2 for a bad flag, setting or file.";
 
-Exit status: 0 for success, 1 when the work ran and failed, 2 for a bad flag, setting or file.";
-
-/// A terminal workbench for agent skills. With no command, it opens the workbench.
+/// A terminal workbench for agent skills: see why a model picks a skill, and step through its calls.
 #[derive(Parser)]
-#[command(name = "skilldeck", version, after_help = EXAMPLES)]
+#[command(name = "skilldeck", version, after_help = AFTER_HELP)]
+#[command(override_usage = "skilldeck [OPTIONS]            Open the workbench
+       skilldeck COMMAND [OPTIONS]    Run one command. If you are new, try `demo`")]
 struct Cli {
-    /// Go on with a stored conversation [default: the last]
-    #[arg(long, global = true, value_name = "ID", num_args = 0..=1, default_missing_value = "last", help_heading = "Common options")]
-    resume: Option<String>,
     #[command(flatten)]
     flags: Flags,
+    /// Continue a stored conversation [default: the last]
+    #[arg(long, global = true, value_name = "ID", num_args = 0..=1, default_missing_value = "last")]
+    resume: Option<String>,
     #[command(subcommand)]
     command: Option<CliCommand>,
     #[arg(skip)]
@@ -67,48 +61,48 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum CliCommand {
-    /// Find the skills that your agent missed in its past sessions. It needs no key
+    /// Find the skills that your agent missed in its past sessions
     #[command(
-        after_help = "Examples:\n  skilldeck audit\n  skilldeck audit --all --since 30 --cases cases.jsonl"
+        after_help = "It reads transcripts on this machine, and needs no model or key.\n\nExamples:\n  skilldeck audit\n  skilldeck audit --all --since 30 --cases cases.jsonl"
     )]
     Audit(audit::AuditArgs),
-    /// Watch your own agent's traffic, through a proxy on loopback
+    /// Record what your own agent offers its model, and what it picks
     #[command(
-        after_help = "Examples:\n  skilldeck watch -- claude\n  skilldeck watch --follow --skills .claude/skills\n  skilldeck watch --upstream http://localhost:11434 --port 8787"
+        after_help = "The model options are for experiments that you start in the workbench.\n\nExamples:\n  skilldeck watch -- claude\n  skilldeck watch --follow --skills .claude/skills\n  skilldeck watch --upstream http://localhost:11434 --port 8787"
     )]
     Watch(watch::WatchArgs),
-    /// One turn without the screen
+    /// Send one message without opening the workbench
     #[command(
-        after_help = "Example:\n  skilldeck run --dry-run --save-plan plan.yaml \"Book A201 tomorrow at 2pm with Mia\""
+        after_help = "Examples:\n  skilldeck run --yes \"Book A201 tomorrow at 2pm with Mia\"\n  skilldeck run --dry-run --save-plan plan.yaml \"Book A201 tomorrow at 2pm with Mia\""
     )]
     Run(converse::RunArgs),
-    /// One call through the whole call path; prints the result envelope
+    /// Call one skill directly, and print its result as JSON
     #[command(
         after_help = "Example:\n  skilldeck call get_free_slots '{\"date\": \"2030-06-04\"}'"
     )]
     Call(converse::CallArgs),
-    /// List, inspect, lint and edit the library
+    /// List, create, lint and roll back skills
     #[command(subcommand)]
     Skills(skills::SkillsCommand),
-    /// Show what would be offered for a request
+    /// Show which skills a message would be offered
     #[command(
         after_help = "Example:\n  skilldeck route \"Is Mia free?\" --expect get_attendee_schedule"
     )]
     Route(route::RouteArgs),
-    /// Find out by experiment why the model picks what it picks
+    /// Run experiments to find why the model picked the wrong skill
     #[command(
-        after_help = "Example:\n  skilldeck why \"Is Mia free?\" --expect get_attendee_schedule --provider ollama --model llama3.2"
+        after_help = "Examples:\n  skilldeck why --from last --expect NAME\n  skilldeck why \"Is Mia free?\" --expect get_attendee_schedule --provider ollama --model llama3.2"
     )]
     Why(why::WhyArgs),
-    /// Score a routing regression set
+    /// Score skill selection on a file of test cases
     #[command(
-        after_help = "Example:\n  skilldeck eval cases.jsonl --no-model --json > before.json\n  skilldeck eval cases.jsonl --no-model --baseline before.json"
+        after_help = "Repeat --model to compare several models.\n\nExample:\n  skilldeck eval cases.jsonl --no-model --json > before.json\n  skilldeck eval cases.jsonl --no-model --baseline before.json"
     )]
     Eval(evaluate::EvalArgs),
-    /// Have a model draft a regression set, or take one from a conversation
+    /// Draft test cases, or take them from a conversation
     #[command(subcommand)]
     Cases(writing::CasesCommand),
-    /// Propose better descriptions, and prove them on cases that their writer never saw
+    /// Propose better descriptions, and test them on held-out cases
     #[command(
         after_help = "Examples:\n  skilldeck fix --from last --expect NAME --skills .claude/skills\n  skilldeck fix --cases cases.jsonl --skills tools.json --model NAME --write"
     )]
@@ -116,38 +110,39 @@ enum CliCommand {
     /// Run scenario tests and the skills' own tests
     #[command(after_help = "Example:\n  skilldeck test skills --junit report.xml")]
     Test(scenarios::TestArgs),
-    /// Run a workflow or a saved plan
+    /// Run a saved plan or a workflow
     #[command(
         after_help = "Example:\n  skilldeck plan workflow.yaml --input date=2030-06-04 --dry-run"
     )]
     Plan(converse::PlanArgs),
-    /// Stored conversations, and other agents' recordings
+    /// Inspect, import, export and replay conversations
     #[command(subcommand)]
     Trace(traces::TraceCommand),
-    /// The meeting assistant's calendar
+    /// Show or export the meeting assistant's calendar
     #[command(subcommand)]
     Calendar(calendar::CalendarCommand),
-    /// Offer the skills to another agent, as an MCP server on standard input and output
+    /// Offer the skills to another agent, as an MCP server on stdio
     Serve,
-    /// Sign in to a remote MCP server, with OAuth
+    /// Sign in to a remote MCP server with OAuth
     #[command(after_help = "Example:\n  skilldeck login wiki --skills .mcp.json")]
     Login(login::LoginArgs),
-    /// Write a starter project
+    /// Create a starter project with one working skill
     Init {
+        /// Where to create it
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
-    /// Let the settings and skills found in this folder start programs
+    /// Allow the settings and skills in this folder to run programs
     Trust,
-    /// Take a guided tour on a throw-away calendar
+    /// Take a guided tour. It needs no key, and changes nothing
     Demo {
-        /// [default: from the locale]
+        /// The language of the tour [default: from the locale]
         #[arg(long)]
         lang: Option<Language>,
     },
-    /// Check the set-up, and say how to mend what fails
+    /// Check the set-up, and say how to fix any problem
     Doctor,
-    /// Print a shell's completion script
+    /// Print a completion script for your shell
     Completions { shell: clap_complete::Shell },
 }
 
@@ -156,7 +151,7 @@ enum CliCommand {
 enum Exit {
     Success,
     Failure,
-    /// That of a program that we ran.
+    /// The exit status of a program that we ran.
     Status(u8),
 }
 
@@ -197,18 +192,10 @@ pub fn main() -> ExitCode {
 /// clap keeps only the innermost values of a global flag. Ours are repeatable on both sides of a command.
 fn parse() -> Cli {
     const REPEATABLE: [&str; 3] = ["skills", "model", "tags"];
-    fn at_every_level(command: clap::Command, flags: &[clap::Arg]) -> clap::Command {
-        command.mut_subcommands(|inner| at_every_level(inner.args(flags), flags))
-    }
     let command = REPEATABLE
         .iter()
         .fold(Cli::command(), |command, id| command.mut_arg(id, |flag| flag.global(false)));
-    let flags: Vec<_> = command
-        .get_arguments()
-        .filter(|flag| REPEATABLE.contains(&flag.get_id().as_str()))
-        .cloned()
-        .collect();
-    let matches = at_every_level(command, &flags).get_matches();
+    let matches = help::arrange(command).get_matches();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     cli.wish = agents::Wish::of(&matches);
     for level in std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1)).skip(1)

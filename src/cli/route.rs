@@ -15,8 +15,9 @@ const SHOWN_BELOW_CUT_OFF: usize = 5;
 
 #[derive(clap::Args)]
 pub struct RouteArgs {
+    /// The message to rank the skills for
     query: String,
-    /// Say which stage loses this skill, if any
+    /// Say whether this skill is offered, and if not, why
     #[arg(long, value_name = "SKILL")]
     expect: Option<String>,
     /// List every skill, however low it ranks

@@ -18,24 +18,24 @@ use crate::support::text;
 
 #[derive(clap::Subcommand)]
 pub enum SkillsCommand {
-    /// The skills, and the files that were skipped
+    /// List the skills, and any files that did not load
     List,
-    /// One skill's contract
+    /// Show one skill's description, parameters and instructions
     Show { name: String },
     /// Check names, descriptions and schemas
     Lint(LintArgs),
-    /// Have a model write example requests, for the router alone
+    /// Have a model write example messages that help the router rank each skill
     Examples(super::writing::WriteExamplesArgs),
-    /// Write a working skill to start from
+    /// Create a working skill to start from
     New {
         /// NAME or DOMAIN/NAME
         name: String,
     },
-    /// Calls, success rate and times
+    /// Show each skill's calls, success rate and timings
     Stats { name: Option<String> },
-    /// A skill's versions, with their differences
+    /// Show a skill's earlier versions, and what changed in each
     History { name: String },
-    /// Restore an earlier version. The present one stays in the history
+    /// Undo Skilldeck's last edit, or restore an earlier version. The history keeps both
     Rollback {
         name: String,
         /// A number from `skills history` [default: the version before]
@@ -50,7 +50,7 @@ pub enum SkillsCommand {
 
 #[derive(clap::Args)]
 pub struct LintArgs {
-    /// Only these skills
+    /// Check only these skills
     names: Vec<String>,
     /// The language of the findings [default: from the locale]
     #[arg(long)]

@@ -18,32 +18,33 @@ use crate::tui;
 
 #[derive(clap::Subcommand)]
 pub enum TraceCommand {
-    /// The stored conversations, most recently used first
+    /// List the stored conversations, most recently used first
     List,
-    /// One conversation. With --json, its events
+    /// Print one conversation, or its events with --json
     Show(Which),
-    /// Store another agent's requests: a body, a log of them, a Claude Code or Codex transcript, or OTLP JSON
+    /// Import another agent's requests: a request body, a log of them, a Claude Code or Codex transcript, or OTLP JSON
     Import {
-        /// Files, or folders of them. What is stored already is not stored again
+        /// Files, or folders of them. A conversation is never imported twice
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
-    /// What each request offered, and what the model picked. With --skills, how much it saw of each
+    /// Show what the model was offered and what it picked. With --skills, also show which of your descriptions it did not see in full
     Picks {
-        /// An id, `last`, or a file that `import` reads; `:N` takes only the Nth request. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
+        /// A conversation's id, `last` or a file. Add `:N` for its Nth request. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
         #[arg(default_value = "last")]
         recording: String,
-        /// List everything on offer, as is done without --skills
+        /// With --skills, still list everything that was offered
         #[arg(long)]
         all: bool,
     },
-    /// One conversation as Markdown, OpenAI messages or OpenTelemetry spans
+    /// Export one conversation as Markdown, OpenAI messages or OpenTelemetry spans
     Export {
         #[command(flatten)]
         which: Which,
+        /// The format to write
         #[arg(long, default_value = "markdown")]
         format: ExportFormat,
-        /// [default: standard output]
+        /// The file to write [default: standard output]
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
     },
@@ -51,17 +52,17 @@ pub enum TraceCommand {
     Replay {
         #[command(flatten)]
         which: Which,
-        /// 2 is twice as fast; 0 does not wait at all
+        /// The playback speed: 2 is twice as fast; 0 does not wait at all
         #[arg(long, default_value_t = 1.0)]
         speed: f64,
     },
-    /// Two branches' calls, side by side
+    /// Show the calls of two conversations side by side
     Compare { left: String, right: String },
 }
 
 #[derive(clap::Args)]
 pub struct Which {
-    /// An id, a unique part of one, or a trace file
+    /// A conversation's id, a unique part of it, or a trace file
     #[arg(default_value = "last")]
     id: String,
 }

@@ -27,10 +27,10 @@ const MOST_UNPRINTED: usize = 20_000;
 
 #[derive(clap::Args)]
 pub struct WatchArgs {
-    /// The provider's address [default, with a command: where the agent would have gone]
+    /// The provider's address to forward to [default with a command: the one that the agent uses]
     #[arg(long, value_name = "URL", required_unless_present_any = ["command", "follow"])]
     upstream: Option<String>,
-    /// The port on 127.0.0.1; 0 is any free one
+    /// The proxy's port on 127.0.0.1; 0 picks a free one
     #[arg(long, value_name = "N", default_value_t = 0)]
     port: u16,
     /// Show what a `watch` in another terminal records, live

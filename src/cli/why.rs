@@ -8,31 +8,25 @@ use super::experiment::{self, Estimate, NamedRecording, TokenBudget};
 use super::output::{self, complain, say, say_json};
 use super::{Exit, prompt};
 use crate::agent::history::{self, Trimmed};
-use crate::app::{App, Flags, quoted};
+use crate::app::{App, Flags};
 use crate::eval::cases::Case;
 use crate::eval::why::{Inquiry, OtherStep, WhyReport};
 use crate::eval::{Subject, names_or_none};
-use crate::support::text;
+use crate::support::text::{self, quoted};
 use crate::wire::Message;
 
 const OTHER_STEPS_SHOWN: usize = 6;
 
 #[derive(clap::Args)]
 pub struct WhyArgs {
-    /// With --from, it takes the place of the person's message. With --resume, it follows that conversation
+    /// The message to test. With --from, it replaces the recorded message. With --resume, it is added to that conversation
     query: Option<String>,
-    /// Experiment on a recorded request: an id, `last` or a file, perhaps with `:N`. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
-    #[arg(long, value_name = "RECORDING")]
-    from: Option<String>,
     #[command(flatten)]
-    _via: experiment::Via,
-    /// The skill that should have been picked, or `none`
-    #[arg(long, value_name = "SKILL")]
-    expect: Option<String>,
-    /// How often to ask the unchanged request, at least
+    pick: experiment::WrongPickArgs,
+    /// Send the unchanged request at least this many times
     #[arg(long, value_name = "N", default_value_t = Inquiry::SAMPLES as u16, value_parser = clap::value_parser!(u16).range(1..))]
     samples: u16,
-    /// Try every order and every sentence, even once the cause is plain
+    /// Try every order and every sentence, even after a cause is found
     #[arg(long)]
     all: bool,
     /// Write the finding as Markdown, for a pull request
@@ -44,7 +38,7 @@ pub struct WhyArgs {
 
 impl WhyArgs {
     pub async fn execute(&self, app: &App, flags: &Flags, resume: Option<&str>) -> Result<Exit> {
-        let (from, after) = match (self.from.as_deref(), resume, &self.query) {
+        let (from, after) = match (self.pick.request.from.as_deref(), resume, &self.query) {
             (Some(_), Some(_), _) => {
                 bail!("--from and --resume each name the conversation: give one")
             }
@@ -52,8 +46,12 @@ impl WhyArgs {
             (from, after, _) => (from, after),
         };
         let (origin, mut subject) = experiment::open(from, app, flags)?;
-        let mut case =
-            experiment::question(&subject, self.query.as_deref(), self.expect.as_deref(), from)?;
+        let mut case = experiment::question(
+            &subject,
+            self.query.as_deref(),
+            self.pick.expect.as_deref(),
+            from,
+        )?;
         if let Some(id) = after {
             let earlier = app.store.open(id)?.events;
             let mut said = history::messages(&earlier, &Trimmed::of(&earlier));
@@ -92,7 +90,7 @@ impl WhyArgs {
                 .zip(number)
                 .map(|(origin, number)| format!(" --from {}", origin.request(number)));
             let query = self.query.as_ref().map(|query| format!(" --query={}", quoted(query)));
-            conclusion.command = self.expect.as_ref().map(|expect| {
+            conclusion.command = self.pick.expect.as_ref().map(|expect| {
                 let (from, query) = (from.unwrap_or_default(), query.unwrap_or_default());
                 format!(
                     "skilldeck fix{from}{query} --expect {}{}",
@@ -137,6 +135,7 @@ impl WhyArgs {
         }
         let request = examined.recorded();
         let expect = self
+            .pick
             .expect
             .as_ref()
             .map(|name| format!(" --expect {}", quoted(name)))

@@ -12,22 +12,23 @@ use serde_json::json;
 use super::experiment::{self, Estimate, NamedRecording, TokenBudget};
 use super::output::{self, complain};
 use super::{Exit, prompt, recordings};
-use crate::app::{App, Flags, quoted};
+use crate::app::{App, Flags};
 use crate::eval::casebook::{self, Casebook};
 use crate::eval::{Sampler, Subject};
 use crate::fix::drafts::{self, Batch, BatchKind, Known};
 use crate::skill::Skill;
 use crate::skill::examples::Examples;
-use crate::support::{millis_since, text};
+use crate::support::millis_since;
+use crate::support::text::{self, quoted};
 
 const IN_FLIGHT: usize = 4;
 
 #[derive(clap::Args)]
 struct Drafting {
-    /// Only these [default: your own skills]
+    /// The skills to write for [default: your own skills]
     #[arg(value_name = "SKILL")]
     names: Vec<String>,
-    /// The model that writes, on the same endpoint [default: --model]
+    /// The model that writes the text, on the same server [default: --model]
     #[arg(long, value_name = "MODEL")]
     writer: Option<String>,
     #[command(flatten)]
@@ -36,13 +37,14 @@ struct Drafting {
 
 #[derive(clap::Subcommand)]
 pub enum CasesCommand {
-    /// Draft requests for each skill, near misses, and requests that need none
+    /// Have a model draft cases: messages for each skill, near misses, and some that need no skill
     Write(WriteCasesArgs),
-    /// Take a conversation's turns as cases, labelled with what its model picked
+    /// Save a conversation's turns as cases, labelled with what its model picked
     Take {
+        /// A conversation's id, `last` or a file
         #[arg(default_value = "last")]
         recording: String,
-        /// The JSON Lines file to add them to
+        /// The JSON Lines file to add the cases to
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
     },
@@ -52,24 +54,21 @@ pub enum CasesCommand {
 pub struct WriteCasesArgs {
     #[command(flatten)]
     drafting: Drafting,
-    /// The JSON Lines file to add them to
+    /// The JSON Lines file to add the cases to
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// For each skill
+    /// How many to write for each skill
     #[arg(long, value_name = "N", default_value = "8")]
     count: NonZeroUsize,
-    /// For your skills in a recorded request. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
-    #[arg(long, value_name = "RECORDING")]
-    from: Option<String>,
     #[command(flatten)]
-    _via: experiment::Via,
+    request: experiment::RequestArgs,
 }
 
 #[derive(clap::Args)]
 pub struct WriteExamplesArgs {
     #[command(flatten)]
     drafting: Drafting,
-    /// For each skill
+    /// How many to write for each skill
     #[arg(long, value_name = "N", default_value = "5")]
     count: NonZeroUsize,
 }
@@ -145,7 +144,7 @@ impl CasesCommand {
 impl WriteCasesArgs {
     async fn execute(&self, app: &App, flags: &Flags) -> Result<Exit> {
         let DraftingJob { origin, subject, chosen, writer } =
-            self.drafting.work(self.from.as_deref(), app, flags)?;
+            self.drafting.work(self.request.from.as_deref(), app, flags)?;
         let book = Casebook::open(&self.out)?;
         let (mut known, mut written) = (Known::of(&book.cases()?), 0);
         let batches = drafts::batches(&subject, &chosen, self.count.get());

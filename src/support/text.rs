@@ -97,6 +97,11 @@ pub fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{2fa1f}')
 }
 
+/// Quotes `word` so that a shell reads it as one word.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map(Into::into).unwrap_or_default()
+}
+
 /// The languages that our own sentences come in.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {

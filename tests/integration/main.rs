@@ -20,6 +20,7 @@ mod embedding_models;
 mod evaluation;
 mod executors;
 mod fixing;
+mod help;
 mod library;
 mod limits;
 mod meetings;

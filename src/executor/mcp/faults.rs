@@ -11,7 +11,7 @@ use crate::support::{http, limits, text};
 const OLD_TRANSPORT: &str = "the old SSE transport is not supported, so use the server's streamable HTTP address, which often ends in /mcp";
 
 fn sign_in(server: &str) -> String {
-    let server = shlex::try_quote(server).unwrap_or_default();
+    let server = text::quoted(server);
     format!(
         "it asks for a sign-in. For OAuth, run `skilldeck login {server}`; or put a valid token in its `headers`"
     )
