@@ -117,7 +117,7 @@ impl Catalog {
         *last = loaded;
         let before = self.library.send_replace(after.clone());
         self.keep_versions().await?;
-        Ok(Reload { before, after })
+        Ok(Reload::new(before, after, &self.history))
     }
 
     async fn read(&self, SkillSource { path, home }: &SkillSource) -> Result<Loaded> {

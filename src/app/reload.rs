@@ -2,15 +2,29 @@
 
 use std::sync::Arc;
 
-use crate::skill::{Library, Skill, Skipped, history};
+use crate::skill::history::{self, History};
+use crate::skill::{Library, Skill, Skipped};
 use crate::support::text;
 
 pub struct Reload {
     pub before: Arc<Library>,
     pub after: Arc<Library>,
+    /// The skills whose authors changed the description, but not the major version.
+    unversioned: Vec<String>,
 }
 
 impl Reload {
+    pub(super) fn new(before: Arc<Library>, after: Arc<Library>, history: &History) -> Self {
+        let reload = Self { before, after, unversioned: Vec::new() };
+        let by_author = reload.edits().filter(|(old, new)| {
+            new.manifest_text().is_some()
+                && history::is_unversioned_change(old, new)
+                && !history.wrote_description(new).unwrap_or_default()
+        });
+        let unversioned = by_author.map(|(_, new)| new.name.clone()).collect();
+        Self { unversioned, ..reload }
+    }
+
     /// Each skill that changed, before and after.
     pub fn edits(&self) -> impl Iterator<Item = (&Skill, &Skill)> {
         let differs = |(old, new): &(&Skill, &Skill)| {
@@ -40,21 +54,20 @@ impl Reload {
                 .collect();
             (!names.is_empty()).then(|| format!("{verb} {}.", text::clip(&names.join(", "), 200)))
         };
-        let edited = self.edits().map(|(old, new)| {
-            let flag = if new.manifest_text().is_some() && history::is_unversioned_change(old, new)
-            {
+        let edited = self.edits().map(|(_, new)| {
+            let flag = if self.unversioned.contains(&new.name) {
                 " Its description changed without a major version bump, and that changes selection."
             } else {
                 ""
             };
             format!("Reloaded {}.{flag}", new.name)
         });
-        let mended = self.before.skipped.iter().filter(|old| {
+        let repaired = self.before.skipped.iter().filter(|old| {
             self.after.skipped.iter().all(|new| new.path != old.path) && old.path.exists()
         });
-        let mended = mended.map(|old| format!("{} loads again.", old.path.display()));
+        let repaired = repaired.map(|old| format!("{} loads again.", old.path.display()));
         edited
-            .chain(mended)
+            .chain(repaired)
             .chain(only_in(&self.after, &self.before, "Added"))
             .chain(only_in(&self.before, &self.after, "Removed"))
             .collect()

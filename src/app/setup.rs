@@ -257,6 +257,11 @@ impl Setup {
         !self.flags.skills.is_empty()
     }
 
+    /// Whether neither a flag nor a setting names skills, so that `./skills` replaces the bundled ones.
+    pub fn has_default_skills(&self) -> bool {
+        self.flags.skills.is_empty() && self.settings.skills.is_empty()
+    }
+
     /// What the user gave to `--skills`.
     pub fn skills_of_flags(&self) -> Vec<PathBuf> {
         if self.has_borrowed_skills { Vec::new() } else { self.flags.skills.clone() }

@@ -8,13 +8,13 @@ use serde_json::json;
 
 use super::Exit;
 use super::output::{self, say, say_json};
-use crate::app::{App, Flags, Setup};
+use crate::app::{App, Flags, Setup, SkillSource};
 use crate::audit;
 use crate::executor::cell;
 use crate::model::probe;
 use crate::runtime::Ledger;
 use crate::skill::lint::{self, Language, Severity};
-use crate::skill::{Run, Sandbox, SkippedPart};
+use crate::skill::{Home, Run, Sandbox, SkippedPart, scaffold};
 use crate::support::{files, text};
 
 #[derive(Serialize)]
@@ -97,7 +97,9 @@ async fn examine_app(app: &App, checks: &mut Checks) {
     );
     let loaded = match library.skills.len() {
         0 => Err(anyhow::anyhow!("none was found")),
-        count => Ok(format!("{count} loaded, {} on offer", app.skill_count())),
+        count => {
+            Ok(format!("{count} loaded, {} on offer, {}", app.skill_count(), origin(&app.setup)))
+        }
     };
     checks.add(
         "skills",
@@ -156,7 +158,21 @@ async fn examine_app(app: &App, checks: &mut Checks) {
     }
 }
 
-/// What each program may touch, and whether this system can hold it to that.
+/// Says where the skills came from, and why if the bundled ones are not among them.
+fn origin(setup: &Setup) -> String {
+    let is_bundled = |source: &SkillSource| matches!(source.home, Home::Bundled(_));
+    let name = |source: &SkillSource| match is_bundled(source) {
+        true => "the bundled skills".to_owned(),
+        false => source.path.display().to_string(),
+    };
+    let names = Vec::from_iter(setup.sources.iter().map(name)).join(", ");
+    if setup.has_default_skills() && !setup.sources.iter().any(is_bundled) {
+        return format!("from {names}\n  {}", scaffold::REPLACES_BUNDLED.replace('\n', "\n  "));
+    }
+    format!("from {names}")
+}
+
+/// Reports what each program may touch, and whether this system can enforce that.
 fn confinement(app: &App, checks: &mut Checks) {
     let (library, mut by_reach) = (app.library(), BTreeMap::<_, BTreeSet<_>>::new());
     let mut is_needed = false;

@@ -140,11 +140,12 @@ pub fn apply(path: &Path, setup: &Setup, flags: &Flags) -> Result<Exit> {
     let proposal = FixProposal::read(path)?;
     let saved = proposal.save(&History::new(&setup.data_dir));
     let written = !saved.written.is_empty();
+    let is_in_place = written || !saved.unchanged.is_empty();
     if flags.json {
         say_json(&json!({"written": written, "edits": Vec::from_iter(proposal.edits())}));
     }
     tell(saved, setup)?;
-    Ok(Exit::success_if(written))
+    Ok(Exit::success_if(is_in_place))
 }
 
 fn print(outcome: &FixReport) {
@@ -166,7 +167,7 @@ fn print(outcome: &FixReport) {
 }
 
 /// Says what was written, before any error about the rest.
-fn tell(Saved { written, homeless, error }: Saved, setup: &Setup) -> Result<()> {
+fn tell(Saved { written, unchanged, homeless, error }: Saved, setup: &Setup) -> Result<()> {
     for skill in &written {
         let path =
             skill.path.strip_prefix(&setup.working_dir).unwrap_or(&skill.path).to_string_lossy();
@@ -178,6 +179,9 @@ fn tell(Saved { written, homeless, error }: Saved, setup: &Setup) -> Result<()> 
             quoted(source),
             setup.data_flag()
         ));
+    }
+    for skill in unchanged {
+        complain(format!("{} already has these edits, so its file was not changed.", skill.name));
     }
     for edit in homeless {
         complain(format!(

@@ -263,8 +263,11 @@ async fn dispatch(Cli { resume, mut flags, command, wish }: Cli) -> Result<Exit>
         CliCommand::Login(login) => login.execute(&setup()?, &flags).await,
         CliCommand::Trust => trust::here(&flags),
         CliCommand::Init { folder } => {
-            let next = "Next, in that folder: `skilldeck test skills`, then `skilldeck`.";
-            output::written(&flags, &scaffold::new_project(&folder)?, next);
+            let next = format!(
+                "Next, in that folder: `skilldeck test skills`, then `skilldeck`.\n\nThere, {}",
+                scaffold::REPLACES_BUNDLED
+            );
+            output::written(&flags, &scaffold::new_project(&folder)?, &next);
             Ok(Exit::Success)
         }
         CliCommand::Demo { lang } => {

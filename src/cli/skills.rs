@@ -66,14 +66,7 @@ pub struct LintArgs {
 impl SkillsCommand {
     pub async fn execute(&self, setup: Setup, flags: &Flags) -> Result<Exit> {
         if let Self::New { name } = self {
-            let own_folder = setup
-                .sources
-                .iter()
-                .find(|source| !matches!(source.home, Home::Bundled(_)) && source.path.is_dir());
-            let root = own_folder.map_or(PathBuf::from("skills"), |source| source.path.clone());
-            let next = format!("Try it: skilldeck test {}", root.display());
-            output::written(flags, &scaffold::new_skill(&root, name)?, &next);
-            return Ok(Exit::Success);
+            return create(name, &setup, flags);
         }
         let app = App::start(setup, output::reporters()).await?;
         app.catalog.keep_versions().await?;
@@ -104,6 +97,23 @@ impl SkillsCommand {
         }
         Ok(Exit::Success)
     }
+}
+
+/// Creates a skill in the user's first folder of skills, and says what will be loaded now.
+fn create(name: &str, setup: &Setup, flags: &Flags) -> Result<Exit> {
+    let own_folder = setup
+        .sources
+        .iter()
+        .find(|source| !matches!(source.home, Home::Bundled(_)) && source.path.is_dir());
+    let root = own_folder.map_or(PathBuf::from("skills"), |source| source.path.clone());
+    let mut next = format!("Try it: skilldeck test {}", text::quoted(&root.to_string_lossy()));
+    if setup.has_default_skills() {
+        next += &format!("\n\nIn this folder, {}", scaffold::REPLACES_BUNDLED);
+    } else if own_folder.is_none() {
+        next += "\n\nYour flags or settings name other skills, so this one is not loaded. Add `skills` to --skills, or to the `skills` setting.";
+    }
+    output::written(flags, &scaffold::new_skill(&root, name)?, &next);
+    Ok(Exit::Success)
 }
 
 fn to_json(library: &Library, skill: &Skill) -> Value {

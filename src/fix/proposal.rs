@@ -38,6 +38,8 @@ struct Placed {
 #[derive(Default)]
 pub struct Saved {
     pub written: Vec<Skill>,
+    /// The skills whose files had the edits already.
+    pub unchanged: Vec<Skill>,
     /// The edits that have no file to go to.
     pub homeless: Vec<Edit>,
     /// What stopped it. The skills in `written` were saved before that.
@@ -67,7 +69,8 @@ impl FixProposal {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let proposal: Self = files::read_record(path).context("this is no proposal of `fix`")?;
+        let proposal: Self =
+            files::read_record(path).context("this file is not a proposal that `fix` wrote")?;
         ensure!(!proposal.edits.is_empty(), "there is no proposal at {}", path.display());
         Ok(proposal)
     }
@@ -108,6 +111,10 @@ impl FixProposal {
         }
         by_skill.iter().try_for_each(|(skill, edits)| history.check(skill, edits))?;
         for (skill, edits) in by_skill {
+            if History::is_applied(&skill, &edits)? {
+                saved.unchanged.push(skill);
+                continue;
+            }
             history.save(&skill, &edits)?;
             saved.written.push(skill);
         }

@@ -70,7 +70,7 @@ async fn score(subject: &Subject, cases: &[Case]) -> Vec<CaseResult> {
 
 pub async fn rescore(
     app: &App,
-    Reload { before, after }: Reload,
+    Reload { before, after, .. }: Reload,
     edited: &str,
     asked: Option<&str>,
 ) -> Result<Option<Scorecard>> {

@@ -12,7 +12,8 @@ use super::{Edit, Field, Home, Skill, bundled, manifest};
 use crate::support::db::Database;
 use crate::support::{edit, files, limits, text};
 
-const SCHEMA: &[&str] = &["
+const SCHEMA: &[&str] = &[
+    "
     CREATE TABLE versions (
         id INTEGER PRIMARY KEY,
         path TEXT NOT NULL,
@@ -20,7 +21,19 @@ const SCHEMA: &[&str] = &["
         text TEXT NOT NULL
     );
     CREATE INDEX versions_by_path ON versions (path, id);
-"];
+",
+    "
+    ALTER TABLE versions ADD COLUMN by_skilldeck INTEGER NOT NULL DEFAULT 0;
+",
+];
+
+/// One stored text of a skill.
+struct SavedVersion {
+    saved_at: String,
+    text: String,
+    /// Whether a fix, a workbench edit or a rollback wrote it.
+    by_skilldeck: bool,
+}
 
 pub struct History {
     versions: Database,
@@ -65,7 +78,7 @@ pub struct Revision {
     pub number: usize,
     pub saved_at: String,
     pub version: Option<String>,
-    /// The description changed, and with it selection, but the major version did not.
+    /// Whether the author changed the description, which affects selection, but not the major version.
     pub unversioned_change: bool,
     /// Against the revision before.
     pub diff: String,
@@ -121,25 +134,52 @@ impl History {
         if self.rows(&key(skill))?.is_empty() { self.record([skill]) } else { Ok(()) }
     }
 
-    /// The time and text of each version, oldest first.
-    fn rows(&self, key: &str) -> Result<Vec<(String, String)>> {
+    /// Oldest first.
+    fn rows(&self, key: &str) -> Result<Vec<SavedVersion>> {
         self.versions.with(|connection| {
-            let mut query = connection
-                .prepare_cached("SELECT saved_at, text FROM versions WHERE path = ? ORDER BY id")?;
-            Ok(query.query_map([key], |row| row.try_into())?.collect::<Result<_, _>>()?)
+            let mut query = connection.prepare_cached(
+                "SELECT saved_at, text, by_skilldeck FROM versions WHERE path = ? ORDER BY id",
+            )?;
+            let rows = query.query_map([key], |row| {
+                let (saved_at, text, by_skilldeck) = row.try_into()?;
+                Ok(SavedVersion { saved_at, text, by_skilldeck })
+            })?;
+            Ok(rows.collect::<Result<_, _>>()?)
         })
     }
 
-    /// Whether the description differs from the one that this major version began with.
+    /// Whether the author has changed the description since this major version began.
+    /// Skilldeck's own edits do not count.
     pub fn has_unversioned_change(&self, skill: &Skill) -> Result<bool> {
         let rows = self.rows(&key(skill))?;
-        let mut earlier = rows
-            .iter()
-            .filter(|_| rows.len() > 1)
-            .filter_map(|(_, text)| manifest::parse(text, &skill.path, Home::Named).ok());
-        Ok(earlier
-            .find(|old| major(old) == major(skill))
-            .is_some_and(|first| is_unversioned_change(&first, skill)))
+        if rows.len() < 2 {
+            return Ok(false);
+        }
+        // These are the first description, and those that only Skilldeck's edits led to from it.
+        let (mut accepted, mut follows_accepted) = (Vec::new(), false);
+        for row in rows {
+            let Ok(old) = manifest::parse(&row.text, &skill.path, Home::Named) else { continue };
+            let description = text::squeeze(&old.description);
+            if major(&old) != major(skill) {
+                continue;
+            }
+            if accepted.is_empty() || row.by_skilldeck && follows_accepted {
+                accepted.push(description.clone());
+            }
+            follows_accepted = accepted.contains(&description);
+        }
+        Ok(!accepted.is_empty() && !accepted.contains(&text::squeeze(&skill.description)))
+    }
+
+    /// Whether Skilldeck made the latest change to the skill's description.
+    pub fn wrote_description(&self, skill: &Skill) -> Result<bool> {
+        let (rows, present) = (self.rows(&key(skill))?, text::squeeze(&skill.description));
+        let has_it = |row: &&SavedVersion| {
+            manifest::parse(&row.text, &skill.path, Home::Named)
+                .is_ok_and(|old| text::squeeze(&old.description) == present)
+        };
+        let first_with_it = rows.iter().rev().take_while(has_it).last();
+        Ok(first_with_it.is_some_and(|row| row.by_skilldeck))
     }
 
     /// Oldest first.
@@ -148,7 +188,7 @@ impl History {
         let rows = self.rows(&key(skill))?;
         let mut revisions: Vec<Revision> = Vec::new();
         let mut before: Option<Skill> = None;
-        for (saved_at, text) in rows {
+        for SavedVersion { saved_at, text, by_skilldeck } in rows {
             let parsed = manifest::parse(&text, &skill.path, Home::Named).ok();
             revisions.push(Revision {
                 number: revisions.len() + 1,
@@ -157,7 +197,7 @@ impl History {
                 unversioned_change: before
                     .as_ref()
                     .zip(parsed.as_ref())
-                    .is_some_and(|(old, new)| is_unversioned_change(old, new)),
+                    .is_some_and(|(old, new)| !by_skilldeck && is_unversioned_change(old, new)),
                 diff: revisions.last().map(|last| diff(&last.text, &text)).unwrap_or_default(),
                 text,
             });
@@ -172,7 +212,7 @@ impl History {
             .rows(&path_key(path))?
             .iter()
             .rev()
-            .find_map(|(_, text)| manifest::parse(text, path, Home::Named).ok()))
+            .find_map(|row| manifest::parse(&row.text, path, Home::Named).ok()))
     }
 
     /// With no `number`, it undoes Skilldeck's last edit if that still stands, and else restores the
@@ -250,7 +290,7 @@ impl History {
         })?;
         files::write_record(&self.undo_file, &undo)?;
         let (now, rows) = (version_in(skill, &source_of(skill)?)?, self.rows(&key(skill))?);
-        let first = rows.iter().position(|(_, text)| *text == now).unwrap_or_default();
+        let first = rows.iter().position(|row| row.text == now).unwrap_or_default();
         Ok(Some(Restored::Descriptions(first + 1)))
     }
 
@@ -258,6 +298,12 @@ impl History {
     pub fn check(&self, skill: &Skill, edits: &[Edit]) -> Result<()> {
         bundled::ensure_on_disk(skill)?;
         edit::check(&skill.path, |source| apply(skill, edits, source))
+    }
+
+    /// Whether the skill's file has all of these edits already.
+    pub fn is_applied(skill: &Skill, edits: &[Edit]) -> Result<bool> {
+        let source = source_of(skill)?;
+        Ok(apply(skill, edits, &source)? == source)
     }
 
     /// Edits the skill's file, which may hold newer changes than the loaded skill.
@@ -268,26 +314,27 @@ impl History {
         if done.last().is_none_or(|last| last != edits) {
             done.push(edits.to_vec());
         }
-        // An edit that is noted but not made does no harm, since it does not stand.
+        // The edit is noted first. If writing it then fails, `undo` sees that the file lacks it.
         self.check(skill, edits)?;
         files::write_record(&self.undo_file, &undo)?;
         self.change(skill, |source| apply(skill, edits, source))
     }
 
-    /// What the file held is kept first, even if that does not load.
+    /// Changes the file. Its present text is stored first, even if that does not load.
     fn change(&self, skill: &Skill, edit: impl Fn(&str) -> Result<String>) -> Result<()> {
-        let keep_version = |source: &str| {
-            let text = version_in(skill, source)?;
-            self.versions.transaction(|connection| keep(connection, &key(skill), &text))
-        };
+        let key = key(skill);
         let (mut old, mut new) = (String::new(), String::new());
         edit::change(&skill.path, |source| {
             (old, new) = (source.to_owned(), edit(source)?);
-            keep_version(source)?;
+            let text = version_in(skill, source)?;
+            self.versions.transaction(|connection| keep(connection, &key, &text))?;
             Ok(new.clone())
         })?;
-        keep_version(&new)?;
-        // Left behind, an identical copy would be its rival.
+        let text = version_in(skill, &new)?;
+        if text != version_in(skill, &old)? {
+            self.versions.transaction(|connection| keep_as_ours(connection, &key, &text))?;
+        }
+        // An identical copy changes too, or it would compete with the edited skill.
         for copy in skill.mirrors.iter().filter(|copy| copy.path != skill.path) {
             edit::change(&copy.path, |text| Ok(if text == old { &new } else { text }.to_owned()))
                 .with_context(|| format!("{} was written, but not its copy", skill.path.display()))?;
@@ -346,6 +393,16 @@ fn is_latest(connection: &Connection, path: &str, text: &str) -> Result<bool> {
     let mut last = connection
         .prepare_cached("SELECT text = ? FROM versions WHERE path = ? ORDER BY id DESC LIMIT 1")?;
     Ok(last.query_row([text, path], |row| row.get(0)).optional()? == Some(true))
+}
+
+/// A running workbench may have stored this text already, so the mark is set in a second step.
+fn keep_as_ours(connection: &Connection, path: &str, text: &str) -> Result<()> {
+    keep(connection, path, text)?;
+    connection.execute(
+        "UPDATE versions SET by_skilldeck = 1 WHERE id = (SELECT max(id) FROM versions WHERE path = ?)",
+        [path],
+    )?;
+    Ok(())
 }
 
 fn keep(connection: &Connection, path: &str, text: &str) -> Result<()> {

@@ -6,6 +6,12 @@ use anyhow::{Result, bail};
 
 use crate::support::files;
 
+/// Explains why the meeting assistant is gone once a folder has skills of its own.
+pub const REPLACES_BUNDLED: &str =
+    "Skilldeck loads ./skills instead of the bundled skills, which include the meeting assistant.
+To load both, pass `--skills skills --skills builtin`, or put this line in skilldeck.toml:
+  skills = [\"skills\", \"builtin\"]";
+
 const SKILL_FILES: [(&str, &str); 3] = [
     ("SKILL.md", include_str!("../../assets/starter/SKILL.template.md")),
     ("scripts/main.py", include_str!("../../assets/starter/main.py")),

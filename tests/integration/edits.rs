@@ -175,3 +175,59 @@ fn cases_from_a_conversation_are_private() {
         assert_eq!(sandbox.path(file).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
 }
+
+#[test]
+fn applying_a_proposal_again_says_that_nothing_changed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("own/refund/SKILL.md", manifest("description: Old"));
+    apply(&sandbox, &[("refund", "description", "Old")]).exits(0).says("Wrote refund");
+    let again = sandbox.run("fix --apply proposal.json --json").exits(0).says("already has");
+    assert!(again.json()["written"] == false && !again.stderr.contains("Wrote"));
+    sandbox.run("skills rollback refund --skills own").exits(0);
+    assert_eq!(sandbox.read("own/refund/SKILL.md"), manifest("description: Old"));
+}
+
+#[test]
+fn a_rollback_removes_a_description_that_was_added() {
+    let (own, parameter) = ("description", "parameters.id.description");
+    for (file, field, original) in [
+        ("tools.json", own, r#"[{"name": "refund"}]"#),
+        ("tools.json", own, "[\n  {\n    \"name\": \"refund\"\n  }\n]\n"),
+        ("tools.json", own, r#"[{"name": "refund", "description": ""}]"#),
+        (
+            "tools.json",
+            parameter,
+            r#"[{"name": "refund", "parameters": {"properties": {"id": {}}}}]"#,
+        ),
+        ("tools.yaml", own, "- name: refund # why\n"),
+        ("tools.yaml", own, "- {name: refund}\n"),
+        (
+            "tools.yaml",
+            parameter,
+            "- name: refund\n  parameters:\n    properties:\n      id:\n        type: string\n",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(file, original);
+        let edit = json!({"skill": "refund", "field": field, "before": "", "after": NEW, "path": sandbox.path(file)});
+        sandbox.write("proposal.json", json!({"edits": [edit]}).to_string());
+        sandbox.run("fix --apply proposal.json").exits(0).says("Wrote");
+        sandbox.run(&format!("skills rollback refund --skills {file}")).exits(0);
+        assert_eq!(sandbox.read(file), original);
+    }
+}
+
+#[test]
+fn only_the_authors_own_edit_needs_a_new_version() {
+    let sandbox = Sandbox::new();
+    let warns = || sandbox.run("skills lint --skills own").stdout.contains("description-changed");
+    sandbox.write("own/refund/SKILL.md", manifest("description: Old\nversion: 1.0.0"));
+    apply(&sandbox, &[("refund", "description", "Old")]).exits(0);
+    assert!(!warns());
+    sandbox.write("own/refund/SKILL.md", manifest("description: Mine\nversion: 1.0.0"));
+    assert!(warns());
+    sandbox.run("skills rollback refund --to 2 --skills own").exits(0);
+    assert!(!warns());
+    let history = sandbox.run("skills history refund --skills own --json").json();
+    assert_eq!(column(&history["revisions"], "unversioned_change"), [false, false, true, false]);
+}

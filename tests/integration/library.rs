@@ -224,3 +224,22 @@ fn the_starter_project_works_as_it_is() {
     sandbox.run("init").exits(2).says("already exists");
     sandbox.run("skills new ../up").exits(2);
 }
+
+#[test]
+fn a_first_skill_says_that_it_replaces_the_bundled_ones_and_how_to_have_both() {
+    let (sandbox, setting) = (Sandbox::new(), r#"skills = ["skills", "builtin"]"#);
+    let loads = |flags: &str| {
+        let names =
+            column(&sandbox.run(&format!("skills list --json {flags}")).json()["skills"], "name");
+        ["mine", "create_meeting"].map(|name| names.contains(&json!(name)))
+    };
+    sandbox.run("skills new mine").says("--skills skills --skills builtin").says(setting);
+    sandbox.run("doctor").says("1 on offer, from skills").says(setting);
+    sandbox.run("init other").says(setting);
+    assert_eq!(loads(""), [true, false]);
+    assert_eq!(loads("--skills skills --skills builtin"), [true, true]);
+    sandbox.run("skills new second --skills builtin").says("this one is not loaded");
+    sandbox.write("skilldeck.toml", setting);
+    assert_eq!(loads(""), [true, true]);
+    assert!(!sandbox.run("skills new third").exits(0).stdout.contains("instead of"));
+}

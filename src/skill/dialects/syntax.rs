@@ -105,6 +105,15 @@ impl<'a> Document<'a> {
         let object = object.context("it has no place for a description: edit it by hand")?;
         let quoted = json!(description).to_string();
         let (range, new) = match self.range(&below(steps, "description")) {
+            // An added description is the first key, so emptying that one takes the addition back.
+            Some(old)
+                if description.is_empty()
+                    && object.keys().next().is_some_and(|key| key == "description")
+                    && let Some(entry) = self.first_entry(steps, &old)
+                    && let Some(edited) = self.without_description(steps, entry) =>
+            {
+                return Ok(edited);
+            }
             Some(old) if old.is_empty() => (old, format!(" {quoted}")),
             Some(old) => {
                 let new = spelling.replacing(&self.source[old.clone()], description);
@@ -132,6 +141,28 @@ impl<'a> Document<'a> {
             "the description cannot be changed alone, as when a YAML alias shares it: edit it by hand"
         );
         Ok(edited)
+    }
+
+    /// Where the object's first key and its `value` lie, with the separator that follows them.
+    fn first_entry(&self, steps: &[String], value: &Range<usize>) -> Option<Range<usize>> {
+        let object = self.range(steps)?.start;
+        let key = self.source.get(object..value.start)?.trim_start_matches('{').trim_start();
+        let start = value.start - key.len();
+        let rest = &self.source[value.end..];
+        let rest = match rest.strip_prefix(", ") {
+            Some(rest) if self.source[..start].ends_with('{') => rest,
+            _ => rest.trim_start_matches(',').trim_start(),
+        };
+        Some(start..self.source.len() - rest.len())
+    }
+
+    /// The text without `entry`, if that removes the description at `steps` and nothing else.
+    fn without_description(&self, steps: &[String], entry: Range<usize>) -> Option<String> {
+        let edited = [&self.source[..entry.start], &self.source[entry.end..]].concat();
+        let mut meant = self.root.clone();
+        meant.pointer_mut(&pointer(steps))?.as_object_mut()?.remove("description");
+        let is_exact = Document::parse(&edited, self.path).ok()?.root == meant;
+        is_exact.then_some(edited)
     }
 }
 
