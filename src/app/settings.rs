@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::meeting::Smtp;
 use crate::meeting::office::Office;
 use crate::router::{Offer, Recall};
-use crate::skill::dialects::{self, Server, ToolFile};
+use crate::skill::dialects::{self, ToolFile};
 use crate::skill::{Effect, Sandbox, lint};
 use crate::support::{files, fingerprint, formats, text};
 use crate::wire::Protocol;
@@ -41,18 +41,6 @@ const HARMLESS: [&str; 19] = [
     "model_timeout_seconds",
 ];
 const HARMLESS_IN_A_PROFILE: [&str; 3] = ["skills", "tags", "system_prompt"];
-/// The settings whose trust release 1 kept a fingerprint of.
-const FIRST_GUARDED: [&str; 9] = [
-    "protocol",
-    "base_url",
-    "provider",
-    "api_key_env",
-    "headers",
-    "embedding_url",
-    "embedding_api_key_env",
-    "smtp",
-    "overrides",
-];
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -219,14 +207,14 @@ impl SettingsFile {
         }
     }
 
-    fn servers(&self, describe: fn(&Server) -> String) -> Vec<String> {
+    fn servers(&self) -> Vec<String> {
         let paths = self.table.get("skills").and_then(toml::Value::as_array).into_iter().flatten();
         let lines = |path: &str| match dialects::read(Path::new(path)) {
             Ok(ToolFile::Servers(mut list)) => {
                 list.servers.sort_by(|a, b| a.0.cmp(&b.0));
                 list.servers
                     .iter()
-                    .map(|(name, server)| format!("MCP server {name}: {}", describe(server)))
+                    .map(|(name, server)| format!("MCP server {name}: {}", server.describe()))
                     .collect()
             }
             _ => Vec::new(),
@@ -237,10 +225,7 @@ impl SettingsFile {
     /// What the user must see before trusting the file, as lines of text. Empty if it is harmless.
     pub fn guarded(&self) -> Vec<String> {
         let settings = self.table.iter().filter(|(key, value)| !self.is_harmless(key, value));
-        settings
-            .map(|(key, value)| format!("{key} = {value}"))
-            .chain(self.servers(Server::describe))
-            .collect()
+        settings.map(|(key, value)| format!("{key} = {value}")).chain(self.servers()).collect()
     }
 
     /// Changes when a guarded setting does, so that trust does not carry over to it.
@@ -248,14 +233,10 @@ impl SettingsFile {
         format!("2-{}", fingerprint(self.guarded().join("\n")))
     }
 
-    /// Trust that was kept under this is carried over once.
-    pub fn first_fingerprint(&self) -> String {
-        let settings = FIRST_GUARDED
-            .iter()
-            .filter_map(|key| Some(format!("{key} = {}", self.table.get(*key)?)));
-        fingerprint(
-            settings.chain(self.servers(Server::command_line)).collect::<Vec<_>>().join("\n"),
-        )
+    /// Whether a stored fingerprint covers exactly the guarded settings that the file has now.
+    /// The oldest stored ones have no prefix.
+    pub fn matches(&self, stored: &str) -> bool {
+        stored.trim_start_matches("2-") == self.fingerprint().trim_start_matches("2-")
     }
 
     pub fn drop_guarded(&mut self) {

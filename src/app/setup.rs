@@ -410,9 +410,8 @@ fn read_settings(
         return Ok((files, false));
     };
     let stored = choices.read()?.trusted_settings.remove(&found.path);
-    let mut trusted = stored == Some(found.fingerprint());
-    let was_trusted = || stored == Some(found.first_fingerprint());
-    if !trusted && !found.guarded().is_empty() && (was_trusted() || trust(&found)) {
+    let mut trusted = stored.is_some_and(|stored| found.matches(&stored));
+    if !trusted && !found.guarded().is_empty() && trust(&found) {
         choices.change(|choices| {
             choices.trusted_settings.insert(found.path.clone(), found.fingerprint())
         })?;

@@ -1,7 +1,8 @@
 //! One event as a line of a trace file.
 //!
-//! In version 1 a request has its whole `body`, which is also how events are printed. In version 2
-//! it has `body_parts` instead: see [`super::body`].
+//! Files are written in version 2, where a request has `body_parts`: see [`super::body`]. In version 1
+//! a request has its whole `body`, which is also how events are printed. A version 1 file that was
+//! resumed has lines of both kinds.
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
@@ -14,12 +15,8 @@ use super::event::{Event, ExchangeId, Kind, ModelRequest};
 use super::fault::Fault;
 use crate::support::{files, formats};
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Version {
-    WholeBodies = 1,
-    #[default]
-    SharedParts = 2,
-}
+pub const WHOLE_BODIES: u32 = 1;
+const SHARED_PARTS: u32 = 2;
 
 #[derive(Serialize)]
 struct InParts {
@@ -28,14 +25,14 @@ struct InParts {
     body_parts: Stored<Box<RawValue>>,
 }
 
-pub fn line(event: &Event, version: Version) -> serde_json::Result<Vec<u8>> {
-    let mut line = match (&event.kind, version) {
-        (Kind::ConversationStarted(_), _) => {
+pub fn line(event: &Event) -> serde_json::Result<Vec<u8>> {
+    let mut line = match &event.kind {
+        Kind::ConversationStarted(_) => {
             let mut fields = json!(event);
-            fields["version"] = (version as u32).into();
+            fields["version"] = SHARED_PARTS.into();
             serde_json::to_vec(&fields)?
         }
-        (Kind::ModelRequested(request), Version::SharedParts) => {
+        Kind::ModelRequested(request) => {
             let ModelRequest { exchange, model, url, protocol, is_recorded, headers, body } =
                 &**request;
             let mut fields = json!({
@@ -58,7 +55,7 @@ pub fn line(event: &Event, version: Version) -> serde_json::Result<Vec<u8>> {
 #[derive(Default)]
 pub struct TraceReader {
     /// Known once the first line has been read.
-    pub version: Option<Version>,
+    version: Option<u32>,
     pool: Pool,
     last_seq: u64,
     last_exchange: ExchangeId,
@@ -70,9 +67,8 @@ impl TraceReader {
         let mut fields = formats::deep_json(line).map_err(cause)?;
         if self.version.is_none() {
             let found = fields["version"].as_u64().map(|version| version as u32);
-            files::check_version(found, Version::default() as u32)?;
-            self.version =
-                Some(if found == Some(2) { Version::SharedParts } else { Version::WholeBodies });
+            files::check_version(found, SHARED_PARTS)?;
+            self.version = Some(found.unwrap_or(WHOLE_BODIES));
         }
         let mut event = match Event::deserialize(&fields) {
             Ok(event) => event,
@@ -84,11 +80,8 @@ impl TraceReader {
                 Some(parts) => {
                     self.pool.restore(serde_json::from_value(parts.take()).map_err(cause)?)?
                 }
-                None => {
-                    // The numbers of any parts after this line would rest on our splitting it.
-                    self.version = Some(Version::WholeBodies);
-                    self.pool.add(&fields["body"])
-                }
+                // Later lines may refer to this body's parts, so the way it is split must never change.
+                None => self.pool.add(&fields["body"]),
             };
         }
         self.fill_in(&mut event.kind);
@@ -104,10 +97,10 @@ impl TraceReader {
         Event { seq, time, kind: Kind::Unknown(fields) }
     }
 
-    /// What version 1 did not record. It had one request open at a time.
+    /// Fills in what version 1 did not record. That version had one request open at a time.
     fn fill_in(&mut self, kind: &mut Kind) {
         match kind {
-            Kind::ConversationStarted(header) => header.version = Version::WholeBodies as u32,
+            Kind::ConversationStarted(header) => header.version = WHOLE_BODIES,
             Kind::ModelRequested(request) => {
                 if request.exchange == 0 {
                     std::sync::Arc::make_mut(request).exchange = self.last_exchange + 1;
@@ -118,12 +111,12 @@ impl TraceReader {
             | Kind::ModelFailed { exchange: id @ 0, .. }
             | Kind::TextDelta { exchange: id @ 0, .. }
             | Kind::ReasoningDelta { exchange: id @ 0, .. }
-                if self.version == Some(Version::WholeBodies) =>
+                if self.version == Some(WHOLE_BODIES) =>
             {
                 *id = self.last_exchange
             }
             Kind::SkillLogged { line, fault: fault @ None, .. }
-                if self.version == Some(Version::WholeBodies) =>
+                if self.version == Some(WHOLE_BODIES) =>
             {
                 let name = line.strip_prefix(Fault::ANNOUNCEMENT);
                 *fault = name.and_then(|name| name.to_owned().try_into().ok());
@@ -133,7 +126,7 @@ impl TraceReader {
     }
 }
 
-/// As against a known type whose fields are damaged.
+/// Tells an event of an unknown type from one of a known type whose fields are damaged.
 fn is_of_unknown_type(fields: &Value) -> bool {
     fields["type"].is_string()
         && Kind::deserialize(json!({"type": fields["type"]}))

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::event::{Event, Kind, finished_calls, requests};
 use super::file::TraceFile;
-use super::format::{self, Version};
+use super::format;
 use super::store::{self, Store};
 use crate::support::{files, fingerprint};
 
@@ -145,7 +145,7 @@ fn write(path: &Path, id: &str, started: Timestamp, events: Vec<Arc<Event>>) -> 
             Kind::CallFinished(record) => id.clone_into(&mut Arc::make_mut(record).conversation),
             _ => {}
         }
-        file.write_all(&format::line(&event, Version::default())?)?;
+        file.write_all(&format::line(&event)?)?;
     }
     Ok(file.flush()?)
 }

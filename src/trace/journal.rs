@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::body::Pool;
 use super::file::TraceFile;
-use super::format::{self, Version};
+use super::format;
 use super::{CallId, CallRecord, Draft, Event, ExchangeId, Header, Kind, Level, ModelRequest, log};
 use crate::support::{lock, random_id, secrets};
 
@@ -47,8 +47,7 @@ pub(super) enum Disk {
     None,
     /// A conversation gets a file once something happens in it.
     Waiting(PathBuf),
-    /// A file stays in the version that it began in.
-    Open(TraceFile, Version),
+    Open(TraceFile),
     Failed(String),
 }
 
@@ -132,7 +131,7 @@ impl Header {
             random_id(4).to_lowercase()
         );
         Self {
-            version: Version::WholeBodies as u32,
+            version: format::WHOLE_BODIES,
             family: parent.map_or(&conversation, |parent| &parent.family).clone(),
             parent: parent.map(|parent| parent.conversation.clone()),
             conversation,
@@ -293,12 +292,12 @@ impl JournalState {
         {
             let mut file = TraceFile::open(path)?;
             for earlier in &self.memory.events {
-                file.append(&format::line(earlier, Version::default())?)?;
+                file.append(&format::line(earlier)?)?;
             }
-            self.disk = Disk::Open(file, Version::default());
+            self.disk = Disk::Open(file);
         }
         match &mut self.disk {
-            Disk::Open(file, version) => file.append(&format::line(event, *version)?),
+            Disk::Open(file) => file.append(&format::line(event)?),
             _ => Ok(()),
         }
     }

@@ -11,7 +11,6 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::file::TraceFile;
-use super::format::Version;
 use super::journal::Disk;
 use super::tail::Tail;
 use super::{
@@ -28,7 +27,6 @@ pub struct Trace {
     pub events: Vec<Arc<Event>>,
     /// Where the last complete line ends.
     whole_bytes: u64,
-    version: Version,
 }
 
 #[derive(Clone, Serialize)]
@@ -158,14 +156,13 @@ impl Store {
             ErrorKind::WouldBlock => anyhow!("{} is open in another Skilldeck", path.display()),
             _ => anyhow!("cannot open {}: {error}", path.display()),
         })?;
-        let Trace { header, events, whole_bytes, version } = read(&path, |_| false)?;
+        let Trace { header, events, whole_bytes } = read(&path, |_| false)?;
         if path.metadata()?.len() > whole_bytes {
             File::options().write(true).open(&path)?.set_len(whole_bytes)?;
         }
         let loose_ends = loose_ends(&header, &events);
         let abandoned = self.writes_elsewhere(&header, &events)?;
-        let journal =
-            Journal::restore(header, events, abandoned, Disk::Open(file, version), listener);
+        let journal = Journal::restore(header, events, abandoned, Disk::Open(file), listener);
         loose_ends.into_iter().for_each(|kind| drop(journal.emit(kind)));
         Ok(journal)
     }
@@ -267,8 +264,8 @@ pub(super) fn read(path: &Path, enough: impl Fn(&Event) -> bool) -> Result<Trace
         }
         match events.first().map(|event| &event.kind) {
             Some(Kind::ConversationStarted(header)) => {
-                let (whole_bytes, version) = (tail.whole_bytes, tail.version());
-                Ok(Trace { header: header.clone(), events, whole_bytes, version })
+                let whole_bytes = tail.whole_bytes;
+                Ok(Trace { header: header.clone(), events, whole_bytes })
             }
             _ => bail!("line 1: this is not a Skilldeck trace"),
         }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::event::Event;
-use super::format::{TraceReader, Version};
+use super::format::TraceReader;
 
 pub struct Tail {
     file: BufReader<File>,
@@ -35,9 +35,5 @@ impl Tail {
         self.whole_bytes += line.len() as u64;
         let event = self.reader.event(&String::from_utf8_lossy(&line));
         event.map(Some).with_context(|| format!("line {}", self.lines))
-    }
-
-    pub(super) fn version(&self) -> Version {
-        self.reader.version.unwrap_or_default()
     }
 }

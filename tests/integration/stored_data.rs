@@ -63,7 +63,7 @@ fn a_calendar_of_each_version_can_be_changed() {
 }
 
 #[test]
-fn a_trace_of_each_version_opens_whole_and_goes_on_in_its_version() {
+fn a_trace_of_each_version_opens_whole_and_can_be_resumed() {
     let shown = [1, 2].map(|version| {
         let sandbox = Sandbox::new();
         let folder = repository(&format!("tests/fixtures/data-v{version}/data/traces"));
@@ -73,9 +73,11 @@ fn a_trace_of_each_version_opens_whole_and_goes_on_in_its_version() {
         sandbox.write("old.jsonl", &released);
         let requests =
             sandbox.run("trace show old.jsonl --json").exits(0).events("model_requested");
-        sandbox.run("run hello --resume old.jsonl").exits(0);
+        let sent = sandbox.run("run hello --resume old.jsonl --json").exits(0);
+        let stored = sandbox.run("trace show old.jsonl --json").exits(0).events("model_requested");
+        assert_eq!(stored, [requests.clone(), sent.events("model_requested")].concat());
         let added = sandbox.read("old.jsonl").strip_prefix(&released).unwrap().to_owned();
-        assert_eq!(added.contains("body_parts"), version == 2);
+        assert!(added.contains("body_parts"));
         assert_eq!(column(&json!(requests), "exchange"), Vec::from_iter(1..=requests.len()));
         let whole =
             released.lines().filter_map(|line| line.parse::<Value>().unwrap().get("body").cloned());
@@ -89,6 +91,24 @@ fn a_trace_of_each_version_opens_whole_and_goes_on_in_its_version() {
     });
     assert_eq!(shown[0].1, "Book A201 tomorrow at 2pm with Mia and notify her");
     assert_eq!(shown[0], shown[1]);
+}
+
+#[test]
+fn a_resumed_version_1_trace_finds_its_parts_in_the_whole_bodies() {
+    let sandbox = Sandbox::new();
+    let released = "tests/fixtures/data-v1/data/traces/20261225-220503-oxly.jsonl";
+    let released = std::fs::read_to_string(repository(released)).unwrap();
+    let mut events = released.lines().map(|line| line.parse::<Value>().unwrap());
+    let header = events.next().unwrap();
+    let mut whole = events.find(|event| event["type"] == "model_requested").unwrap();
+    let mut resumed = whole.clone();
+    whole["body"] = json!({"model": "m", "messages": ["a", "b"]});
+    resumed.as_object_mut().unwrap().remove("body");
+    resumed["body_parts"] =
+        json!({"parts": ["c"], "links": [[0, 3]], "fields": [["model", 0], ["messages", [1, 1]]]});
+    sandbox.write("old.jsonl", format!("{header}\n{whole}\n{resumed}\n"));
+    let requests = sandbox.run("trace show old.jsonl --json").exits(0).events("model_requested");
+    assert_eq!(requests[1]["body"], json!({"model": "m", "messages": ["a", "b", "c"]}));
 }
 
 #[test]

@@ -60,16 +60,16 @@ fn a_found_file_sets_only_what_is_harmless() {
 }
 
 #[test]
-fn trust_from_release_1_is_carried_over_once() {
+fn trust_from_release_1_covers_only_the_settings_that_were_shown() {
     use sha2::Digest;
     let (sandbox, server) = (Sandbox::new(), Server::scripted(Vec::new()));
     let guarded = format!("base_url = \"{}/v1\"", server.url);
-    sandbox.write("skilldeck.toml", format!("{guarded}\nmodel = 'a'"));
+    sandbox.write("skilldeck.toml", &guarded);
     let digest: String =
         sha2::Sha256::digest(&guarded)[..16].iter().map(|byte| format!("{byte:02x}")).collect();
     let file = sandbox.path("skilldeck.toml").canonicalize().unwrap().display().to_string();
     sandbox.write("data/choices.json", json!({"trusted_settings": {file: digest}}).to_string());
-    sandbox.run("run hi").exits(0);
+    sandbox.run("run hi --model a").exits(0);
     sandbox.write("skilldeck.toml", format!("{guarded}\nmodel = 'b'"));
     sandbox.run("run hi").says("These are ignored until");
     assert_eq!(server.requests().len(), 1);

@@ -176,15 +176,6 @@ impl Server {
         }
     }
 
-    /// As release 1 had people trust it.
-    pub fn command_line(&self) -> String {
-        match &self.transport {
-            Transport::Local(local) => format!("{} {}", local.command, local.args.join(" ")),
-            Transport::Remote(remote) => format!("{} ", remote.url),
-            Transport::Unstated => " ".into(),
-        }
-    }
-
     fn inputs(&self) -> BTreeMap<String, String> {
         let inputs = self.variables.iter().filter(|(name, _)| name.starts_with("input:"));
         inputs.map(|(name, value)| (name.clone(), value.clone())).collect()
