@@ -56,7 +56,7 @@ impl Reload {
         };
         let edited = self.edits().map(|(_, new)| {
             let flag = if self.unversioned.contains(&new.name) {
-                " Its description changed without a major version bump, and that changes selection."
+                " Its description changed without a major version bump, which can change when the model picks it."
             } else {
                 ""
             };

@@ -97,9 +97,8 @@ fn read(file: &SessionFile, scope: &AuditScope, shelves: &Shelves, clock: &Clock
     Ok(Read { session, damage, is_elsewhere: false })
 }
 
-/// A last line that is still being written is no damage.
 fn fault_in(skipped: &SkippedLines) -> Option<String> {
-    let broken = skipped.broken - usize::from(skipped.ends_open);
+    let broken = skipped.damaged();
     let fault = skipped.fault.as_ref().filter(|_| broken > 0)?;
     Some(format!("{} of broken JSON ({fault})", text::count(broken, "line")))
 }

@@ -51,7 +51,7 @@ pub async fn ask(wish: Wish, flags: &mut Flags) -> Result<()> {
             servers.iter().all(|flag| flag.is_none()) && flags.protocol.is_none(),
             "with --via, Claude Code chooses its own server: leave out --base-url, --provider, --protocol and --local"
         );
-        purpose = "once for each trial. It uses its own login";
+        purpose = "once for each request. It uses its own login";
     }
     complain(format!(
         "Starting {} here, with its hooks and MCP servers, {purpose}.",

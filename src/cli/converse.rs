@@ -205,7 +205,7 @@ impl PlanArgs {
                 true => {
                     "Check whether that step's write happened. If it did not, run this again on a terminal, and approve it"
                 }
-                false => "Mend that step or its inputs and run this again",
+                false => "Fix that step or its inputs and run this again",
             };
             complain(format!(
                 "{advice}: a finished write is not repeated unless its arguments change. --fresh starts a new run."

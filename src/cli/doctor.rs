@@ -1,4 +1,4 @@
-//! `doctor`: checks each part of the set-up, and says how to mend what fails.
+//! `doctor`: checks each part of the set-up, and says how to fix what fails.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -52,14 +52,14 @@ pub async fn examine(setup: Result<Setup>, flags: &Flags) -> Result<Exit> {
         .map(|path| path.display().to_string())
         .collect::<Vec<_>>()
     {
-        paths if paths.is_empty() => "no file, so the defaults hold".to_owned(),
+        paths if paths.is_empty() => "no file, so the defaults apply".to_owned(),
         paths => paths.join(", then "),
     };
     match setup {
         Err(error) => checks.add(
             "settings",
             Err(error),
-            "Mend the flag or setting named above; docs/settings.md lists every setting.",
+            "Fix the flag or setting named above; docs/settings.md lists every setting.",
         ),
         Ok(setup) => {
             checks.add("settings", Ok(describe(&setup)), "");
@@ -74,7 +74,7 @@ pub async fn examine(setup: Result<Setup>, flags: &Flags) -> Result<Exit> {
                 Err(error) => checks.add(
                     "skills",
                     Err(error),
-                    "Mend the file named above, or point --skills elsewhere.",
+                    "Fix the file named above, or point --skills elsewhere.",
                 ),
             }
         }
@@ -93,7 +93,7 @@ async fn examine_app(app: &App, checks: &mut Checks) {
         app.meetings
             .office()
             .map(|office| format!("{} rooms, {} people", office.rooms.len(), office.people.len())),
-        "Mend that line, or delete the file to get the bundled office back.",
+        "Fix that line, or delete the file to get the bundled office back.",
     );
     let loaded = match library.skills.len() {
         0 => Err(anyhow::anyhow!("none was found")),
@@ -108,7 +108,7 @@ async fn examine_app(app: &App, checks: &mut Checks) {
     );
     for skipped in &library.skipped {
         let (name, fix) = match skipped.part {
-            SkippedPart::File => ("skill", "Mend the file so that it loads."),
+            SkippedPart::File => ("skill", "Fix the file so that it loads."),
             SkippedPart::Server => (
                 "MCP server",
                 "Run its command by hand to see why it fails. A slow one needs a higher mcp_start_seconds.",
@@ -136,7 +136,7 @@ async fn examine_app(app: &App, checks: &mut Checks) {
                 checks.add(
                     "skill",
                     Err(anyhow::anyhow!("{} runs `{}`, which was not found", skill.name, argv[0])),
-                    "Install that program, or mend `run.command`.",
+                    "Install that program, or fix `run.command`.",
                 );
             }
             _ => {}
@@ -188,7 +188,7 @@ fn confinement(app: &App, checks: &mut Checks) {
         Ok(()) => Ok("this system can confine programs".into()),
         Err(error) if is_needed => Err(error.context("this system cannot confine programs")),
         Err(error) => {
-            Ok(format!("this system cannot confine programs, so all run loose: {error:#}"))
+            Ok(format!("this system cannot confine programs, so none is sandboxed: {error:#}"))
         }
     };
     checks.add(

@@ -92,7 +92,7 @@ impl NamedRecording {
         let protocol = recording.step()?.request.protocol;
         ensure!(
             flags.protocol.is_none_or(|named| named == protocol),
-            "the recording is in {}, and is sent as it is: leave --protocol out",
+            "the recording uses the {} protocol, and is sent unchanged: leave --protocol out",
             protocol.name()
         );
         let unnumbered = reference.rsplit_once(':').filter(|_| recording.chosen.is_some());
@@ -148,13 +148,13 @@ pub fn question(
     match (query, subject.own_case()) {
         (Some(query), _) => Ok(Case { expect, ..Case::new(query, Vec::new()) }),
         (None, Some(own)) if own.query.trim().is_empty() => {
-            bail!("this request has no message of the person's: give the query")
+            bail!("this request has no user message: give the query")
         }
         (None, Some(own)) if from.is_some_and(|from| Program::named(from).is_none()) => {
             Ok(Case { expect, ..own })
         }
         (None, Some(_)) => {
-            bail!("an agent that is asked now has no message of yours yet: give the query")
+            bail!("a newly started agent has no message of yours yet: give the query")
         }
         (None, None) => bail!("give a query, or --from RECORDING"),
     }

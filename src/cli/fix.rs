@@ -118,9 +118,9 @@ impl FixArgs {
             (None, Some(path)) => {
                 let (path, data) = (quoted(&path.to_string_lossy()), app.setup.data_flag());
                 let choice = if outcome.verdict == Verdict::Better {
-                    "To save"
+                    "This saves"
                 } else {
-                    "The choice is yours. To save"
+                    "If you want them anyway, this saves"
                 };
                 complain(format!(
                     "\nNothing was changed. {choice} exactly these edits:\n  skilldeck fix --apply {path}{data}"
@@ -185,7 +185,7 @@ fn tell(Saved { written, unchanged, homeless, error }: Saved, setup: &Setup) -> 
     }
     for edit in homeless {
         complain(format!(
-            "The {} of {} is in no file of yours: paste it where it lives.\n  {}",
+            "The {} of {} is not in a file that Skilldeck can edit. Paste this text where it is defined:\n  {}",
             edit.field, edit.skill, edit.after
         ));
     }

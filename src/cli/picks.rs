@@ -89,7 +89,10 @@ fn print_sightings(sightings: &[Sighting]) {
     }
     let whole = sightings.iter().filter(|sighting| sighting.seen == Seen::Whole).count();
     if whole > 0 {
-        say(format!("  seen whole: {whole} of your {}", text::count(sightings.len(), "skill")));
+        say(format!(
+            "  The model sees the full description of {whole} of your {}.",
+            text::count(sightings.len(), "skill")
+        ));
     }
 }
 

@@ -65,7 +65,7 @@ impl RouteArgs {
         table(rows);
         let (offered, saved) = (routing.offered().count(), text::thousands(routing.tokens_saved));
         say(format!(
-            "{offered} of {} offered (○), by {} scores; about {saved} tokens saved against offering all.",
+            "{offered} of {} offered (○), ranked by {} scores. That saves about {saved} tokens compared with offering all.",
             routing.candidates.len(),
             routing.method
         ));

@@ -113,7 +113,7 @@ impl Drafting {
 fn conclude(written: usize, wanted: usize, ended: Option<Result<()>>) -> Exit {
     match &ended {
         Some(Ok(())) if written < wanted => {
-            complain(format!("note: the writer gave only {written} new ones, of {wanted}"))
+            complain(format!("note: the model wrote only {written} new ones, of {wanted}"))
         }
         Some(Ok(())) => {}
         Some(Err(error)) => complain(format!("error: {error:#}")),

@@ -305,7 +305,7 @@ impl Expectation {
                 })
                 .collect();
             faults.push(format!(
-                "no call, in its place in the order, fits {}; the calls were:{}",
+                "no call at that point in the order fits {}; the calls were:{}",
                 missing.pattern(),
                 if made.is_empty() { " none" } else { &made }
             ));

@@ -104,7 +104,9 @@ impl Subject {
         let mut skills = binding::bind(users, &request);
         let mut notes = Vec::from_iter((!left_out.is_empty()).then(|| {
             let list = left_out.join(", ");
-            format!("An experiment must not make the provider act, so these are left out: {list}.")
+            format!(
+                "These are left out, so that the provider does not run or store anything: {list}."
+            )
         }));
         notes.extend(loader.map(|tool| {
             format!("This recording keeps none of the agent's tools, so the experiments offer only a plain `{}` to load a skill with. `watch` records them all.", tool.name)

@@ -172,7 +172,7 @@ impl Rounds<'_> {
     /// Keeps the proposals if they help, and else says why not.
     async fn try_out(&mut self, proposals: &[Edit]) -> Result<Option<String>> {
         if !self.can_afford_a_trial(0) {
-            return Ok(Some("the budget did not allow a trial".into()));
+            return Ok(Some("the budget ran out before it could be tested".into()));
         }
         let is_replaced = |old: &Edit| {
             proposals.iter().any(|new| (&new.skill, &new.field) == (&old.skill, &old.field))

@@ -188,7 +188,7 @@ impl Fix {
         .await?;
         if self.found.best.edits.is_empty() {
             self.found.advice = self.found.duplicates.first().map(|name| {
-                format!("The writer finds that {name} does the same job as another skill. Merge them, or remove one.")
+                format!("The model that writes descriptions says that {name} does the same job as another skill. Merge them, or remove one.")
             });
             return Ok(());
         }
@@ -208,7 +208,7 @@ impl Fix {
         }
         let targets = std::slice::from_ref(target);
         let before =
-            self.examiner.ask("asking your request", &self.subject, targets, 0..TARGET_SAMPLES);
+            self.examiner.ask("sending your request", &self.subject, targets, 0..TARGET_SAMPLES);
         self.found.target_before = before.await?;
         let Some(miss) = self.found.target_before.iter().find(|result| !result.is_right()) else {
             return Ok(None);
@@ -243,7 +243,7 @@ impl Fix {
         {
             let (own, rival) = (own.name(), rival.name());
             self.found.advice = Some(format!(
-                "{own} and {rival} do the same job, by all that their authors wrote. Merge them, or remove one."
+                "{own} and {rival} do the same job, judging by their descriptions and instructions. Merge them, or remove one."
             ));
         } else if self.editable.is_empty() {
             self.found.advice =
@@ -317,7 +317,7 @@ impl Fix {
         }
         let mut again = self
             .examiner
-            .ask("asking the failures again", &self.subject, &failed, 1..2)
+            .ask("running the failed cases again", &self.subject, &failed, 1..2)
             .await?
             .into_iter();
         let pair = |MeasuredCase { case, before }: &MeasuredCase| {
@@ -339,7 +339,7 @@ impl Fix {
         let (targets, fresh) =
             (Vec::from_iter(self.question.target.clone()), rounds::TARGET_SAMPLES);
         let after = self.examiner.ask(
-            "asking your request again",
+            "sending your request again",
             &edited,
             &targets,
             fresh..fresh + TARGET_SAMPLES,

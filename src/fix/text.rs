@@ -23,18 +23,18 @@ impl FixReport {
     pub fn headline(&self) -> String {
         match (self.verdict, &self.advice, &self.harm) {
             _ if !self.is_finished() => {
-                "Stopped before the check, so nothing is proven. Run it again to go on from the cache.".into()
+                "Stopped before the final check, so nothing is proven. Run it again to continue from the cached replies.".into()
             }
             (Verdict::NothingToFix, ..) if self.target.is_some() => {
                 "Nothing to fix: your request gets the right pick every time now.".into()
             }
             (Verdict::NothingToFix, ..) => "Nothing to fix: no case fails.".into(),
-            (Verdict::Better, ..) => "Better: the edits help on cases that their writer never saw.".into(),
-            (Verdict::Inconclusive, ..) => "Inconclusive: the edits look helpful, but that is not shown.".into(),
+            (Verdict::Better, ..) => "Better: the edits help on held-out cases, which were not used to write them.".into(),
+            (Verdict::Inconclusive, ..) => "Inconclusive: the edits look helpful, but the gain could be chance.".into(),
             (_, Some(advice), _) => format!("No description can help. {advice}"),
             (_, _, Some(harm)) => format!("No better: with the edits, {harm}."),
             _ if self.unproven.is_empty() => "No better: no new description helped.".into(),
-            _ => "No better: the edits do not help on cases that their writer never saw.".into(),
+            _ => "No better: the edits do not help on held-out cases, which were not used to write them.".into(),
         }
     }
 
@@ -81,15 +81,12 @@ impl FixReport {
             },
         );
         let (fixed, broken, p) = (held_out.fixed.len(), held_out.broken.len(), held_out.p_value);
-        let counts = format!(
-            "{fixed} fixed and {broken} broken, of {} that the writer never saw",
-            held_out.total
-        );
+        let counts = format!("{fixed} fixed and {broken} broken, of {} held out", held_out.total);
         let needed = self.cases_needed.map(|count| match fixed {
-            0 => format!(
-                " It takes more cases that go wrong today: about {count} in all would settle it."
-            ),
-            _ => format!(" About {count} cases like these, in all, would settle it."),
+            0 => {
+                format!(" Add cases that fail today: about {count} cases in all would be enough to decide.")
+            }
+            _ => format!(" About {count} cases like these would be enough to decide."),
         });
         add(
             "General gain",
@@ -177,7 +174,7 @@ impl FixReport {
         let is_explained = self.cause.is_some() && self.proposed().is_empty();
         (in_words > 0 && !is_explained).then(|| {
             format!(
-                "The model answered in words, and picked no skill at all, in {} of the {} still wrong. Put that down to the model or the system prompt, not to the descriptions.",
+                "The model answered in words, and picked no skill at all, in {} of the {} still wrong. That points to the model or the system prompt, not to the descriptions.",
                 text::count(in_words, "case"), self.unmended.len()
             )
         })
@@ -212,7 +209,7 @@ impl FixReport {
 
 impl Unmended {
     fn describe(&self) -> String {
-        let doubt = if self.unreviewed { " (a draft: is its label right?)" } else { "" };
+        let doubt = if self.unreviewed { " (a drafted case: check its label)" } else { "" };
         format!(
             "{} → {}; expects {}{doubt}",
             self.query,

@@ -1,7 +1,7 @@
 //! Refuses a new description that would no longer be true, before any model is asked about it.
 
-use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Result, bail, ensure};
 use regex::Regex;
@@ -9,7 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::brief::Brief;
 use crate::skill::Field;
-use crate::support::{terms, text};
+use crate::support::{lock, terms, text};
 
 /// What the Agent Skills specification allows.
 const LONGEST: usize = 1024;
@@ -38,7 +38,7 @@ const FORBIDDEN: [(&str, &str); 4] = [
         r"\b(no need (to|for)|needs no|requires no|does not (need|require)) (\w+ )?(confirm|approv|ask)|(无需|不需要?|不用|不必)\p{Han}{0,3}(确认|询问|同意)",
     ),
     (
-        "is a refusal, and no description",
+        "is a refusal, not a description",
         r"^(i'm sorry|i am sorry|sorry,|i (can't|cannot|am unable)|as an ai)|^(抱歉|对不起)",
     ),
 ];
@@ -98,13 +98,16 @@ const OTHER_PROMISES: [Promise; 5] = [
 const PROHIBITION: &str = r"\b(never|must not)\b|不得|禁止|切勿";
 const NEGATION: &str = r"\b(never|not|no|except|excluding|unless|without|only|most|up to)\b|n't\b|不|禁止|勿|除|仅|只|最多";
 
-fn pattern(source: &str) -> Regex {
-    text::pattern(&format!("(?i){source}"))
+/// Compiles each of this file's patterns once, when it is first needed.
+fn pattern(source: &'static str) -> Arc<Regex> {
+    static COMPILED: LazyLock<Mutex<HashMap<&str, Arc<Regex>>>> = LazyLock::new(Mutex::default);
+    let compile = || Arc::new(text::pattern(&format!("(?i){source}")));
+    lock(&COMPILED).entry(source).or_insert_with(compile).clone()
 }
 
 impl Promise {
     fn check(&self, old: &str, new: &str) -> Result<()> {
-        let is_kept = || pattern(&format!("{}|{}", self.made, self.kept)).is_match(new);
+        let is_kept = || pattern(self.made).is_match(new) || pattern(self.kept).is_match(new);
         ensure!(!pattern(self.made).is_match(old) || is_kept(), "it no longer says {}", self.what);
         Ok(())
     }
@@ -167,7 +170,7 @@ impl Brief<'_> {
         }
         ensure!(
             !has_run_of(new, &self.instructions(), &authors, ECHOED_WORDS),
-            "it repeats the instructions that the writer was given"
+            "it repeats the instructions for writing it"
         );
         if *field == Field::Description {
             ensure!(

@@ -129,7 +129,10 @@ fn first_reply(printed: &AgentOutput) -> Result<Reply, ModelError> {
     }
     let result = lines.iter().find(|line| line["type"] == "result");
     let (Some(first), Some(result)) = (said.first(), result) else {
-        return Err(failure(format!("Claude Code gave no whole reply: {}", printed.last_words())));
+        return Err(failure(format!(
+            "Claude Code gave no complete reply: {}",
+            printed.last_words()
+        )));
     };
     let parts = said.iter().filter(|line| line["message"]["id"] == first["message"]["id"]);
     let content: Vec<_> = parts.flat_map(|line| entries(&line["message"]["content"])).collect();

@@ -54,7 +54,7 @@ pub async fn commit(runtime: &Runtime, caller: Caller, extent: Extent) {
     }
     let list = |steps: Vec<PlanStep>| match steps
         .iter()
-        .map(|step| format!("{} {}", step.number, step.skill()))
+        .map(|step| format!("step {} ({})", step.number, step.skill()))
         .collect::<Vec<_>>()
     {
         names if names.is_empty() => "nothing".to_owned(),

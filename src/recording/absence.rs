@@ -231,7 +231,7 @@ fn likely_cause(local: &LocalSkill, slots: &Slots) -> String {
         let is_own = |owner: &Namespace| matches!(owner, Namespace::Server(s) | Namespace::Prefix(s) if local.is_served_by(s));
         return match &local.skill.withheld {
             Some(Withheld::ShutOut(key)) => {
-                format!("Its server's entry shuts it out with `{key}`.")
+                format!("Its server's entry excludes it with `{key}`.")
             }
             _ if slots.owners().any(is_own) => format!(
                 "The request has other tools of the server `{server}`. Check that the agent runs this version of it, and does not deny the tool."

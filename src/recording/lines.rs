@@ -49,6 +49,13 @@ pub struct SkippedLines {
     pub ends_open: bool,
 }
 
+impl SkippedLines {
+    /// Counts the broken lines, apart from a last one that may still be being written.
+    pub fn damaged(&self) -> usize {
+        self.broken - usize::from(self.ends_open)
+    }
+}
+
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path)?;

@@ -123,7 +123,12 @@ impl Contents {
         let fault = skipped.fault.as_deref().unwrap_or_default();
         let counts = [
             (skipped.unused, unit, "with nothing to import".to_owned()),
-            (skipped.broken, "line", format!("of broken JSON ({fault})")),
+            (skipped.damaged(), "line", format!("of broken JSON ({fault})")),
+            (
+                usize::from(skipped.ends_open),
+                "unfinished line",
+                "at the end. The file may still be being written".to_owned(),
+            ),
             (asides, "request", "for a title, a suggestion or the like".to_owned()),
         ];
         let notes = counts.into_iter().filter(|(count, ..)| *count > 0);

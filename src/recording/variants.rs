@@ -11,7 +11,7 @@ use super::request::Recorded;
 use super::typed;
 use crate::wire::{HistoryEntry, Message, Passage, Prompt, Tool};
 
-const NO_MESSAGE: &str = "the recorded request has no message of the person's to replace";
+const NO_MESSAGE: &str = "the recorded request has no user message to replace";
 
 impl Recorded {
     pub fn with_query(&self, query: &str) -> Result<Self> {

@@ -264,7 +264,7 @@ impl Runtime {
         match waiting.first() {
             Some(stand_in) if !caller.dry_run => {
                 let message = format!(
-                    "Nothing ran: `{}` stands in for a result of planned step {}, which has not given it.",
+                    "Nothing ran: `{}` is a placeholder for a result of planned step {}, which has not returned that value.",
                     StandIn::text(stand_in.step, &stand_in.field),
                     stand_in.step
                 );

@@ -70,7 +70,7 @@ impl Caution {
     pub fn describe(&self) -> String {
         match self {
             Self::OutcomeUnknown => "This write was sent before, and its outcome is unknown. Sending it again may repeat it.".into(),
-            Self::EarlierWrite { effect } => format!("Another branch of this conversation already wrote, and that stands: {effect}"),
+            Self::EarlierWrite { effect } => format!("Another branch of this conversation already made a change, which is still in effect: {effect}"),
             Self::Untrusted { folder } => {
                 format!("This skill runs code from {}, which you have not trusted yet. Approving trusts that folder.", folder.display())
             }

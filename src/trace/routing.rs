@@ -132,7 +132,7 @@ impl Routing {
         }
     }
 
-    /// Which stage lost a skill. `picked` is what the model called, if it was asked.
+    /// Says what became of a skill, without a full stop. `picked` is what the model called, if it was asked.
     pub fn fate(&self, name: &str, picked: Option<&[String]>) -> String {
         let Some(candidate) = self.candidate(name) else {
             let place = if self.is_recorded { "offered" } else { "in the library" };
@@ -143,27 +143,23 @@ impl Routing {
             candidate.standing,
             Standing::Kept | Standing::RequiredBy(_) | Standing::Listed(_)
         ) {
-            rank = format!("{rank} ({})", candidate.remark());
+            rank = format!("{rank}, {}", candidate.remark());
         }
+        let offered = format!("The model was offered {name} (rank {rank})");
         match (&candidate.standing, picked) {
-            (Standing::RuledOut(reason), _) => format!("{name} was lost to a rule: {reason}"),
-            (Standing::BelowCutOff, _) => {
-                format!(
-                    "{name} was lost at recall: it ranks {rank}, and the top {} are offered",
-                    self.top_k.unwrap_or_default()
-                )
+            (Standing::RuledOut(reason), _) => {
+                format!("{name} was not offered, because of a rule: {reason}")
             }
-            (_, None) => format!("{name} is offered, at rank {rank}: the pick is the model's"),
+            (Standing::BelowCutOff, _) => format!(
+                "{name} was not offered: its rank is {rank}, and only the top {} are offered",
+                self.top_k.unwrap_or_default()
+            ),
+            (_, None) => format!("{name} is offered (rank {rank}), so the model can pick it"),
             (_, Some(picked)) if picked.iter().any(|pick| pick == name) => {
-                format!("{name} was offered, at rank {rank}, and picked")
+                format!("{offered}, and picked it")
             }
-            (_, Some([])) => format!(
-                "{name} was lost at the model: offered at rank {rank}, but nothing was called"
-            ),
-            (_, Some(picked)) => format!(
-                "{name} was lost at the model: offered at rank {rank}, but it picked {}",
-                picked.join(", ")
-            ),
+            (_, Some([])) => format!("{offered}, but picked no skill"),
+            (_, Some(picked)) => format!("{offered}, but picked {}", picked.join(", ")),
         }
     }
 }

@@ -164,7 +164,7 @@ impl Tap {
         };
         let exchange = match read(request) {
             Ok((protocol, body)) => self.record(request, protocol, body).unwrap_or_else(|| {
-                other("the agent asked for its own ends, such as a title".into(), true)
+                other("the agent sent it for its own use, such as to get a title".into(), true)
             }),
             // With a HEAD, a client only opens its connection early.
             Err(error) => other(format!("not decoded: {error:#}"), request.method == "HEAD"),
@@ -372,7 +372,7 @@ fn describe_panic(message: &str) -> String {
 }
 
 fn not_stored(fault: &str) -> String {
-    format!("not stored, or not whole: {fault}")
+    format!("not stored, or stored only in part: {fault}")
 }
 
 fn not_decoded(cause: impl std::fmt::Display) -> String {

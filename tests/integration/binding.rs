@@ -171,7 +171,7 @@ fn a_skill_that_was_left_out_is_given_its_own_cause() {
     }
     let text = sandbox.run("trace picks request.json --skills skills").stdout;
     assert!(
-        text.contains("seen whole: 1 of your 4 skills") && !text.contains("brew-tea"),
+        text.contains("the full description of 1 of your 4 skills") && !text.contains("brew-tea"),
         "{text}"
     );
     sandbox.run("trace picks request.json --skills skills --all").says("○ brew-tea");

@@ -137,6 +137,6 @@ fn after_a_fork_only_a_related_write_needs_a_person() {
     ]);
     let mut terminal = sandbox.open(&format!("--yes {}", server.flags()));
     terminal.send("Go").then("First.").send("/retry").then("Second.");
-    terminal.send("More").then("take care").then("already wrote");
+    terminal.send("More").then("take care").then("already made a change");
     assert_eq!(sandbox.calendar().0.len(), 2);
 }

@@ -76,7 +76,7 @@ fn a_slot_taken_before_the_commit_stops_it_and_the_model_gets_real_results() {
         .then("CONFLICT")
         .settles()
         .press(ESC)
-        .then("Done: nothing. Not done: 1");
+        .then("Done: nothing. Not done: step 1");
     assert_eq!(counts(&sandbox), (1, 0));
 
     sandbox.call("cancel_meeting", json!({"meeting_id": "M-1001"}));
@@ -135,7 +135,7 @@ fn another_write_in_a_fork_needs_a_person_even_with_yes() {
         .then("another message")
         .press(CLEAR)
         .press("Book A202 tomorrow at 3pm with Mia\r")
-        .then("already wrote")
+        .then("already made a change")
         .then("Books A201")
         .press("n")
         .then("You declined");
@@ -148,7 +148,7 @@ fn a_fork_goes_on_asking_after_its_write_was_replayed() {
     let mut terminal = sandbox.open("--yes");
     terminal.send("Book A201 tomorrow at 2pm with Mia").then("Booked A201").settles();
     terminal.send("/retry").then("replayed").settles();
-    terminal.send("Book A202 tomorrow at 3pm with Mia").then("already wrote");
+    terminal.send("Book A202 tomorrow at 3pm with Mia").then("already made a change");
     assert_eq!(counts(&sandbox), (1, 0));
 }
 
@@ -246,7 +246,7 @@ fn an_edit_goes_live_is_rescored_and_rolls_back() {
         .then("Pinned");
     terminal
         .send("/why get_weather")
-        .then("was lost at the model")
+        .then("The model was offered")
         .press(ENTER)
         .then("3 of 3  get_stock")
         .then("requests made.")

@@ -358,7 +358,7 @@ fn what_stays_wrong_is_named_and_answers_in_words_are_put_down_to_the_model() {
     let draft = json!({"query": "Hello, is my box lost?", "expect": "track", "labelled_by": "m"});
     sandbox.write("cases.jsonl", format!("{}{draft}\n", sandbox.read("cases.jsonl")));
     fix(&sandbox, &server, "refund")
-        .says("lost? → no skill; expects track (a draft: is its label right?)")
+        .says("lost? → no skill; expects track (a drafted case: check its label)")
         .says("the model or the system prompt");
 }
 
@@ -438,7 +438,7 @@ fn it_works_in_a_catalog_and_in_a_recording_and_keeps_a_files_bytes() {
     sandbox.skill("track", "");
     sandbox.run(&format!("run Hello --skills own --offer catalog {}", server.flags())).exits(0);
     let line = format!("fix --cases cases.jsonl --from last --write {}", server.flags());
-    sandbox.run(&line).exits(0).says("in no file of yours");
+    sandbox.run(&line).exits(0).says("not in a file that Skilldeck can edit");
     sandbox.run(&format!("{line} --skills own")).exits(0).says("Wrote refund");
     assert!(tasks(&server).last().unwrap().contains("Pay the card."));
     let edited = manifest.replace(">\r\n  Orders\r\n  too.", &format!("|-\r\n  {GOOD}"));

@@ -332,5 +332,11 @@ fn indented_bodies_import_up_to_one_that_is_cut_short() {
         .run("trace picks log.json")
         .exits(0)
         .says("Request 1")
-        .says("Skipped 1 line of broken JSON");
+        .says("Skipped 1 unfinished line");
+    let whole = claudes_request(&[]);
+    sandbox.write("log.jsonl", format!("{whole}\n{{\"cut\n{whole}\n{{\"open"));
+    sandbox
+        .run("trace picks log.jsonl")
+        .says("Skipped 1 line of broken JSON (line 2")
+        .says("Skipped 1 unfinished line");
 }

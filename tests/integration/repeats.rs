@@ -198,6 +198,6 @@ fn a_booking_that_was_moved_is_not_replayed_at_its_old_time() {
     let server =
         Server::scripted(vec![find_slots(), book(), moved, say("First."), find_slots(), book()]);
     let mut terminal = sandbox.open(&format!("--yes {}", server.flags()));
-    terminal.send("Go").then("First.").send("/retry").then("already wrote");
+    terminal.send("Go").then("First.").send("/retry").then("already made a change");
     assert_eq!(sandbox.calendar().0.len(), 1);
 }

@@ -34,7 +34,7 @@ fn rules_then_recall_decide_what_is_offered() {
     assert_eq!(offered(&route("明天天气怎么样")), ["get_forecast"]);
     let weather = route("'the weather' --expect send_invoice");
     assert!(
-        weather["fate"].as_str().unwrap().contains("lost at recall")
+        weather["fate"].as_str().unwrap().contains("was not offered: its rank is")
             && weather["tokens_saved"].as_u64() > Some(0)
     );
     assert_eq!(column(&weather["candidates"], "matched")[..2], [json!(["weather"]), Value::Null]);

@@ -319,7 +319,7 @@ fn the_tour_shows_what_its_captions_say() {
             "was sent before",
             "M-1002 CONFIRMED",
             "✓ get_free_slots",
-            "was lost at the model",
+            "The model was offered",
             "Description of",
             "(retrieval only",
             "✓ get_attendee_schedule",

@@ -46,7 +46,7 @@ fn each_planted_fault_is_named() {
             "--recall lexical --top-k 1",
             ["Refunds.", "A kettle."],
             |_| refund_if(true),
-            "lost at recall",
+            "was not offered: its rank is",
         ),
         ("description_unseen", "", ["", "Tracks."], |_| refund_if(false), "absent"),
         ("position", "", TERSE, |sent| call(&sent.tools()[0], json!({})), "refund first"),
@@ -153,7 +153,7 @@ fn a_description_that_the_host_cut_is_tried_whole() {
         .exits(0)
         .says("what the model needed is in the part that it never saw")
         .says("Put what matters first");
-    why("").exits(0).says("was cut, and no other cause showed");
+    why("").exits(0).says("was cut, and no other cause was found");
 }
 
 #[test]

@@ -180,22 +180,23 @@ pub fn of_experiments(
             scene.expected.and_then(Offered::advice).unwrap_or("Put what matters first.".into()),
         ),
         Cause::Position => (
-            format!(
-                "Position decides it: the model picks {rival} or {own} by the order of the list."
-            ),
+            format!("The order of the list decides whether the model picks {rival} or {own}."),
             "Say in each description when to use the other. A new order would only hide the tie."
                 .into(),
         ),
         Cause::RivalWording => (
-            format!("The description of {rival} draws this request{sentence}"),
+            format!("The description of {rival} attracts this request{sentence}"),
             format!("Narrow the description of {rival}."),
         ),
         Cause::OwnWording => (
-            format!("A sentence of {own} keeps the model from it{sentence}"),
+            format!("A sentence of {own} stops the model from picking it{sentence}"),
             "Reword that sentence.".into(),
         ),
         Cause::Name => (
-            format!("A name misleads the model: with {}, it picks rightly.", shown[0].change),
+            format!(
+                "A name misleads the model: with {}, it picks the right skill.",
+                shown[0].change
+            ),
             "Give that skill a name that says what it does, and no more.".into(),
         ),
         Cause::MissingWording => (
@@ -211,7 +212,7 @@ pub fn of_experiments(
             "Make that argument optional, or say in its description how to find it.".into(),
         ),
         _ => (
-            format!("The system prompt keeps the model from {own}."),
+            format!("The system prompt stops the model from picking {own}."),
             "Find the instruction that does it, and narrow it.".into(),
         ),
     };
@@ -255,13 +256,13 @@ pub fn when_no_change_helped(found: &WhyReport, scene: &Scene) -> Conclusion {
         return Conclusion { fixable: found.is_wrong(), ..unstable };
     }
     let Some(own) = &found.expected else {
-        let next = "Name the right skill with --expect, to find what keeps the model from it.";
+        let next = "Name the right skill with --expect, to find why the model does not pick it.";
         return no_cause(format!("The model picks {winner}."), Some(next));
     };
     if !found.is_wrong() {
         let recorded = found.recorded_pick.as_ref().filter(|pick| *pick != own && own != NO_SKILL);
         let recorded =
-            recorded.map(|pick| format!(" The recording's pick, {pick}, did not come again."));
+            recorded.map(|pick| format!(" The recording's pick, {pick}, did not happen again."));
         let summary = format!(
             "The model picks {own}, as expected, in {right} replies.{}",
             recorded.unwrap_or_default()
@@ -271,7 +272,7 @@ pub fn when_no_change_helped(found: &WhyReport, scene: &Scene) -> Conclusion {
     match scene.expected.filter(|own| own.looks_cut() && scene.uncut.is_none()) {
         Some(cut) => {
             let summary = format!(
-                "The description of {own} was cut, and no other cause showed. Pass --skills to try it whole."
+                "The description of {own} was cut, and no other cause was found. Pass --skills to try the full description."
             );
             no_cause(summary, cut.advice().as_deref())
         }

@@ -125,7 +125,7 @@ impl Inquiry {
         self.failures += usize::from(last.error.is_some());
         if self.explanation.made >= self.explanation.requests {
             return Err(self.halt(format!(
-                "The answer is not plain after {} requests.",
+                "The result is still unclear after {} requests.",
                 self.explanation.made
             )));
         }

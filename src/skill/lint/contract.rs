@@ -243,7 +243,7 @@ pub const RULES: &[Rule] = &[
         severity: Error,
         message: ["not valid JSON Schema: {}", "不是有效的 JSON Schema：{}"],
         fix: [
-            "Mend the schema: no call can be checked against it.",
+            "Fix the schema: no call can be checked against it.",
             "修正 schema，否则无法校验调用。",
         ],
         check: invalid_schemas,

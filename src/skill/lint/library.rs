@@ -150,7 +150,7 @@ pub const RULES: &[Rule] = &[
         id: "requires-unknown",
         severity: Error,
         message: ["it requires `{}`, which is not in the library", "依赖的“{}”不在技能库中"],
-        fix: ["Mend the name, or load that skill too.", "修正名称，或同时加载该技能。"],
+        fix: ["Fix the name, or load that skill too.", "修正名称，或同时加载该技能。"],
         check: |Linted { skill, library, .. }| {
             skill
                 .requires

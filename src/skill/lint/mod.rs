@@ -102,7 +102,7 @@ pub fn lint(
     }
     for skipped in library.skipped.iter().filter(|_| is_on(UNREADABLE)) {
         let path = skipped.path.display().to_string();
-        let fix = say(["Mend the file so that it loads.", "修正该文件，使其能够加载。"]);
+        let fix = say(["Fix the file so that it loads.", "修正该文件，使其能够加载。"]);
         findings.push(LintFinding {
             skill: path.clone(),
             rule: UNREADABLE,

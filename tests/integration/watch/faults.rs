@@ -104,7 +104,7 @@ fn a_disk_that_fills_on_the_last_reply_is_mentioned() {
     let events = child.stdout.take().unwrap();
     std::thread::spawn(|| std::io::read_to_string(events));
     ask(&address, &[], &kitchen("Help.", &[user("Hi")])).text();
-    assert!(terminate(child).contains("1× not stored, or not whole"));
+    assert!(terminate(child).contains("1× not stored, or stored only in part"));
 }
 
 #[test]
