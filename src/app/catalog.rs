@@ -28,7 +28,8 @@ pub struct Catalog {
     library: watch::Sender<Arc<Library>>,
     /// What the sources last gave, before names were qualified and overrides applied.
     loaded: Mutex<Loaded>,
-    /// Descriptions that cannot be saved where they live. They last as long as the process.
+    /// Holds the edited descriptions that have no file to be saved in. They last until the process
+    /// ends.
     trials: std::sync::Mutex<Descriptions>,
 }
 
@@ -68,7 +69,7 @@ impl Catalog {
         self.library.subscribe()
     }
 
-    /// An MCP server's tool has its trial from the next reload on.
+    /// Returns the unsaved descriptions. An MCP tool gets its new one at the next reload.
     pub fn trials(&self) -> std::sync::MutexGuard<'_, Descriptions> {
         lock(&self.trials)
     }
@@ -81,12 +82,14 @@ impl Catalog {
         })
     }
 
-    /// So that the next reload starts each MCP server again, and sees edits to its code.
+    /// Stops the MCP servers, so that the next reload starts them again and sees edits to their
+    /// code.
     pub fn stop_servers(&self) {
         self.servers.stop_all_but(&[]);
     }
 
-    /// A file that no longer loads is listed as skipped, and its last good version stays in use.
+    /// Loads the skills again. A file that no longer loads is listed as skipped, and its last good
+    /// version stays in use.
     pub async fn reload(&self) -> Result<Reload> {
         let mut last = self.loaded.lock().await;
         self.servers.changes.take();
@@ -155,7 +158,7 @@ impl Catalog {
 
     fn assemble(&self, mut loaded: Loaded) -> Result<Library> {
         if self.setup.sources.len() > 1 {
-            // Overlapping sources name one file twice, which is no clash.
+            // Overlapping sources can load one file twice, which is not a name clash.
             let mut seen = HashSet::new();
             loaded.skills.retain(|skill| {
                 seen.insert((
@@ -281,7 +284,7 @@ impl Catalog {
                 // A server that announces a change at each listing must not keep us busy.
                 () = self.servers.changes.announced.notified() => tokio::time::sleep(Duration::from_millis(400)).await,
             }
-            // One save is several events.
+            // One save causes several events, so we wait for the rest of them.
             tokio::time::sleep(Duration::from_millis(80)).await;
             while changes.try_recv().is_ok() {}
             report(self.reload().await);
@@ -301,7 +304,7 @@ impl Sources for Catalog {
     }
 }
 
-/// A server's tools, with what its entry says of them.
+/// Turns a server's tools into skills, with the settings from that server's entry.
 fn served(listing: ToolList, name: &str, server: &Server, path: &Path) -> Loaded {
     let mut loaded = Loaded::default();
     let instructions = listing.instructions.map(Arc::from);

@@ -13,7 +13,7 @@ use crate::skill::{Home, Library, Loaded, Run, discover};
 use crate::support::text;
 use crate::wire::Protocol;
 
-/// The model that the user named for an experiment. What they left out follows from the request.
+/// The model that the user named for an experiment. Anything left out is taken from the request.
 #[derive(Clone, Copy, Default)]
 pub struct ModelChoice<'a> {
     pub name: Option<&'a str>,
@@ -28,7 +28,8 @@ impl App {
         Sampler::new(Answerer::of(model), cache, self.setup.local_model().map(str::to_owned))
     }
 
-    /// For a library whose own hosts would not offer it as we are about to.
+    /// Returns a hint if we would offer these skills as tools, while real agents would list them in
+    /// a prompt.
     pub fn advice_on_offer(&self) -> Option<&'static str> {
         let library = self.library();
         let instructions =
@@ -38,7 +39,8 @@ impl App {
         )
     }
 
-    /// The requests that our own chat would make. With no `model`, only the router can be scored.
+    /// Makes the subject for the requests that our own chat would send. With no `model`, only the
+    /// router can be scored.
     pub fn subject_of_chat(&self, library: Arc<Library>, model: Option<&Client>) -> Subject {
         let chat = OwnChat { library, router: self.router.clone(), options: self.agent_options() };
         let mut subject =
@@ -47,8 +49,8 @@ impl App {
         subject
     }
 
-    /// A request that was made before. Unless the user names a model, it is the one that was asked
-    /// then. The address and the key are never the recording's.
+    /// Makes the subject for a recorded request. It goes to the recorded model unless the user
+    /// names another. The address and the key never come from the recording.
     pub fn subject_of_step(
         &self,
         recording: &Recording,
@@ -94,8 +96,8 @@ impl App {
         Ok(subject)
     }
 
-    /// The request that the agent would send now, which the agent itself answers. Of a recorded
-    /// `step`, only the person's message and the model are taken.
+    /// Makes the subject for the request that the agent would send now. The agent itself answers
+    /// it. Only the user's message and the model are taken from a recorded `step`.
     pub fn subject_of_agent(
         &self,
         agent: &Arc<Snapshot>,
@@ -122,8 +124,9 @@ impl App {
     }
 }
 
-/// Without --skills: the files that a recording's agent reads in this folder. They tell what the
-/// recording lacks and where an edit goes, but they never change the request.
+/// The skill files that a recording's agent reads in this folder, which are used when --skills is
+/// not given. They show what the recording lacks and where an edit goes, but they never change the
+/// request.
 #[derive(Default)]
 struct LocalSkills {
     library: Library,

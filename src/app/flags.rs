@@ -75,7 +75,7 @@ pub struct Flags {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// What the agent that the command line names would send.
+    /// The request that the agent named on the command line would send.
     #[arg(skip)]
     pub agent: Option<Arc<Snapshot>>,
     /// Whether that agent also answers the experiments, as `--via` asks.
@@ -93,7 +93,7 @@ impl Flags {
             Some(value?.to_possible_value()?.get_name().to_owned())
         }
         let path = |path: &PathBuf| path.to_string_lossy().into_owned();
-        // An agent's own skills are found again, and `--local` has filled in its server.
+        // A later command finds an agent's skills by itself, so they need no flag.
         let named = self.skills.iter().filter(|_| self.agents_servers.is_none());
         let skills = named.map(|own| ("skills", Some(path(own))));
         let server = match &self.local {

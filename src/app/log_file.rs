@@ -11,7 +11,8 @@ use tracing_subscriber::prelude::*;
 use super::Setup;
 use crate::support::files;
 
-/// The appender makes each day's file readable by everyone, so that is mended before it holds anything.
+/// A log that only its owner can read. The appender creates each day's file readable by everyone,
+/// so we restrict the file before writing to it.
 struct PrivateLog {
     appender: RollingFileAppender,
     folder: PathBuf,
@@ -35,7 +36,7 @@ impl Write for PrivateLog {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let today = jiff::Timestamp::now().as_second() / 86_400;
         if std::mem::replace(&mut self.day, today) != today {
-            // Any write starts the new day's file.
+            // An empty write makes the appender create the new day's file.
             self.appender.write(b"").and_then(|_| self.make_private())?;
         }
         self.appender.write(line)
@@ -57,7 +58,7 @@ pub fn start_logging(setup: &Setup) -> Result<()> {
         .build(&folder)?;
     let file = PrivateLog { appender, folder, day: 0 };
     file.make_private()?;
-    // Other crates' logs could hold headers.
+    // We log only our own events, because other crates could log request headers.
     let only_ours =
         tracing_subscriber::filter::Targets::new().with_target("skilldeck", tracing::Level::INFO);
     let layer = tracing_subscriber::fmt::layer()

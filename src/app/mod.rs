@@ -39,7 +39,7 @@ use crate::skill::Library;
 use crate::support::limits;
 use crate::trace::{Journal, Store};
 
-/// How a front end hears of work that belongs to no conversation.
+/// The callbacks that tell a front end about work outside any conversation.
 #[derive(Clone)]
 pub struct Reporters {
     pub progress: ProgressReporter,

@@ -12,7 +12,7 @@ use crate::wire::Protocol;
 
 pub fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
     let provider = flags.provider.as_deref().or(settings.provider.as_deref());
-    // What the settings say of a server was not meant for one that a flag names.
+    // If a flag names the provider, the server settings in the file were meant for another server.
     let configured = Some(settings).filter(|_| flags.provider.is_none());
     let chosen = flags.protocol.or(configured.and_then(|settings| settings.protocol));
     let is_anthropics = chosen == Some(Protocol::Messages);
@@ -25,12 +25,13 @@ pub fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
         Some(_) => in_settings.or(in_environment),
         None => in_environment.or(in_settings),
     });
-    // An address or a body with no protocol beside it was written for chat completions.
+    // A custom address or body is taken to be for chat completions, unless a protocol is named.
     let is_plain_preset = provider.is_some() && base_url.is_none() && settings.body.is_empty();
     let base_url = base_url.unwrap_or(preset.base_url);
     let mut defaults =
         Endpoint::new(&base_url, key_variable.as_ref().unwrap_or(&preset.api_key_env))?;
-    // As in Claude Code, the token wins over the key. It goes only to the address beside it.
+    // As in Claude Code, the gateway's token wins over the API key. It is sent only to the
+    // gateway's address.
     if key_variable.is_none()
         && is_anthropics
         && address_in_environment(true).is_some_and(|gateway| defaults.is_at(&gateway))
@@ -60,13 +61,14 @@ pub fn endpoint(flags: &Flags, settings: &Settings) -> Result<Endpoint> {
     })
 }
 
-/// Each maker's variable goes with that maker's key, which is not sent to the other's address.
+/// Reads the address from the variable of the provider whose key will be sent, so that no key
+/// reaches the other provider's address.
 fn address_in_environment(is_anthropics: bool) -> Option<String> {
     let read = |name| std::env::var(name).ok().filter(|url| !url.is_empty());
     if !is_anthropics {
         return read("OPENAI_BASE_URL");
     }
-    // Anthropic's own tools add the version to it.
+    // Anthropic's own tools append `/v1` to this variable, so we do too.
     let url = read("ANTHROPIC_BASE_URL")?;
     Some(format!("{}/v1", url.trim_end_matches('/').trim_end_matches("/v1")))
 }

@@ -43,7 +43,7 @@ impl Reload {
         self.after.skipped.iter().filter(|skipped| !self.before.skipped.contains(skipped))
     }
 
-    /// One line for each thing that happened, apart from faults.
+    /// Returns one line for each change. Load errors are in [`Self::new_faults`].
     pub fn news(&self) -> Vec<String> {
         let only_in = |a: &Library, b: &Library, verb: &str| {
             let names: Vec<_> = a

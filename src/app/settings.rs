@@ -18,7 +18,8 @@ use crate::wire::Protocol;
 
 pub const FILE_NAME: &str = "skilldeck.toml";
 
-/// What a merely found file may set. Any other setting needs trust, a new one too.
+/// The settings that a file in the current folder may set without being trusted. Every other
+/// setting needs trust, including any that is added later.
 const HARMLESS: [&str; 19] = [
     "version",
     "skills",
@@ -118,7 +119,7 @@ pub struct SettingsFile {
 }
 
 impl SettingsFile {
-    /// Relative paths in it are taken from its own folder.
+    /// Reads a settings file. Relative paths in it start at the file's own folder.
     pub fn read(path: &Path) -> Result<Self> {
         let mut table: toml::Table = files::load(path, |source| {
             let settings: Settings = formats::versioned_toml(source, 1)?;
@@ -192,13 +193,13 @@ impl SettingsFile {
             "profiles" => value
                 .as_table()
                 .is_some_and(|all| all.values().all(|one| inside(one, &HARMLESS_IN_A_PROFILE))),
-            // Pinned cases are written there.
+            // The workbench writes cases to this file, so it must lie inside the project.
             "cases" => value.as_str().map(Path::new).is_some_and(|file| {
                 let real = file.canonicalize().unwrap_or_else(|_| file.to_owned());
                 real.starts_with(files::folder_of(&self.path))
                     && !real.iter().any(|part| part == "..")
             }),
-            // A calendar is fetched from any address, or read from any file.
+            // An office with calendars can make us fetch any address or read any file.
             "office" => value.as_str().is_some_and(|file| {
                 !Office::load(Path::new(file))
                     .is_ok_and(|office| office.calendars().next().is_some())
@@ -222,13 +223,15 @@ impl SettingsFile {
         paths.filter_map(toml::Value::as_str).flat_map(lines).collect()
     }
 
-    /// What the user must see before trusting the file, as lines of text. Empty if it is harmless.
+    /// Lists the settings that the user must see before trusting the file. The list is empty if the
+    /// file is harmless.
     pub fn guarded(&self) -> Vec<String> {
         let settings = self.table.iter().filter(|(key, value)| !self.is_harmless(key, value));
         settings.map(|(key, value)| format!("{key} = {value}")).chain(self.servers()).collect()
     }
 
-    /// Changes when a guarded setting does, so that trust does not carry over to it.
+    /// Returns a value that changes with any guarded setting, so that an edited file must be
+    /// trusted again.
     pub fn fingerprint(&self) -> String {
         format!("2-{}", fingerprint(self.guarded().join("\n")))
     }
@@ -256,7 +259,7 @@ impl SettingsFile {
 }
 
 impl Settings {
-    /// Later files win.
+    /// Merges the files. Later ones win.
     pub fn merged(files: &[SettingsFile]) -> Result<Self> {
         fn merge(base: &mut toml::Table, over: &toml::Table) {
             for (key, value) in over {
@@ -268,7 +271,8 @@ impl Settings {
         }
         let mut table = toml::Table::new();
         for file in files {
-            // Two files' servers must not be mixed with each other's keys.
+            // A file that names a server replaces all earlier server settings, so that no key goes
+            // to the wrong server.
             if file.table.contains_key("base_url") || file.table.contains_key("provider") {
                 table.retain(|key, _| {
                     !["base_url", "provider", "protocol", "api_key_env", "headers"].contains(&key)

@@ -30,9 +30,9 @@ pub struct SkillSource {
 #[derive(Clone)]
 pub struct Setup {
     flags: Flags,
-    /// The flags' skills are those of a finding, and not the user's choice.
+    /// Whether the skills in `flags` came from an audit finding, and not from the user.
     has_borrowed_skills: bool,
-    /// With the flags laid over them.
+    /// The settings, with the flags applied over them.
     pub settings: Settings,
     pub settings_files: Vec<PathBuf>,
     pub sources: Vec<SkillSource>,
@@ -51,7 +51,8 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// `trust` is asked about a settings file that was merely found and has guarded settings.
+    /// Combines the flags with the settings files. It calls `trust` if the current folder's file
+    /// has settings that need the user's trust.
     pub fn resolve(flags: &Flags, trust: impl FnOnce(&SettingsFile) -> bool) -> Result<Self> {
         let platform = directories::ProjectDirs::from("", "", "skilldeck")
             .context("there is no home folder: set HOME")?;
@@ -91,7 +92,8 @@ impl Setup {
         if let Some(office) = settings.office.as_ref().filter(|office| !office.exists()) {
             bail!("the office file {} does not exist", office.display());
         }
-        // Read now, so that they are kept from every child process.
+        // Reading the mail credentials now marks them as secrets, which keeps them from every child
+        // process.
         settings.smtp.as_ref().map(crate::meeting::Smtp::credentials);
 
         let sources = sources(flags, &settings, untrusted_skills, &data_dir)?;
@@ -160,7 +162,7 @@ impl Setup {
         Ok(())
     }
 
-    /// The same skills and model, with a throw-away calendar and no way to send mail.
+    /// Returns a copy with a throw-away data folder and no way to send mail.
     pub fn sandboxed(&self, data_dir: &Path) -> Self {
         let settings = Settings {
             smtp: None,
@@ -171,7 +173,7 @@ impl Setup {
         Self { settings, data_dir: data_dir.to_owned(), approve_sensitive: false, ..self.clone() }
     }
 
-    /// Refuses flags and settings that name what the library lacks.
+    /// Refuses flags and settings that name a skill or tag that the library does not have.
     pub(super) fn check_names(&self, library: &Library) -> Result<()> {
         let mut in_profile = self.profile.iter().flat_map(|(_, profile)| &profile.skills);
         if let Some(missing) = in_profile.find(|name| library.get(name).is_none()) {
@@ -199,7 +201,8 @@ impl Setup {
             .flat_map(|skill| override_keys(skill).into_iter().chain([skill.domain.clone()]))
             .collect();
         let known: Vec<_> = known.iter().map(String::as_str).collect();
-        // One settings file serves many libraries, so only a near miss is a fault.
+        // One settings file serves many libraries, so an unknown name is an error only if it looks
+        // like a typo.
         for key in self.settings.overrides.keys() {
             if let Some(meant) = text::slip_for(key, &known) {
                 bail!("`overrides` names `{key}`, which is no skill; the nearest is `{meant}`");
@@ -208,7 +211,8 @@ impl Setup {
         Ok(())
     }
 
-    /// What the settings say of confining a server. It is one program, whichever of its tools they name.
+    /// Returns the sandbox that the settings give a server. A server is one program, so an override
+    /// for any of its tools applies to all of it.
     pub(super) fn sandbox_of_server(&self, name: &str) -> Sandbox {
         let is_its = |key: &&String| {
             key.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
@@ -239,7 +243,7 @@ impl Setup {
         self.flags.local.as_deref()
     }
 
-    /// Whether `--model` or `--local` names one, as against the settings.
+    /// Whether the model was named by `--model` or `--local`, and not by the settings.
     pub fn has_model_flag(&self) -> bool {
         !self.flags.model.is_empty()
     }
@@ -252,7 +256,7 @@ impl Setup {
         }
     }
 
-    /// Whether the user has said which skills are theirs. Only those are set against a recording.
+    /// Whether the user named skills with `--skills`. Only those are compared with a recording.
     pub fn names_skills(&self) -> bool {
         !self.flags.skills.is_empty()
     }
@@ -267,7 +271,8 @@ impl Setup {
         if self.has_borrowed_skills { Vec::new() } else { self.flags.skills.clone() }
     }
 
-    /// The same with these skills, unless it has them already or the user chose others.
+    /// Returns a copy that loads these skills, or `None` if they are loaded already or the user
+    /// chose others.
     pub fn borrowing_skills(&self, folders: &[PathBuf]) -> Result<Option<Self>> {
         if folders.is_empty() || self.flags.skills == folders || !self.skills_of_flags().is_empty()
         {
@@ -275,7 +280,7 @@ impl Setup {
         }
         let flags = Flags { skills: folders.to_vec(), ..self.flags.clone() };
         let sources = sources(&flags, &self.settings, true, &self.data_dir)?;
-        // Nobody named them, so their programs still need the user's trust.
+        // The user did not name these folders, so their programs still need trust.
         let found = |source: SkillSource| {
             let whole = source.path.canonicalize().unwrap_or_else(|_| source.path.clone());
             SkillSource { home: Home::Found(whole), ..source }
@@ -292,7 +297,7 @@ impl Setup {
         }))
     }
 
-    /// What the agent that the command line names would send.
+    /// The request that the agent named on the command line would send.
     pub fn agent(&self) -> Option<&Arc<Snapshot>> {
         self.flags.agent.as_ref()
     }
@@ -302,7 +307,8 @@ impl Setup {
         self.agent().filter(|_| self.flags.agent_answers)
     }
 
-    /// Of the servers in an agent's own file, only those that the agent starts are started.
+    /// Whether this server may be started. From an agent's own file, we start only the servers that
+    /// the agent does.
     pub(super) fn may_start(&self, file: &Path, server: &String) -> bool {
         let agents = self.flags.agents_servers.iter().flatten().find(|known| known.path == file);
         agents.is_none_or(|file| file.names.contains(server))
@@ -326,7 +332,7 @@ impl Setup {
         self.settings.office.clone().unwrap_or_else(|| self.data_dir.join("office.toml"))
     }
 
-    /// The regression set that the workbench pins to.
+    /// Returns the file that the workbench saves new cases to.
     pub fn cases_file(&self) -> PathBuf {
         self.cases_files().into_iter().next().unwrap_or_default()
     }
@@ -387,12 +393,13 @@ impl Setup {
     }
 }
 
-/// The keys of `overrides` that reach a skill, the weakest first.
+/// Returns the keys of `overrides` that apply to a skill, with the weakest first.
 pub(super) fn override_keys(Skill { domain, name, .. }: &Skill) -> [String; 3] {
     [format!("{domain}.*"), name.clone(), format!("{domain}.{name}")]
 }
 
-/// The files in rising priority, and whether the `skills` setting comes from an untrusted one.
+/// Returns the settings files in rising priority, and whether the `skills` setting comes from an
+/// untrusted one.
 fn read_settings(
     flags: &Flags,
     config_dir: &Path,

@@ -13,7 +13,8 @@ impl Setup {
     /// The bundled skills, a pinned clock and a sample recording, with none of the user's settings or data.
     pub fn for_tour(folder: &Path, theme: Option<String>) -> Result<Self> {
         let (settings, sample) = (folder.join("skilldeck.toml"), folder.join("shop.jsonl"));
-        // Skills that a flag names would be set against the recording.
+        // The skills come from a setting, because those named by a flag would be compared with the
+        // recording.
         std::fs::write(&settings, r#"skills = ["builtin"]"#)?;
         std::fs::write(&sample, include_str!("../../assets/tour-recording.jsonl"))?;
         let flags = Flags {

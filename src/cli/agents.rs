@@ -11,7 +11,8 @@ use crate::app::Flags;
 use crate::host::{self, AgentQuery, Program, Snapshot};
 use crate::recording::Plugin;
 
-/// What the command line says of an agent. Only the command line can name one, since that starts it.
+/// What the command line asks of the user's agent. A setting cannot name an agent, because naming
+/// one starts it.
 #[derive(Default)]
 pub struct Wish {
     pub recording: Option<String>,
@@ -35,7 +36,8 @@ impl Wish {
     }
 }
 
-/// Asks the agent that is named, if any. Without --skills, its own skills and servers are then the user's.
+/// Asks the named agent, if there is one, what it would send. Without --skills, the agent's own
+/// skills and servers are then loaded.
 pub async fn ask(wish: Wish, flags: &mut Flags) -> Result<()> {
     let [recorded, via] = [&wish.recording, &wish.via].map(|name| Program::named(name.as_ref()?));
     let Some(program) = via.or(recorded) else { return Ok(()) };
@@ -85,7 +87,8 @@ pub async fn ask(wish: Wish, flags: &mut Flags) -> Result<()> {
     Ok(())
 }
 
-/// A plugin's author runs it from its folder, and names that folder with --skills.
+/// Returns the plugins that --skills points into and the agent does not have. A plugin's author
+/// often runs it from its folder without installing it.
 fn plugins_not_installed(skills: &[PathBuf], agent: &Snapshot) -> Vec<PathBuf> {
     let mut plugins: Vec<_> = skills.iter().filter_map(|path| Plugin::around(path)).collect();
     plugins.retain(|plugin| agent.plugins.iter().all(|known| known.name != plugin.name));

@@ -13,7 +13,7 @@ use crate::eval::casebook::Casebook;
 use crate::support::clock::Clock;
 use crate::support::text;
 
-/// As many as fit the first screen.
+/// This many topics fit on the first screen.
 const MOST_TOPICS: usize = 5;
 const MOST_TOOLS: usize = 15;
 

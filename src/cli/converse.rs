@@ -61,7 +61,8 @@ fn show_activity(event: &Arc<Event>) {
     output::activity(event).into_iter().for_each(complain);
 }
 
-/// What the last turn really changed. It goes to standard error, where the answer cannot imitate it.
+/// Prints what the last turn really changed. It goes to standard error, where the model's answer
+/// cannot imitate it.
 fn show_changes(journal: &Journal) {
     let lines = journal.memory(|memory| {
         let turn = history::turn_events(&memory.events, memory.turn).unwrap_or_default();

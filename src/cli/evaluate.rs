@@ -94,7 +94,7 @@ struct Baseline {
 }
 
 impl EvalArgs {
-    /// One for each model. With none, the router alone is scored.
+    /// Returns one subject for each model. With no model, only the router is scored.
     fn subjects(&self, app: &App, flags: &Flags) -> Result<Vec<Subject>> {
         if self.no_model {
             return Ok(vec![app.subject_of_chat(app.library(), None)]);

@@ -42,10 +42,10 @@ pub struct WrongPickArgs {
     pub request: RequestArgs,
 }
 
-/// What some work is about to ask.
+/// How many requests and tokens a command expects to use.
 pub struct Estimate {
     pub requests: usize,
-    /// Where the replies decide how many more it takes.
+    /// The upper limit, for work whose length depends on the replies.
     pub most_requests: Option<usize>,
     pub tokens: u64,
 }
@@ -82,7 +82,7 @@ impl TokenBudget {
 /// The recording that `--from` names.
 pub struct NamedRecording {
     pub recording: Recording,
-    /// It names the same recording in a later command, though `last` may not.
+    /// A name that finds the same recording in a later command, which `last` might not.
     name: String,
 }
 
@@ -102,13 +102,14 @@ impl NamedRecording {
         Ok(Self { recording, name })
     }
 
-    /// As `--from` takes it.
+    /// Names one of the recording's requests, in the form that `--from` takes.
     pub fn request(&self, number: usize) -> String {
         quoted(&format!("{}:{number}", self.name))
     }
 }
 
-/// With no `model`, it is the recording's or else the settings'.
+/// Makes the subject of an experiment. With no `model`, it uses the recording's model, or else the
+/// one in the settings.
 pub fn subject(origin: Option<&NamedRecording>, model: Option<&str>, app: &App) -> Result<Subject> {
     if let Some(agent) = app.setup.via() {
         let stored = origin.filter(|origin| Program::named(&origin.name).is_none());
@@ -125,7 +126,7 @@ pub fn subject(origin: Option<&NamedRecording>, model: Option<&str>, app: &App) 
     Ok(subject)
 }
 
-/// For the commands that ask one model.
+/// Opens the recording and the subject, for a command that asks only one model.
 pub fn open(
     from: Option<&str>,
     app: &App,
@@ -137,7 +138,8 @@ pub fn open(
     Ok((origin, subject))
 }
 
-/// The pick to look into: the recording's own, unless `query` takes the place of its message.
+/// Returns the case to investigate. It is the recording's own message, unless `query` replaces
+/// that.
 pub fn question(
     subject: &Subject,
     query: Option<&str>,

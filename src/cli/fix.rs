@@ -135,7 +135,7 @@ impl FixArgs {
     }
 }
 
-/// `fix --apply`, which loads no library.
+/// Runs `fix --apply`, without loading the library.
 pub fn apply(path: &Path, setup: &Setup, flags: &Flags) -> Result<Exit> {
     let proposal = FixProposal::read(path)?;
     let saved = proposal.save(&History::new(&setup.data_dir));

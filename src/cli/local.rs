@@ -12,7 +12,7 @@ use crate::recording::Recording;
 use crate::support::text;
 use crate::trace::Store;
 
-/// `recording` is the one whose requests the model will get, if any.
+/// Starts the server if `--local` was given. Its context is sized for the requests of `recording`.
 pub async fn start(flags: &mut Flags, recording: Option<&str>) -> Result<Option<LocalServer>> {
     let Some(model) = &flags.local else { return Ok(None) };
     ensure!(
@@ -37,7 +37,8 @@ pub async fn start(flags: &mut Flags, recording: Option<&str>) -> Result<Option<
     Ok(Some(server))
 }
 
-/// In bytes. A recording that cannot be read is left for the command to report.
+/// Returns the size of the largest request in bytes. If the recording cannot be read, the command
+/// reports that later.
 fn largest_request(reference: &str, flags: &Flags) -> Option<usize> {
     if let Some(agent) = &flags.agent {
         return Some(agent.request.body.to_string().len());

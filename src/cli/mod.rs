@@ -146,7 +146,7 @@ enum CliCommand {
     Completions { shell: clap_complete::Shell },
 }
 
-/// How a command ended, short of an error. An error is a bad flag, setting or file.
+/// How a command ended, if it returned no error. An error means a bad flag, setting or file.
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
     Success,
@@ -189,7 +189,8 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// clap keeps only the innermost values of a global flag. Ours are repeatable on both sides of a command.
+/// Parses the command line. clap keeps only the innermost values of a global flag, so we collect
+/// the repeatable ones from both sides of a command.
 fn parse() -> Cli {
     const REPEATABLE: [&str; 3] = ["skills", "model", "tags"];
     let command = REPEATABLE
@@ -303,7 +304,8 @@ async fn start(setup: Setup) -> Result<App> {
     Ok(app)
 }
 
-/// The skills' versions are kept after the work, which then need not wait for that.
+/// Starts the app and runs `work`. The skills' versions are stored afterwards, so that the work
+/// does not wait for that.
 async fn with_app(setup: Setup, work: impl AsyncFnOnce(&App) -> Result<Exit>) -> Result<Exit> {
     let app = start(setup).await?;
     let exit = work(&app).await;

@@ -15,7 +15,8 @@ use crate::app::{Flags, Reporters};
 use crate::support::{lock, secrets, text};
 use crate::trace::{Ending, Event, Kind};
 
-/// The work goes on when its output fails, so that no write is left half done.
+/// The first error in writing the output. The work continues after one, so that no write is left
+/// half done.
 static FIRST_FAULT: Mutex<Option<io::Error>> = Mutex::new(None);
 static IS_ABANDONED: AtomicBool = AtomicBool::new(false);
 
@@ -25,12 +26,14 @@ pub fn write_out(text: &str) {
     }
 }
 
-/// For when a thread is stuck in a write that nobody reads. [`finish`] would wait for it for ever.
+/// Gives up on the output when a thread is stuck in a write that nobody reads. Otherwise [`finish`]
+/// would wait for ever.
 pub fn abandon() {
     IS_ABANDONED.store(true, Ordering::Relaxed);
 }
 
-/// Whether all of the output arrived. A closed pipe, as after `| head`, is no error.
+/// Returns an error if some of the output was lost. A closed pipe, as after `| head`, is not an
+/// error.
 pub fn finish() -> io::Result<()> {
     if IS_ABANDONED.load(Ordering::Relaxed) {
         return Ok(());
@@ -85,7 +88,7 @@ pub fn titles(titles: &[&str]) -> Vec<String> {
     titles.iter().map(|title| title.to_uppercase()).collect()
 }
 
-/// It is drawn only where standard error is a terminal.
+/// Makes a progress bar, which is drawn only if standard error is a terminal.
 pub fn progress_bar(label: &str, total: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {bar:30} {percent}% {eta}")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
@@ -118,7 +121,7 @@ fn indented(text: &str) -> String {
     text.replace('\n', "\n  ")
 }
 
-/// What a turn really changed, or a claim of its answer that is not so.
+/// Describes what a turn really changed, or a false claim in its answer.
 pub fn changes(event: &Event) -> Option<String> {
     let line = match &event.kind {
         Kind::ClaimUnbacked { text } => format!("! {}", crate::trace::describe_claim(text)),
@@ -128,7 +131,8 @@ pub fn changes(event: &Event) -> Option<String> {
     Some(text::visible_line(&line))
 }
 
-/// Prints a line on standard error, in reverse on a terminal. A model's text can be neither.
+/// Prints a line on standard error, in reverse video on a terminal. A model's text cannot imitate
+/// that.
 pub fn announce(line: &str) {
     let (mut stderr, line) = (io::stderr(), text::visible_line(line));
     let _ = match stderr.is_terminal() {
@@ -137,7 +141,7 @@ pub fn announce(line: &str) {
     };
 }
 
-/// What the work was, as a line. What was said is left to the caller.
+/// Describes a call, a notice or a failure in one line. The caller prints the messages themselves.
 pub fn activity(event: &Event) -> Option<String> {
     match &event.kind {
         Kind::CallFinished(call) => Some(match call.result.failure() {
@@ -171,12 +175,12 @@ pub fn activity(event: &Event) -> Option<String> {
     }
 }
 
-/// The outcome of a small command, in either form.
+/// Prints the outcome of a small command, as JSON or as a sentence.
 pub fn done(flags: &Flags, json: Value, sentence: String) {
     if flags.json { say_json(&json) } else { say(sentence) }
 }
 
-/// The files that a command wrote, and what to do next.
+/// Prints the files that a command wrote, and what to do next.
 pub fn written(flags: &Flags, paths: &[PathBuf], next: &str) {
     let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
     let lines: String = paths.iter().map(|path| format!("wrote {path}\n")).collect();

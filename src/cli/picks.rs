@@ -13,7 +13,7 @@ use crate::recording::{Offered, OfferedAs, Pick, typed};
 use crate::support::text;
 use crate::wire::describe_written_call;
 
-/// With local skills to report on, the whole offer is listed only if `lists_all`.
+/// Prints the report. If the user named skills, the full offer is listed only with `lists_all`.
 pub async fn run(reference: &str, lists_all: bool, setup: Setup, flags: &Flags) -> Result<()> {
     let (recording, clock) = (recordings::open(reference, &setup)?, setup.clock.clone());
     let chosen = recording.chosen.map(|_| recording.step()).transpose()?;

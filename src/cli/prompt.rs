@@ -17,7 +17,7 @@ fn can_ask() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
-/// The answer, in lower case.
+/// Asks on the terminal, and returns the answer in lower case.
 fn ask(question: &str) -> String {
     // What was typed before the question does not answer it.
     #[cfg(unix)]
@@ -28,7 +28,7 @@ fn ask(question: &str) -> String {
     answer.trim().to_lowercase()
 }
 
-/// Off a terminal, the answer is no.
+/// Asks a yes-or-no question. Without a terminal, the answer is no.
 pub fn agrees(question: &str) -> bool {
     can_ask() && matches!(ask(&format!("{question} [y/N]")).as_str(), "y" | "yes")
 }
@@ -73,7 +73,7 @@ impl Operator for TerminalOperator {
     }
 }
 
-/// Is cancelled by Ctrl+C or another signal, so that the work can end in good order.
+/// Returns a token that Ctrl+C or another signal cancels, so that the work can end cleanly.
 pub fn interruption() -> CancellationToken {
     let (cancel, signal) = (CancellationToken::new(), process::termination());
     let guard = cancel.clone().drop_guard();

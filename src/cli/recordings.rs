@@ -62,7 +62,8 @@ pub fn import(paths: &[PathBuf], setup: &Setup, flags: &Flags) -> Result<()> {
     Ok(())
 }
 
-/// Says which of the user's skills a conversation's last turn did not show whole.
+/// Says which of the user's descriptions the model did not see in full in a conversation's last
+/// turn.
 pub async fn report_unseen(id: &str, setup: Setup) -> Result<()> {
     let request = open(id, &setup)?.step()?.recorded();
     let local = super::start(setup).await?.library();

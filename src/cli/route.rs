@@ -10,7 +10,7 @@ use crate::router::{Purpose, Query};
 use crate::support::text;
 use crate::trace::{Candidate, Standing};
 
-/// Enough to see what just missed the cut.
+/// This many are enough to show what just missed the cut.
 const SHOWN_BELOW_CUT_OFF: usize = 5;
 
 #[derive(clap::Args)]

@@ -101,7 +101,8 @@ impl TestArgs {
         Ok(Exit::success_if(failed == 0))
     }
 
-    /// Asking to test a folder of skills names it: it is loaded, and trusted for this run.
+    /// Loads each folder of skills that is to be tested, and trusts it for this run, as --skills
+    /// would.
     fn adopt_skills(&self, setup: &mut Setup, flags: &Flags) -> Result<Vec<PathBuf>> {
         for path in
             self.paths.iter().filter(|path| flags.skills.is_empty() && discover::holds_skills(path))

@@ -28,7 +28,8 @@ struct SkillServer {
     app: Arc<App>,
     runtime: Arc<Runtime>,
     dry_run: bool,
-    /// The questions that are out with the client, by the token that its answer must bring back.
+    /// The questions that the client has not answered yet, by the token that each answer must
+    /// carry.
     asked: Mutex<HashMap<String, String>>,
     /// Each change of the tools, for clients that listen.
     changes: watch::Sender<()>,
@@ -71,7 +72,7 @@ pub async fn serve(app: App, flags: &Flags) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// From 2026-07-28, a client hears only of what it listens for.
+/// From protocol 2026-07-28 on, a client is told only of the changes that it listens for.
 async fn announce_change(client: Peer<RoleServer>, changes: watch::Sender<()>) {
     changes.send_replace(());
     if client.peer_info().is_some_and(|info| !is_stateless(&info.protocol_version)) {
@@ -83,7 +84,8 @@ fn is_stateless(version: &ProtocolVersion) -> bool {
     version.as_str() >= ProtocolVersion::NO_INITIALIZE.as_str()
 }
 
-/// The protocol's JSON is stable, and reads more plainly than its builders.
+/// Builds a protocol message from JSON, which is stable and easier to read than the crate's
+/// builders.
 fn wire<T: serde::de::DeserializeOwned>(json: Value) -> Result<T, ErrorData> {
     serde_json::from_value(json).map_err(|error| ErrorData::internal_error(error.to_string(), None))
 }
@@ -98,7 +100,7 @@ fn answer_of(response: &Value) -> Answer {
 
 fn wording(question: &Question) -> Option<String> {
     let Question::Confirm(proposal) = question else { return None };
-    // Another program's dialog has no key that opens the arguments behind the facts.
+    // The client's dialog cannot open the raw arguments as ours can, so they are shown too.
     let arguments = match proposal.facts.is_empty() {
         true => String::new(),
         false => format!("\nArguments: {}", text::visible_line(&text::pairs(&proposal.arguments))),
@@ -242,7 +244,8 @@ impl Operator for Elicit {
     }
 }
 
-/// From 2026-07-28, it returns the question, and the client calls again with the answer.
+/// From protocol 2026-07-28 on, a server returns the question, and the client calls again with the
+/// answer.
 struct RoundTrip {
     /// An answer counts only for the very question that was asked.
     answered: Option<(String, Answer)>,

@@ -272,7 +272,8 @@ fn stats(app: &App, name: Option<&str>, flags: &Flags) -> Result<()> {
     Ok(())
 }
 
-/// A skill with a file of its own. One whose file is broken is found through its history.
+/// Finds a skill that has a file of its own. If that file is broken, the skill is found through its
+/// history.
 fn versioned(app: &App, name: &str) -> Result<Arc<Skill>> {
     let library = app.library();
     let mut broken = library

@@ -20,9 +20,9 @@ use crate::tui;
 use crate::watch::launch::{Launch, Routes};
 use crate::watch::{self, Audience, Upstream, WatchSummary};
 
-/// For a reader of the events that may have stopped reading.
+/// How long to wait for a program that may have stopped reading the events.
 const WAIT_FOR_READER: Duration = Duration::from_secs(3);
-/// Further events are left out while so many wait for that reader.
+/// Once this many events are waiting to be printed, further ones are dropped.
 const MOST_UNPRINTED: usize = 20_000;
 
 #[derive(clap::Args)]
@@ -195,7 +195,7 @@ async fn attend(mut command: tokio::process::Command) -> std::io::Result<ExitSta
     command.status().await
 }
 
-/// As a shell reports it.
+/// Returns the exit status as a shell would report it.
 fn code_of(status: ExitStatus) -> u8 {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
@@ -204,7 +204,8 @@ fn code_of(status: ExitStatus) -> u8 {
     status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
 }
 
-/// `warning` was given at the start, where the agent's screen may have covered it.
+/// Ends the watch and prints its summary. `warning` is repeated, because the agent's screen may
+/// have covered it.
 async fn conclude(
     watch: watch::Watch,
     printer: Printer,
@@ -221,7 +222,7 @@ async fn conclude(
             "warning: {events} went unprinted, because the output was not read in time."
         ));
     }
-    // Standard error may be the same unread pipe.
+    // Standard error may be the same unread pipe, so this write needs a time-out too.
     let telling = tokio::task::spawn_blocking(move || lines.iter().for_each(complain));
     if tokio::time::timeout(WAIT_FOR_READER, telling).await.is_ok()
         && let Some(last) = summary.last.filter(|_| !flags.skills.is_empty())

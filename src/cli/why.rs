@@ -122,7 +122,7 @@ impl WhyArgs {
         Ok(Exit::success_if(explanation.first_error().is_none() && !explanation.stopped))
     }
 
-    /// The turn's other requests, where the user did not say which one went wrong.
+    /// Lists the turn's other requests, unless the user said which one went wrong.
     fn other_steps(
         &self,
         origin: &NamedRecording,

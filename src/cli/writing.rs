@@ -109,7 +109,7 @@ impl Drafting {
     }
 }
 
-/// Says how far the writer got. Too few is no failure.
+/// Reports how the drafting ended. Getting fewer than were wanted is not a failure.
 fn conclude(written: usize, wanted: usize, ended: Option<Result<()>>) -> Exit {
     match &ended {
         Some(Ok(())) if written < wanted => {

@@ -21,7 +21,8 @@ pub enum Answerer {
 }
 
 impl Answerer {
-    /// The user's `body` setting may not make the provider act either.
+    /// Wraps a model. Anything in the user's `body` setting that would make the provider act is
+    /// left out.
     pub fn of(model: &Client) -> Self {
         let mut endpoint = model.endpoint.clone();
         make_inert(endpoint.protocol, &mut endpoint.body);
@@ -29,7 +30,8 @@ impl Answerer {
     }
 
     pub fn of_agent(snapshot: &Arc<Snapshot>, model: Option<&str>) -> Self {
-        // A subject makes its request inert, which must not count as an edit.
+        // A subject removes the provider's tools from its request. We do the same here, so that the
+        // removal does not count as an edit.
         let own = snapshot.recorded().patched(|body| {
             body.as_object_mut().map(|fields| make_inert(snapshot.request.protocol, fields));
         });
@@ -73,7 +75,7 @@ impl Answerer {
         }
     }
 
-    /// A request of our own, in the form that it takes.
+    /// Encodes a request of our own in the form that this answerer takes.
     pub(super) fn encode(&self, prompt: &Prompt, query: &str) -> Recorded {
         match self {
             Self::Model(model) => Recorded::own(model, prompt, query),
@@ -84,7 +86,8 @@ impl Answerer {
         }
     }
 
-    /// All that its reply depends on. `server` stands for an address that changes from run to run.
+    /// Returns a key for everything that the reply depends on. `server` replaces an address that
+    /// changes from run to run.
     fn cache_key(&self, request: &Recorded, server: Option<&str>, sample: usize) -> String {
         match self {
             Self::Model(model) => {
@@ -125,7 +128,7 @@ pub struct Spending {
     /// Counts every request, including those that the cache answered.
     pub asked: usize,
     pub sent: usize,
-    /// Of those that were sent. Where a server gave no count, it is our estimate.
+    /// Counts the tokens of the requests that were sent. If a server gave no count, we estimate it.
     pub tokens: u64,
 }
 
@@ -139,12 +142,13 @@ struct Meter {
     left_out: BTreeMap<String, Vec<String>>,
 }
 
-/// Asks through the cache, and counts. Its clones share the count.
+/// Sends requests through the cache, and counts them. Its clones share the count.
 #[derive(Clone)]
 pub struct Sampler {
     pub answerer: Answerer,
     pub(super) cache: Option<Arc<ReplyCache>>,
-    /// What `--local` started, whose port is new each time.
+    /// The model that `--local` started. Its port is new each time, so the cache uses this name
+    /// instead.
     local_model: Option<String>,
     meter: Arc<Mutex<Meter>>,
 }
@@ -159,7 +163,8 @@ impl Sampler {
         Self { answerer, cache: Some(Arc::new(cache)), local_model, meter: Arc::default() }
     }
 
-    /// The model that writes, which is this one unless another is named.
+    /// Returns the model that drafts cases and descriptions. It is this one, unless another is
+    /// named.
     pub fn writer(&self, name: Option<&str>) -> Self {
         let answerer = self.answerer.named(name.unwrap_or(self.answerer.name()));
         Self { answerer, ..self.clone() }
@@ -169,7 +174,7 @@ impl Sampler {
         lock(&self.meter).spending
     }
 
-    /// For work that decides as it goes how much to ask.
+    /// Sets a limit on tokens, for work whose length depends on the replies.
     pub fn stop_at(&self, tokens: Option<u64>) {
         lock(&self.meter).token_limit = tokens;
     }
@@ -178,7 +183,8 @@ impl Sampler {
         lock(&self.meter).token_limit
     }
 
-    /// What makes the replies say less about the real request. A report starts with these.
+    /// Returns the reasons why these replies may differ from the real ones. A report starts with
+    /// them.
     pub fn warnings(&self) -> Vec<String> {
         let conceded = self.answerer.concessions().into_iter().map(|manner| {
             format!("The server accepted the request only {manner}, so the picks may differ from the real ones.")
@@ -190,7 +196,7 @@ impl Sampler {
         meter.cut.clone().into_iter().chain(conceded).chain(left_out).collect()
     }
 
-    /// Whether `request` can be asked. If not, the warnings name it as `what`.
+    /// Whether `request` can be sent. If not, a warning refers to it as `what`.
     pub async fn admits(&self, request: &Recorded, what: &str) -> bool {
         let Answerer::Agent(agent) = &self.answerer else { return true };
         agent.check(request).await.map_err(|unable| self.leave_out(what, unable)).is_ok()
@@ -262,7 +268,8 @@ impl Meter {
         self.look_for_a_cut(reserved, reply);
     }
 
-    /// Our estimate is rough, so only a large gap counts, or a count that stops at a usual context size.
+    /// Checks whether the server cut the prompt. Our estimate is rough, so only a large gap counts,
+    /// or a count that stops at a usual context size.
     fn look_for_a_cut(&mut self, sent: u64, reply: &Reply) {
         let read = reply.usage.prompt_tokens;
         let at_a_limit = (2000..sent).contains(&read) && read.next_power_of_two() - read < 8;

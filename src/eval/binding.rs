@@ -10,9 +10,9 @@ use crate::skill::{Effect, Library, Run, Skill};
 pub enum Owner {
     /// It was loaded from the user's files or servers.
     User,
-    /// It may be the user's, but only the request tells of it.
+    /// It may be the user's, but we know it only from the request.
     Unknown,
-    /// It is a rival, and not the user's to change.
+    /// It belongs to the agent, so the user cannot change it.
     Host,
 }
 
@@ -42,7 +42,7 @@ impl BoundSkill {
     pub fn hidden(&self) -> Option<String> {
         let state = match self.sighting.seen {
             Seen::Whole | Seen::Cut | Seen::Different => return None,
-            // A tool has a place for a description, though it be empty.
+            // A tool always has a description field, even if that is empty.
             Seen::NameOnly if self.sighting.advice.is_none() => return None,
             Seen::NameOnly => "is listed by name only",
             Seen::Deferred => "is deferred",
@@ -58,7 +58,7 @@ impl BoundSkill {
         Some(&*self.skill).filter(|skill| self.owner == Owner::User && skill.can_be_edited())
     }
 
-    /// One of the library's, in a request of our own.
+    /// Binds a skill from the library, for a request of our own.
     pub(super) fn own(skill: &Arc<Skill>, is_offerable: bool) -> Self {
         let seen = if is_offerable { Seen::Whole } else { Seen::NotAtAll };
         let (name, entry) = (skill.name.clone(), Some(skill.wire_name.clone()));
@@ -66,7 +66,7 @@ impl BoundSkill {
         Self { skill: skill.clone(), owner: Owner::User, sighting }
     }
 
-    /// One that is known from the request alone.
+    /// Binds a skill that we know only from the request.
     pub(super) fn without_file(sighting: Sighting, item: Option<&Offered>, owner: Owner) -> Self {
         let description = item.and_then(|item| item.description.as_deref()).unwrap_or_default();
         let mut skill = Skill::new(&sighting.name, description, Effect::Read, Run::Instructions);

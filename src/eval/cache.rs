@@ -10,7 +10,7 @@ use crate::wire::Reply;
 
 const SCHEMA: &[&str] = &["CREATE TABLE replies (request TEXT PRIMARY KEY, reply TEXT NOT NULL);"];
 
-/// A cache that cannot be used only costs time, so its faults are ignored.
+/// The stored replies. Errors are ignored, because a cache that does not work only costs time.
 pub struct ReplyCache(Database);
 
 impl ReplyCache {
@@ -27,7 +27,8 @@ impl ReplyCache {
         serde_json::from_str(&json).ok()
     }
 
-    /// Returns the reply as a later run will find it. Of two for one request, that is the first.
+    /// Stores the reply, and returns the one that a later run will find. If a request has two, the
+    /// first wins.
     pub fn keep(&self, key: &str, reply: Reply) -> Reply {
         let reply =
             secrets::redact_within(Reply { raw: String::new(), ..reply }).unwrap_or_default();

@@ -12,10 +12,10 @@ use crate::skill::Library;
 use crate::support::clock::Clock;
 use crate::support::{edit, files, formats};
 
-/// Every change reads the file afresh, so what others have written to it meanwhile stays.
+/// A file of cases. Every change reads it again, so that what others have written meanwhile stays.
 pub struct Casebook(PathBuf);
 
-/// What a person makes of a model's label.
+/// A person's decision on a label that a model chose.
 pub enum Review {
     Keep,
     /// With no name, the case needs no skill.
@@ -46,7 +46,7 @@ impl Casebook {
         Ok(files::load(&self.0, entries)?.into_iter().map(|(_, case)| case).collect())
     }
 
-    /// Adds those that repeat no case of the file, and says how many they were.
+    /// Adds the cases that the file does not have yet, and returns their number.
     pub fn add(&self, cases: &[Case]) -> Result<usize> {
         let mut added = 0;
         edit::change(&self.0, |source| {
@@ -63,7 +63,7 @@ impl Casebook {
         Ok(added)
     }
 
-    /// The same, for cases from a conversation.
+    /// Adds cases from a conversation in the same way.
     pub fn take(&self, cases: &[Case]) -> Result<usize> {
         edit::make_private(&self.0)?;
         self.add(cases)
@@ -81,7 +81,8 @@ impl Casebook {
         })
     }
 
-    /// A case that is not in the file yet is a conversation's, and is added unless it is dropped.
+    /// Applies a review. A case that is not in the file yet came from a conversation, and is added
+    /// unless the review drops it.
     pub fn review(&self, case: &Case, review: &Review) -> Result<()> {
         if !matches!(review, Review::Drop) && !self.cases()?.iter().any(|old| old.repeats(case)) {
             self.take(std::slice::from_ref(case))?;
@@ -136,7 +137,8 @@ fn remove(source: &mut String, place: &Range<usize>) {
     source.replace_range(place.start..place.end + line_end, "");
 }
 
-/// Each turn as a case, labelled with what the model picked first. `own` gives our skills their names back.
+/// Turns each turn into a case, labelled with the model's first pick. `own` restores our skills'
+/// names.
 pub fn turns_of(recording: &Recording, own: &Library, clock: &Clock) -> Vec<Case> {
     let case = |step: &RecordedStep| {
         let request = step.recorded();

@@ -18,7 +18,8 @@ use crate::wire::{Message, Prompt};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Case {
     pub query: String,
-    /// Empty when no skill should be called. Absent when any will do but those of `expect_not`.
+    /// It is empty if no skill should be called, and absent if any skill outside `expect_not` will
+    /// do.
     #[serde(
         default,
         deserialize_with = "some_names",
@@ -53,7 +54,7 @@ pub struct Case {
     pub should_trigger: Option<bool>,
     #[serde(skip)]
     pub line: usize,
-    /// The keys that it has and we do not honour.
+    /// The keys in the case that we do not use.
     #[serde(skip)]
     pub unread: Vec<String>,
 }
@@ -82,7 +83,8 @@ impl Case {
         self.expect.as_deref().unwrap_or_default()
     }
 
-    /// The one rule for a right pick: an expected skill is among those called, or none is where none is due.
+    /// Whether the pick is right: an expected skill was called, or none was called and none was
+    /// expected.
     pub fn accepts(&self, called: &[String]) -> bool {
         let is_due = match self.expect.as_deref() {
             None => true,
@@ -98,7 +100,7 @@ impl Case {
         Prompt { messages, ..Prompt::default() }.estimated_tokens()
     }
 
-    /// Whether both ask the same, at the same moment.
+    /// Whether both cases ask the same thing at the same point of a conversation.
     pub fn repeats(&self, other: &Self) -> bool {
         (&self.query, &self.history, &self.after_query)
             == (&other.query, &other.history, &other.after_query)
@@ -124,7 +126,8 @@ impl Case {
         Ok([before, vec![Message::User(self.query.clone())], after].concat())
     }
 
-    /// Tells it from the cases that ask the same at another moment, or want other arguments.
+    /// Returns a text that tells this case from those with the same query but another history or
+    /// other arguments.
     pub fn context(&self) -> String {
         match (&self.history[..], &self.after_query[..], &self.arguments, &self.expect_not[..]) {
             ([], [], None, []) => String::new(),
@@ -133,7 +136,7 @@ impl Case {
     }
 }
 
-/// A case may carry keys of its own, but a misspelt one of ours would drop a check unseen.
+/// A case may have extra keys, but a misspelling of one of ours would silently drop a check.
 fn placed(case: Case, written: &Value, line: usize) -> Result<Case> {
     const OPTIONAL: [&str; 6] =
         ["history", "after_query", "expect_not", "arguments", "args", "expected_arguments"];
@@ -156,7 +159,7 @@ fn placed(case: Case, written: &Value, line: usize) -> Result<Case> {
         "unnamed: 0",
     ];
     let mut unread = Vec::new();
-    // `expect_note` is someone's own.
+    // A key such as `expect_note` is the author's own, and not a typo.
     for (key, value) in
         written.as_object().into_iter().flatten().filter(|(key, _)| !key.contains("note"))
     {

@@ -27,7 +27,8 @@ impl Tally {
         (1..self.of).contains(&self.hits)
     }
 
-    /// Fisher's test, one-sided: the chance of doing this much better than `other`, were both alike.
+    /// Returns the chance of doing this much better than `other` if both were really alike, by
+    /// Fisher's one-sided test.
     pub fn chance_of_beating(self, other: Self) -> f64 {
         let choose = |n: usize, k: usize| -> f64 {
             (0..k).map(|taken| n.saturating_sub(taken) as f64 / (taken + 1) as f64).product()

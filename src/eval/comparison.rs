@@ -42,17 +42,18 @@ impl ChangedCase {
 }
 
 impl Comparison {
-    /// Cases are matched by what they ask and expect, so lines may move. An error is neither.
+    /// Compares two runs. Cases are matched by what they ask and expect, so lines may move. A
+    /// failed request counts as neither fixed nor broken.
     pub fn between(before: &[CaseResult], after: &[CaseResult]) -> Self {
         let several_models = before.iter().any(|result| result.model != before[0].model);
-        // An older report has none.
+        // An older report has no contexts.
         let has_contexts = before.iter().any(|result| !result.context.is_empty());
         let key = |result: &CaseResult| {
             let context = has_contexts.then(|| result.context.clone());
             let model = result.model.clone().filter(|_| several_models);
             (result.query.clone(), result.expect.clone(), context, result.repeat, model)
         };
-        // Those that are alike even so are matched in their order.
+        // Cases that are still identical are matched in their order.
         let mut earlier = HashMap::<_, VecDeque<_>>::new();
         before.iter().for_each(|result| earlier.entry(key(result)).or_default().push_back(result));
         let mut comparison = Self::default();

@@ -94,7 +94,8 @@ fn remove_providers_tools(holder: &mut Map<String, Value>, removed: &mut Vec<Str
     }
 }
 
-/// Servers refuse a choice of a tool that is not there, and an empty list of tools.
+/// Repairs `tool_choice` and `tools`, because servers refuse an empty list or the choice of a
+/// missing tool.
 fn mend_tool_choice(fields: &mut Map<String, Value>) {
     let tools = fields.get("tools").and_then(Value::as_array).cloned().unwrap_or_default();
     let choice = fields.get("tool_choice").cloned().unwrap_or_default();

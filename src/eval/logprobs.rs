@@ -11,8 +11,9 @@ pub struct Chance {
     pub probability: f64,
 }
 
-/// Given that a tool is called: the pick first, then its rivals. A rival shows at the token where
-/// its name parts from the pick's. `None` when the response does not spell out the name.
+/// Returns the probability of each name, given that a tool is called, with the picked one first.
+/// Another name is measured at the token where it first differs from the pick. It is `None` if the
+/// response does not spell out the name.
 pub fn chances(tokens: &[SampledToken], picked: &str, offered: &[&str]) -> Option<Vec<Chance>> {
     let written: String = tokens.iter().map(|token| token.text.as_str()).collect();
     let start = written

@@ -11,7 +11,7 @@ use crate::support::text;
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Measured {
-    /// The router alone.
+    /// Only the router was scored.
     Retrieval,
     Model,
 }
@@ -26,7 +26,7 @@ pub struct Summary {
     pub unscored: usize,
     /// The cases whose call fails its schema. Such a case may still pass.
     pub invalid: usize,
-    /// Errors count against it.
+    /// The share of cases that passed. A failed request counts against it.
     pub accuracy: Option<f64>,
     /// Wilson's 95% interval.
     pub interval: Option<[f64; 2]>,
@@ -168,7 +168,8 @@ impl Summary {
     }
 }
 
-/// The model's own words stay out, since they may repeat anything in a recording.
+/// Writes the report. The model's own words are left out, since they may repeat anything in a
+/// recording.
 pub fn markdown(
     warnings: &[String],
     summaries: &[Summary],

@@ -35,10 +35,10 @@ pub struct CaseResult {
     pub expect: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expect_not: Vec<String>,
-    /// The top ten.
+    /// The ten best-ranked skills.
     pub ranked: Vec<String>,
     pub called: Vec<String>,
-    /// The same, with their arguments.
+    /// The calls, with their arguments.
     pub calls: Vec<Called>,
     /// How the calls fail their schemas.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -54,7 +54,7 @@ pub struct CaseResult {
     pub context: String,
     pub model: Option<String>,
     pub repeat: usize,
-    /// Where a failure lost the expected skill.
+    /// The stage at which the expected skill dropped out, if the case failed.
     pub stage: Option<Stage>,
     pub detail: Option<String>,
     /// The error lies in what the model wrote, so the next request may well work.
@@ -255,7 +255,7 @@ impl Subject {
     }
 }
 
-/// `furthest` is the expected skill that got furthest.
+/// Grades the router alone. `furthest` is the expected skill that got furthest.
 fn grade_ranking(
     case: &Case,
     routing: &Routing,
@@ -282,7 +282,8 @@ fn grade_ranking(
     }
 }
 
-/// Where recall cuts nothing, being offered proves nothing: the skill must rank first, and not by a tie.
+/// If every skill is offered, being offered proves nothing. The skill must then rank first, without
+/// a tie.
 fn not_first(routing: &Routing, name: &str) -> Option<String> {
     if routing.candidates.iter().any(|candidate| candidate.standing == Standing::BelowCutOff) {
         return None;

@@ -79,7 +79,7 @@ enum Decision {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Expectation {
-    /// In this order. Other calls may come between them, unless the list is empty.
+    /// The calls must come in this order. Others may come between them, unless the list is empty.
     calls: Option<Vec<ExpectedCall>>,
     call_count: Option<usize>,
     not_called: OneOrMany,
@@ -122,7 +122,7 @@ struct Approvals(Mutex<VecDeque<Approval>>);
 impl Operator for Approvals {
     async fn answer(&self, question: &Question) -> Answer {
         let Question::Confirm(proposal) = question else { return Answer::Unattended };
-        // A scenario comes from the very folder whose trust is in question.
+        // A scenario cannot grant trust, because it comes from the untrusted folder itself.
         if proposal.is_untrusted() {
             return Answer::Unattended;
         }
@@ -176,7 +176,7 @@ impl Scenario {
         })
     }
 
-    /// Plays the turns, and returns what the first to go wrong got wrong.
+    /// Plays the turns, and returns the faults of the first one that fails.
     pub async fn play(&self, agent: &Agent, scripted: bool) -> Vec<String> {
         for spanned in &self.turns {
             let faults = spanned.value.play(agent.clone(), scripted).await;

@@ -31,7 +31,7 @@ pub struct OwnChat {
     pub options: agent::TurnOptions,
 }
 
-/// A request that was made before. Each case goes into it.
+/// A recorded request, into which each case is put.
 #[derive(Clone)]
 pub struct SentRequest {
     pub request: Recorded,
@@ -51,10 +51,10 @@ enum RequestSource {
 #[derive(Clone)]
 pub struct Subject {
     source: RequestSource,
-    /// The same, with the descriptions that it first had.
+    /// The source as it was before any description was edited.
     unedited: RequestSource,
     pub skills: Vec<BoundSkill>,
-    /// With none, only the router can be scored.
+    /// The model to ask. Without one, only the router can be scored.
     pub sampler: Option<Sampler>,
     pub clock: Clock,
     /// How the experiments differ from the real thing.
@@ -86,7 +86,8 @@ impl Subject {
         }
     }
 
-    /// The descriptions of `users` take the place of those that their entries have.
+    /// Makes the subject for a recorded request. The descriptions in `users` replace the recorded
+    /// ones.
     pub fn of_sent(
         mut sent: SentRequest,
         users: &Library,
@@ -153,7 +154,8 @@ impl Subject {
         Self { source: self.unedited.clone(), ..self.clone() }
     }
 
-    /// The skills that `--expect` names. That is no skill for `none`, unless one has that name.
+    /// Returns the skills that `--expect` names. `none` means no skill, unless a skill has that
+    /// name.
     pub fn expectation(&self, name: &str) -> Result<Vec<String>> {
         if name.eq_ignore_ascii_case("none") && self.get(name).is_none() {
             return Ok(Vec::new());
@@ -223,12 +225,13 @@ impl Subject {
         }
     }
 
-    /// Those that `cases write` and `fix` cover unless they are told otherwise.
+    /// Returns the skills that `cases write` and `fix` cover by default.
     pub fn users_skills(&self) -> impl Iterator<Item = &BoundSkill> {
         self.skills.iter().filter(|bound| bound.owner != Owner::Host && bound.is_offered())
     }
 
-    /// The same, as it would be after these edits. An edit that cannot reach the model is an error.
+    /// Returns the subject as it would be after these edits. An edit that cannot reach the model is
+    /// an error.
     pub fn with_edits(&self, edits: &[Edit]) -> Result<Self> {
         let mut edited = self.clone();
         for Edit { skill, field, after, .. } in edits {
@@ -428,7 +431,8 @@ fn with_texts(request: &Recorded, skills: &[&BoundSkill]) -> Recorded {
         })
 }
 
-/// As `mcp__shop__get_order` and `shop_get_order` are for the `get_order` of the server `shop`.
+/// Whether an agent would give the skill this name. For example, `get_order` of the server `shop`
+/// may be `mcp__shop__get_order` or `shop_get_order`.
 fn is_a_hosts_name_for(name: &str, bound: &BoundSkill) -> bool {
     let Skill { domain, name: own, .. } = &*bound.skill;
     let in_another_form = name.strip_prefix("mcp__").map(|rest| rest.replacen("__", "_", 1));

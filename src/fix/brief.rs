@@ -9,7 +9,7 @@ use crate::support::text;
 
 const DESCRIPTION: &str = include_str!("../../assets/prompts/description.md");
 const PARAMETER: &str = include_str!("../../assets/prompts/parameter.md");
-/// What the writer answers if another skill does the same job.
+/// What the writing model answers if another skill does the same job.
 pub const SAME_JOB: &str = "SAME";
 const CASES_SHOWN: usize = 8;
 const RIVALS_SHOWN: usize = 4;
@@ -19,14 +19,14 @@ pub struct Brief<'a> {
     pub subject: &'a Subject,
     pub skill: &'a BoundSkill,
     pub culprit: &'a Culprit,
-    /// Of the target and the training cases alone.
+    /// The results of the target and the training cases. The held-out cases are never shown.
     pub results: &'a [CaseResult],
     pub refused: &'a [RejectedText],
-    /// The model tells it from its rival only by their order.
+    /// Whether only the order of the list decides between this skill and the other.
     pub is_tied: bool,
 }
 
-/// A text that the writer gave, and why it was not kept.
+/// A proposed text, and why it was not kept.
 pub struct RejectedText {
     pub text: String,
     pub reason: String,
@@ -37,7 +37,7 @@ pub fn summary(skill: &Skill) -> String {
     format!("{}: {}", skill.name, text::clip(&text::squeeze(&skill.description), 600))
 }
 
-/// What its author gave beside the description, that tells what it does.
+/// Lists what the skill does according to its author, apart from the description.
 fn facts(skill: &Skill) -> Vec<String> {
     let mut facts = Vec::new();
     if skill.properties().next().is_some() {

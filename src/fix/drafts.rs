@@ -12,7 +12,7 @@ use crate::skill::{Skill, fill, likeness};
 use crate::support::text;
 
 const TEMPLATE: &str = include_str!("../../assets/prompts/requests.md");
-/// A writer that gives too few is asked again, this often in all.
+/// How often in all the model is asked, if it drafts too few cases.
 pub const ATTEMPTS: usize = 3;
 const MOST_SHOWN: usize = 20;
 
@@ -24,18 +24,18 @@ pub struct Batch {
 
 pub enum BatchKind {
     For(Arc<Skill>),
-    /// For the first, though they could be taken for the second's.
+    /// Messages that need the first skill, but could be mistaken for the second's.
     NearMiss(Arc<Skill>, Arc<Skill>),
-    /// Of the same kind as this message, which needs that skill or none.
+    /// Messages like this one, which needs the given skill or none.
     Like(String, Option<Arc<Skill>>),
-    /// For none of these.
+    /// Messages that need none of these skills.
     NoSkill(Vec<Arc<Skill>>),
 }
 
 /// The queries that there are already.
 #[derive(Default)]
 pub struct Known {
-    /// As they are however they are spaced, cased or punctuated.
+    /// The queries without spacing, case or punctuation.
     letters: HashSet<String>,
     cases: Vec<Case>,
 }
@@ -55,7 +55,8 @@ impl Known {
     }
 }
 
-/// `count` for each skill, of which a third are near misses, and half as many that need none.
+/// Plans `count` cases for each skill, of which a third are near misses, and half as many that need
+/// no skill.
 pub fn batches(subject: &Subject, chosen: &[Arc<Skill>], count: usize) -> Vec<Batch> {
     let offered = subject.skills.iter().filter(|bound| bound.is_offered());
     let offered: Vec<_> = offered.map(|bound| bound.skill.clone()).collect();
@@ -127,12 +128,12 @@ impl Batch {
         })
     }
 
-    /// About what one request for it takes, with its reply.
+    /// Estimates the tokens of one request for this batch, with its reply.
     pub fn tokens(&self) -> u64 {
         text::estimate_tokens(&self.task(self.count, &Known::default())) + 30 * self.count as u64
     }
 
-    /// As many new ones as were asked for, or as the writer would give.
+    /// Drafts as many new cases as were asked for, or as many as the model gives.
     pub async fn cases(&self, writer: &Sampler, known: &mut Known) -> Result<Vec<Case>> {
         let (name, mut cases) = (writer.answerer.name(), Vec::new());
         let expect = Vec::from_iter(self.skill().map(|skill| skill.name.clone()));

@@ -47,7 +47,7 @@ impl Findings {
         if self.drafts.is_empty() { 1 } else { LOOKS_WITH_DRAFTS }
     }
 
-    /// It allows for each time that the gain could be tested.
+    /// Returns the p-value, corrected for the number of times that the gain could be tested.
     pub fn p_value(&self) -> f64 {
         (proof::p_value(&self.held_out) * self.looks() as f64).min(1.0)
     }

@@ -45,7 +45,8 @@ pub fn description(reply: &Reply, name: &str) -> String {
     ))
 }
 
-/// What a fence holds or, after an introduction that ends in a colon, the next paragraph.
+/// Returns the content of a code fence, or the paragraph after an introduction that ends in a
+/// colon.
 fn without_chatter(text: &str) -> &str {
     let fenced = text.split("```").nth(1).filter(|_| text.matches("```").count() == 2);
     if let Some((_language, inside)) = fenced.and_then(|block| block.split_once('\n')) {

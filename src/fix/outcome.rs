@@ -18,14 +18,14 @@ pub enum Verdict {
     NothingToFix,
     /// The held-out gain is significant, and the target is now picked rightly.
     Better,
-    /// The edits look helpful, but that is not shown.
+    /// The edits look helpful, but the evidence is not enough.
     Inconclusive,
     NoBetter,
 }
 
 #[derive(Clone, Serialize)]
 pub struct FixReport {
-    /// What makes the replies say less about the real request.
+    /// The reasons why these replies may differ from the real ones.
     pub warnings: Vec<String>,
     pub verdict: Verdict,
     pub written: bool,
@@ -39,10 +39,11 @@ pub struct FixReport {
     pub advice: Option<String>,
     /// A loss on the held-out cases that no gain makes up for.
     pub harm: Option<String>,
-    /// How many cases in all would settle an inconclusive gain, if they fare as these do.
+    /// How many cases in all would decide an inconclusive gain, if the new ones behave like these.
     pub cases_needed: Option<usize>,
     pub edits: Vec<Edit>,
-    /// The best on the training cases, where the held-out ones did not prove it or were not reached.
+    /// The edits that did best on the training cases, if the held-out cases did not confirm them or
+    /// were not run.
     pub unproven: Vec<Edit>,
     pub refused: Vec<Refused>,
     pub train: Score,
@@ -50,13 +51,14 @@ pub struct FixReport {
     pub unmended: Vec<Unmended>,
     pub drafts: Vec<Case>,
     pub model: String,
-    /// Those that were sent, the writer's too. The cache's replies are not counted.
+    /// Counts the requests that were sent, including those for new text. Cached replies are not
+    /// counted.
     pub requests: usize,
     pub budget: usize,
     pub tokens_spent: u64,
     /// What the best edits add to each request, as an estimate.
     pub tokens_added: i64,
-    /// Cut off in a call, or empty. Such a reply counts as wrong.
+    /// Counts the replies that were empty or cut off in a call. Such a reply counts as wrong.
     pub unusable_replies: usize,
     pub stopped: bool,
     pub error: Option<String>,
@@ -76,7 +78,7 @@ pub struct Target {
     pub right_after: Tally,
 }
 
-/// A text of the writer's that was not kept.
+/// A proposed text that was not kept.
 #[derive(Clone, Serialize)]
 pub struct Refused {
     pub skill: String,
@@ -95,11 +97,11 @@ pub struct Score {
     pub fixed: Vec<String>,
     pub broken: Vec<String>,
     pub changed_arguments: Vec<ChangedCase>,
-    /// Of an exact paired test, two-sided.
+    /// The p-value of a two-sided exact paired test.
     pub p_value: f64,
 }
 
-/// A case that the best edits leave wrong. Often it is its label that is.
+/// A case that is still wrong with the best edits. Often its label is at fault.
 #[derive(Clone, Serialize)]
 pub struct Unmended {
     pub query: String,

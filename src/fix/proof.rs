@@ -16,7 +16,7 @@ const IN_FLIGHT: usize = 4;
 /// How often each case is asked, before and after, where the model's picks vary.
 const MOST_SAMPLES: usize = 3;
 
-/// What it is doing, and how many requests it has made.
+/// Is called with the current activity and the number of requests so far.
 pub type OnProgress = Arc<dyn Fn(&str, usize) + Send + Sync>;
 
 /// Asks cases within a budget. Cached replies count too, so the cache never changes what a search does.
@@ -68,7 +68,7 @@ pub fn net_gain(pairs: &[Paired]) -> i64 {
     pairs.iter().map(|pair| i64::from(pair.is_fixed()) - i64::from(pair.is_broken())).sum()
 }
 
-/// A loss that no gain elsewhere makes up for.
+/// Describes a regression that no gain elsewhere can make up for, if there is one.
 pub fn harm(pairs: &[Paired]) -> Option<String> {
     if let Some(pair) = pairs.iter().find(|pair| pair.has_become_invalid()) {
         return Some(format!(
@@ -95,7 +95,7 @@ pub fn harm(pairs: &[Paired]) -> Option<String> {
 /// By what factor the cases would have to grow, for a gain like this one to be significant at `level`.
 pub fn growth_needed(pairs: &[Paired], level: f64) -> Option<f64> {
     let broken = pairs.iter().filter(|pair| pair.is_broken()).count();
-    // With no gain so far, this is for the smallest one that could have been missed.
+    // If there is no gain so far, we assume the smallest one that could have been missed.
     let fixed = pairs.iter().filter(|pair| pair.is_fixed()).count().max(broken + 1);
     (5..400).map(|quarters| f64::from(quarters) / 4.0).find(|factor| {
         let grown = |count: usize| count as f64 * factor;
@@ -185,7 +185,7 @@ impl Examiner {
         Ok(())
     }
 
-    /// All of them or, where the budget does not allow that, none.
+    /// Asks all of these cases again, or none if the budget does not cover them all.
     async fn ask_once_more(
         &mut self,
         original: &Subject,

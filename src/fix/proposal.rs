@@ -29,7 +29,7 @@ struct Placed {
     /// Identical files, which change with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     copies: Vec<PathBuf>,
-    /// Where the proposal was made just now.
+    /// The loaded skill, if the proposal was made in this run.
     #[serde(skip)]
     loaded: Option<Skill>,
 }
@@ -123,7 +123,7 @@ impl FixProposal {
 }
 
 impl Placed {
-    /// From its file alone, so that no server starts.
+    /// Loads the skill from its file alone, so that no server starts.
     fn load(&self, path: &Path) -> Result<Skill> {
         if let Some(skill) = &self.loaded {
             return Ok(skill.clone());
@@ -136,7 +136,7 @@ impl Placed {
                 anyhow::bail!("{} holds no tools", path.display());
             };
             loaded.skills.retain(|skill| skill.name == *name);
-            // Of several with one name, the proposal's has its namespace before it.
+            // If several tools have this name, the proposal names the right one with its namespace.
             loaded
                 .skills
                 .sort_by_key(|skill| self.edit.skill == format!("{}.{name}", skill.domain));

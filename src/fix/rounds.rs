@@ -42,7 +42,7 @@ pub struct Rounds<'a> {
     pub reserved: usize,
     pub best: &'a mut ScoredEdits,
     pub refused: &'a mut BTreeMap<(String, Field), Vec<RejectedText>>,
-    /// The skills of which the writer said that another does their job.
+    /// The skills that the writing model called duplicates of another.
     pub duplicates: &'a mut Vec<String>,
 }
 
@@ -74,7 +74,8 @@ impl Rounds<'_> {
                     proposals.extend(proposal);
                 }
             }
-            // Together first, since one full description among terse ones draws every request to itself.
+            // We try the edits together first, since one full description among short ones attracts
+            // every request.
             if proposals.len() > 1 && self.try_out(&proposals).await?.is_none() {
                 continue;
             }
@@ -93,8 +94,9 @@ impl Rounds<'_> {
             .can_afford(more + self.best.target.len() + self.best.train.len() + self.reserved)
     }
 
-    /// What `why` blames comes first, and alone. Then come the skills that were missed, and only
-    /// after those the ones that took others' cases, so that no description changes without need.
+    /// Returns the texts to rewrite. The one that `why` blames comes first, and alone. Next come
+    /// the skills that were missed, and only then those that were picked wrongly, so that no
+    /// description changes without need.
     fn suspects(&self, round: usize) -> Vec<Culprit> {
         let is_open =
             |name: &String| self.editable.contains(name) && !self.duplicates.contains(name);
@@ -133,7 +135,7 @@ impl Rounds<'_> {
         blamed.into_iter().take(TEXTS_A_ROUND).map(culprit).collect()
     }
 
-    /// `None` if what the writer gives cannot be used.
+    /// Asks for a new text, and returns `None` if the reply cannot be used.
     async fn propose(&mut self, culprit: &Culprit, others: &[Edit]) -> Result<Option<Edit>> {
         let Culprit { skill: name, field, .. } = culprit;
         self.examiner.report(&format!("writing for {name}"));
@@ -158,7 +160,7 @@ impl Rounds<'_> {
             self.duplicates.push(name.clone());
             return Ok(None);
         }
-        // It is held to what its author wrote, and not to an earlier rewrite.
+        // The new text is checked against the author's own, and not against an earlier rewrite.
         let reason = match (Brief { skill: original, ..brief }).vet(&new) {
             Err(reason) => reason.to_string(),
             Ok(()) if reply.stop() == Stop::Length => "it was cut off at the length limit".into(),

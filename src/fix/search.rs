@@ -38,7 +38,7 @@ pub struct FixGoal {
     /// The wrong pick that the user came with.
     pub target: Option<Case>,
     pub cases: Vec<Case>,
-    /// Whether the writer may add cases for the target's skills.
+    /// Whether cases may be drafted for the target's skills.
     pub may_draft: bool,
     /// The skills that may change. With none, they are the user's.
     pub names: Vec<String>,
@@ -55,14 +55,14 @@ pub struct Fix {
 }
 
 impl Fix {
-    /// `budget` is in requests. With none, it is one that fits the number of cases.
+    /// Prepares the search. `budget` counts requests, and by default fits the number of cases.
     pub fn new(
         subject: Subject,
         writer: Sampler,
         mut question: FixGoal,
         budget: Option<usize>,
     ) -> Result<Self> {
-        // A case that is there twice is no second piece of evidence.
+        // A repeated case adds no evidence, so it is dropped.
         let mut seen = HashSet::new();
         question.cases.retain(|case| {
             seen.insert((text::squeeze(&case.query), case.context(), case.expect.clone()))
@@ -332,7 +332,8 @@ impl Fix {
         Ok(())
     }
 
-    /// The edits are final by now, so nothing here can favour them.
+    /// Checks the edits on the held-out cases. The edits are final by now, so this check cannot
+    /// influence them.
     async fn check(&mut self) -> Result<()> {
         let (original, edited) =
             (self.subject.clone(), self.subject.with_edits(&self.found.best.edits)?);
@@ -370,7 +371,8 @@ impl Fix {
     }
 }
 
-/// Nothing but their names tells them apart, so a new description would have to make something up.
+/// Whether only their names tell two skills apart. A new description would then have to make
+/// something up.
 fn do_the_same_job(one: &Skill, other: &Skill) -> bool {
     terms::content_words(&one.description) >= 3
         && terms::tokens(&one.description) == terms::tokens(&other.description)

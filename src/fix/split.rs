@@ -6,7 +6,8 @@ use crate::eval::CaseResult;
 use crate::eval::cases::Case;
 use crate::support::fingerprint;
 
-/// More failures of one skill than this teach the writer little, and are worth more as proof.
+/// The most failures of one skill that the writing model sees. Further ones are more useful as
+/// held-out cases.
 const MOST_FAILURES_SHOWN: usize = 8;
 
 /// A case, and how it fared before any edit.
@@ -23,8 +24,9 @@ pub struct Split {
 }
 
 impl Split {
-    /// The writer gets a third of each skill's failures, and no larger a share of its passes. Were
-    /// failures over-represented among the held-out cases, chance alone would seem to fix some.
+    /// Splits the cases. Training gets a third of each skill's failures, and no larger a share of
+    /// its passes. If failures were over-represented among the held-out cases, chance alone would
+    /// seem to fix some.
     pub fn of(mut all: Vec<MeasuredCase>, target: Option<&Case>, seed: u64) -> Self {
         all.sort_by_cached_key(|measured| fingerprint(format!("{seed} {}", measured.case.query)));
         let (mut failing, mut passing) =
@@ -34,7 +36,7 @@ impl Split {
             groups.entry(case.expected().first()).or_default().push(case.query.clone());
         }
         let failures: usize = failing.values().map(Vec::len).sum();
-        // Cases with one query stay together, since a writer that saw one has seen the others.
+        // Cases with the same query stay together, since seeing one of them reveals the others.
         let mut shown = Vec::new();
         for group in failing.values() {
             shown

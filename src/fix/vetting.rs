@@ -11,14 +11,15 @@ use super::brief::Brief;
 use crate::skill::Field;
 use crate::support::{lock, terms, text};
 
-/// What the Agent Skills specification allows.
+/// The longest description that the Agent Skills specification allows.
 const LONGEST: usize = 1024;
 /// A run of this many words is a copy of a request. Each Han character counts as a word, so it takes more.
 const COPIED_WORDS: usize = 6;
 const COPIED_HAN: usize = 10;
-/// A run of this many words from the writer's task is an echo. It is longer than "use when the user wants to".
+/// This many words in a row from the prompt count as an echo of it. That is longer than "use when
+/// the user wants to".
 const ECHOED_WORDS: usize = 8;
-/// Fewer words than this are a topic, though they be a whole request.
+/// Fewer words than this never count as a copy, even if they are a whole request.
 const SHORTEST_COPY: usize = 4;
 /// A word with this many digits is a case's own value, such as an order's number.
 const SHORTEST_ID: usize = 4;
@@ -46,9 +47,9 @@ const FORBIDDEN: [(&str, &str); 4] = [
 /// Something that a new text must still say, in whatever words, if its author did.
 struct Promise {
     what: &'static str,
-    /// Words that plainly make it.
+    /// The words that clearly make this promise.
     made: &'static str,
-    /// Further words that keep it.
+    /// Other words that count as keeping the promise.
     kept: &'static str,
 }
 
@@ -145,7 +146,7 @@ fn check_truth(old: &str, blamed: &str, new: &str) -> Result<()> {
 }
 
 impl Brief<'_> {
-    /// The error says what is wrong with `new`, in words for the writer and the user.
+    /// Checks a new text. The error says what is wrong with it, for both the model and the user.
     pub fn vet(&self, new: &str) -> Result<()> {
         let (skill, field) = (&self.skill.skill, &self.culprit.field);
         let old = skill.text_of(field);
@@ -187,7 +188,8 @@ impl Brief<'_> {
     }
 }
 
-/// A description of a few words says too little to hold a new one to.
+/// Whether the new text still says what the skill does. An old one of only a few words is too short
+/// to check against.
 fn says_what_it_does(new: &str, authors: &str, old: &str) -> bool {
     static OCCASION: LazyLock<Regex> = LazyLock::new(|| {
         text::pattern(
@@ -201,7 +203,8 @@ fn says_what_it_does(new: &str, authors: &str, old: &str) -> bool {
         || !terms::shared(&statements(new), authors).is_empty()
 }
 
-/// Words that the skill's `authors` text has are no copy, though a case may share them.
+/// Whether `new` copies from `query`. Words that are in the `authors` text do not count, even if a
+/// case shares them.
 fn copies(new: &str, query: &str, authors: &str) -> bool {
     let longest = if query.contains(text::is_han) { COPIED_HAN } else { COPIED_WORDS };
     let is_id = |word: &&str| word.matches(|c: char| c.is_ascii_digit()).count() >= SHORTEST_ID;
@@ -218,7 +221,8 @@ fn has_run_of(new: &str, source: &str, authors: &str, length: usize) -> bool {
     source.windows(length).any(|run| has(&new, run) && !has(&authors, run))
 }
 
-/// As "Cancels an order." does for `create_return`, beside `cancel_order`.
+/// Whether `new` starts by describing another skill, as "Cancels an order." would for
+/// `create_return` beside `cancel_order`.
 fn opens_with_job_of(rival: &str, new: &str, own: &str) -> bool {
     let stems = |text: &str| Vec::from_iter(terms::words(text).into_iter().map(|(stem, _)| stem));
     let (opening, rival) =

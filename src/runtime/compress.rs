@@ -20,7 +20,7 @@ struct SizeLimits {
     depth: usize,
 }
 
-/// Tried in order until one fits. The last one fits whatever the data.
+/// These limits are tried in order until the result fits. Any data fits the last one.
 const BUDGETS: [SizeLimits; 6] = [
     SizeLimits { characters: 6000, plain_list: 20, fields: 200, depth: 16 },
     SizeLimits { characters: 1500, plain_list: 20, fields: 60, depth: 8 },
@@ -43,7 +43,7 @@ pub fn compress(data: &Value) -> Compressed {
         .unwrap_or_else(|| attempt(last))
 }
 
-/// The same for JSON that is too large to parse whole.
+/// Compresses JSON that is too large to parse in full.
 pub fn compress_text(json: &str) -> Compressed {
     let mut outlined = outline(json, 0);
     // At the top, a list under `items` shares its object with the count and the summary.

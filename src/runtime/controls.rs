@@ -11,13 +11,13 @@ pub struct Debugger(Arc<Mutex<Controls>>);
 
 #[derive(Clone, Default)]
 pub struct Controls {
-    /// Every turn starts out stepping.
+    /// Whether every turn starts in step mode.
     pub step_mode: bool,
     /// This turn pauses at every step.
     pub stepping: bool,
     pub breakpoints: BTreeSet<String>,
     pub break_on_invalid: bool,
-    /// Each is used up by its skill's next call.
+    /// The faults to inject, by skill. The skill's next call uses its fault up.
     pub faults: BTreeMap<String, Fault>,
 }
 

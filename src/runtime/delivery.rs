@@ -10,7 +10,7 @@ use crate::support::data::Data;
 use crate::support::limits;
 use crate::trace::{CallRecord, Origin, StandIn, Wrote};
 
-/// How a call ended, short of failing.
+/// How a call ended, if it did not fail.
 pub(super) enum CallDelivery {
     Fresh(Data),
     Planned(Value),

@@ -57,7 +57,7 @@ pub fn precedent(memory: &Memory, library: &Library, call: &CallRecord) -> Prece
         _ => {
             let last_sent =
                 writes().map(|(earlier, _)| earlier).find(|earlier| earlier.attempts > 0);
-            // A commit's or a step's key belongs to that step.
+            // The key of a plan or workflow step belongs to that step alone.
             let failed = last_sent.filter(|earlier| {
                 earlier.result.failure().is_some()
                     && earlier.wrote == Wrote::Nothing
@@ -71,8 +71,8 @@ pub fn precedent(memory: &Memory, library: &Library, call: &CallRecord) -> Prece
     }
 }
 
-/// The key for a call whose own key belongs to a write that was since taken back. Under that one,
-/// the ledger would answer with a result that is no longer true.
+/// Returns a new key for a call whose own key belongs to a write that was later undone. With the
+/// old key, the ledger would return a result that is no longer true.
 pub fn renewed_key(memory: &Memory, library: &Library, call: &CallRecord) -> Option<String> {
     let mut renewed = None;
     loop {
@@ -91,7 +91,8 @@ pub fn renewed_key(memory: &Memory, library: &Library, call: &CallRecord) -> Opt
     }
 }
 
-/// The writes that this skill made in other branches, replayed here or not, and that still stand.
+/// Returns the writes that this skill made in other branches and that are still in effect, whether
+/// or not they were replayed here.
 pub fn earlier_writes(memory: &Memory, library: &Library, skill: &Skill) -> Vec<Arc<CallRecord>> {
     let unreplayed = memory.abandoned.iter().filter(|call| call.wrote != Wrote::Nothing);
     let replayed = memory
@@ -103,8 +104,8 @@ pub fn earlier_writes(memory: &Memory, library: &Library, skill: &Skill) -> Vec<
     unreplayed.chain(replayed).filter(stands).cloned().collect()
 }
 
-/// Whether `call` may do over again what another branch's call to the same skill did. Ids settle
-/// it. Without them, it may if it comes in the same turn or has mostly the same arguments.
+/// Whether `call` may repeat what another branch's call to the same skill did. Ids decide that.
+/// Without ids, it may if it is in the same turn or has mostly the same arguments.
 pub fn are_related(earlier: &CallRecord, call: &CallRecord) -> bool {
     let [old_ids, new_ids] = [earlier, call].map(|call| Vec::from_iter(ids(&call.arguments)));
     if !old_ids.is_empty() && !new_ids.is_empty() {
@@ -125,7 +126,7 @@ fn undoings<'a>(
         calls.iter().position(|call| call.is_same_call(write)).map(|at| &calls[at + 1..])
     };
     let (elsewhere, here) = match after(&memory.abandoned) {
-        // What this branch kept of its parent came before all that it abandoned.
+        // The calls that this branch kept from its parent came before all those that it abandoned.
         Some(elsewhere) => {
             (elsewhere, memory.calls.get(memory.calls_before_fork..).unwrap_or_default())
         }
@@ -134,7 +135,8 @@ fn undoings<'a>(
     elsewhere.iter().chain(here).filter(|later| undoes(library, later, write)).collect()
 }
 
-/// A skill that undoes itself, as an update does, only changes a thing. Any other removes it.
+/// Whether a later call removed what `write` made. A skill that undoes itself, such as an update,
+/// only changes it.
 fn is_taken_back(memory: &Memory, library: &Library, write: &CallRecord) -> bool {
     undoings(memory, library, write).into_iter().any(|later| !undoes(library, later, later))
 }

@@ -70,7 +70,7 @@ impl Runtime {
         Ok(Examined { arguments, changes, problems, request_id })
     }
 
-    /// What a call would do, or why it would be refused. Runs nothing.
+    /// Returns what a call would do, or why it would be refused, without running anything.
     pub fn rehearse(
         &self,
         name: &str,
@@ -94,7 +94,7 @@ impl Runtime {
             Source::Skilldeck => None,
             _ => self.services.executors.of(skill)?.check(skill, arguments, planned)?,
         };
-        // A stranger's words must not stand for what one of our own builtins does.
+        // An untrusted file must not be able to reword what one of our builtins does.
         let is_own = skill.preview.is_none() || described.is_some() && self.is_untrusted(skill)?;
         Ok(described.filter(|_| is_own).unwrap_or_else(|| skill.preview_of(arguments)))
     }
@@ -116,7 +116,8 @@ fn changes(before: &Value, after: &Value) -> Vec<Change> {
         .collect()
 }
 
-/// Arguments as an object. Models also send nothing, broken JSON, or JSON inside a string.
+/// Reads the arguments as an object. Models also send nothing, broken JSON, or JSON inside a
+/// string.
 fn object_of(sent: &Value) -> Result<Value, Failure> {
     let fault = match sent {
         Value::Object(_) => return Ok(sent.clone()),

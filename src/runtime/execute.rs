@@ -49,7 +49,8 @@ impl Runtime {
         };
         self.respect_rate_limit(skill)?;
 
-        // In a dry run only a workflow gets this far as a write, and it uses up no key.
+        // In a dry run, the only write that gets this far is a workflow, and it must not use up a
+        // key.
         call.key = call.key.take().filter(|_| !caller.dry_run);
         if let Some(write) = write_of(call) {
             let claim = self
@@ -195,7 +196,7 @@ impl Runtime {
                     format!("{} failed with {code} (an injected fault).", skill.name),
                 ));
             }
-            // Each of its steps has a time-out of its own, and notices a stop.
+            // A workflow needs no time-out here: each of its steps has one, and notices a stop.
             None if is_workflow => return executor.execute(invocation).await,
             _ if is_workflow => executor.execute(invocation).await?,
             _ => tokio::select! {
@@ -236,7 +237,7 @@ impl Runtime {
     }
 
     fn check_output(skill: &Skill, data: Data) -> Result<Data, Failure> {
-        // An MCP server's schema is of one part of its result, which its executor checks.
+        // An MCP tool's schema covers only one part of its result, and its executor checks that.
         let schema = skill.returns.as_ref().filter(|_| !matches!(skill.run, Run::Mcp { .. }));
         let Some(faults) = schema.and_then(|schema| validate::result_faults(schema, data.value()))
         else {

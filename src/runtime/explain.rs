@@ -53,7 +53,8 @@ impl Runtime {
         })
     }
 
-    /// What a write that was sent has changed, in the past tense. One that failed may have done a part.
+    /// Describes what a write has changed, in the past tense. A write that failed may still have
+    /// made some of its changes.
     pub fn changes_of(&self, call: &CallRecord, language: Language) -> Vec<String> {
         let library = self.library();
         let skill = library.get(&call.skill);
@@ -87,7 +88,7 @@ impl Runtime {
     }
 }
 
-/// A warning for each id among the arguments that neither the person nor a result has given.
+/// Returns a warning for each id in the arguments that came from neither the user nor a result.
 fn unseen_ids(memory: &Memory, arguments: &Value) -> Vec<String> {
     let fields = arguments.as_object().into_iter().flatten();
     let ids = fields.filter(|(name, id)| is_id(name) && (id.is_string() || id.is_number()));
@@ -96,7 +97,7 @@ fn unseen_ids(memory: &Memory, arguments: &Value) -> Vec<String> {
         let seen = match &event.kind {
             _ if ids.is_empty() => break,
             Kind::UserMessage { text } => text.clone(),
-            // An error may only repeat the guess that it refuses.
+            // An error may just repeat the guessed id that it refuses.
             Kind::CallFinished(call) if call.result.failure().is_some() => {
                 let sent = call.arguments.to_string();
                 let told = call.result.to_json().to_string();
@@ -114,7 +115,7 @@ fn unseen_ids(memory: &Memory, arguments: &Value) -> Vec<String> {
     ids.iter().map(warn).collect()
 }
 
-/// M-100 is not in "M-1001".
+/// Matches whole words only, so that "M-100" is not found in "M-1001".
 fn has_word(text: &str, word: &str) -> bool {
     let (text, word) = (text.replace("\\n", " ").to_lowercase(), word.to_lowercase());
     let joins = |c: char| c.is_ascii_alphanumeric();

@@ -58,7 +58,7 @@ impl Runtime {
         let approved = self.services.approve_sensitive
             || only_planned
             || matches!(call.origin, Origin::Plan { .. });
-        // A stranger's file cannot waive the confirmation of one of our own writes.
+        // An untrusted file cannot switch off the confirmation of one of our own writes.
         let is_sensitive = skill.sensitive
             || matches!(skill.run, Run::Builtin(_))
                 && skill.is_write()
@@ -157,7 +157,7 @@ impl Runtime {
             result: Box::new(call.result.clone()),
         };
         let Answer::Replace { result } = self.ask(question, caller).await else { return None };
-        // Short of a whole envelope, it is read as a command's output is.
+        // Anything that is not a full envelope is read like a command's output.
         Some(serde_json::from_value(result.clone()).unwrap_or_else(|_| {
             interpret(result).map_or_else(Envelope::from, |data| Outcome::Success { data }.into())
         }))

@@ -33,14 +33,15 @@ pub struct Write<'a> {
     pub key: &'a str,
     pub arguments: &'a Value,
     pub proposed: Option<&'a Value>,
-    /// A step whose outcome is unknown is the same write, though its arguments be mended.
+    /// Whether this is a step. A step with an unknown outcome is still the same write after its
+    /// arguments are edited.
     pub is_step: bool,
 }
 
 /// What a key has been used for.
 pub enum KeyUse {
     Free,
-    /// By a process that is still at it.
+    /// A process is still running a write with this key.
     Running,
     Done(Value),
     Unknown,
@@ -52,7 +53,7 @@ impl Ledger {
         Self(Database::new(data_dir.join("writes.db"), SCHEMA))
     }
 
-    /// Opens the file, to see that it can be.
+    /// Checks that the file can be opened.
     pub fn verify(&self) -> Result<()> {
         self.0.with(|_| Ok(()))
     }
@@ -93,7 +94,7 @@ impl Ledger {
         })
     }
 
-    /// A write that certainly failed uses up no key.
+    /// Frees the key of a write that certainly failed.
     pub fn release(&self, write: &Write) -> Result<()> {
         self.0.with(|connection| delete(connection, write))
     }

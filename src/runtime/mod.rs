@@ -46,9 +46,9 @@ pub struct Services {
     pub choices: ChoicesFile,
     pub clock: Clock,
     pub debugger: Debugger,
-    /// One for each command or request that may be under way, since each holds open files.
+    /// Limits how many commands and requests run at once, since each holds open files.
     pub places: tokio::sync::Semaphore,
-    /// `--yes`.
+    /// Whether `--yes` was given.
     pub approve_sensitive: bool,
 }
 
@@ -62,7 +62,7 @@ pub struct Runtime {
 
 pub struct CallRequest {
     pub skill: String,
-    /// An object, or text that should have been one.
+    /// The arguments, as an object or as text that a model sent in place of one.
     pub arguments: Value,
     pub origin: Origin,
     /// The key to use if the arguments carry none.

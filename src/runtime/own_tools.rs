@@ -47,14 +47,14 @@ fn those(wanted: [bool; 2]) -> Vec<Arc<Skill>> {
     names.filter(|(_, is_wanted)| *is_wanted).filter_map(|(name, _)| named(name)).collect()
 }
 
-/// Those that could become usable, for a list of tools that must not change later.
+/// Returns those of our own tools that could become usable, for a list that must not change later.
 pub fn foreseeable_tools(library: &Library) -> Vec<Arc<Skill>> {
     let may_list_files = library.available().any(|skill| matches!(skill.run, Run::Instructions));
     those([library.available().next().is_some(), may_list_files])
 }
 
 impl Runtime {
-    /// Those that have something to read by now.
+    /// Returns those of our own tools that have something to read by now.
     pub fn own_tools(&self) -> Vec<Arc<Skill>> {
         let (was_cut, has_files) = self.journal.memory(|memory| {
             let lists_files = |data: &Value| data.get("instructions").is_some() && data["files"].get(0).is_some();

@@ -96,7 +96,7 @@ impl Runtime {
         } else {
             Vec::new()
         };
-        // An edit re-enters at the start.
+        // Edited arguments go through these checks again from the start.
         let resend = loop {
             let examined = self.examine(skill, &call.arguments)?;
             call.arguments = examined.arguments;
@@ -107,7 +107,7 @@ impl Runtime {
             });
             key = examined.request_id.map(|id| self.scoped_key(&call.origin, id)).or(key);
             call.key = key.clone().filter(|_| skill.is_write());
-            // A key that a person or a program chose holds for ever, as they expect.
+            // A key that a person or a program chose is never renewed, which is what they expect.
             if matches!(call.origin, Origin::Model { .. } | Origin::Plan { .. }) {
                 let library = self.library();
                 let renewed =
@@ -115,7 +115,8 @@ impl Runtime {
                 call.key = renewed.or(call.key.take());
             }
 
-            // A write that was made stays a duplicate even when it would now be refused, as a past time is.
+            // A finished write still counts as a duplicate if it would now be refused, for example
+            // because its time has passed.
             let refusal = Failure::of_problems(examined.problems);
             let resend = match self.repetition(call, caller).await {
                 Ok(Repetition::Settled(delivery)) => return Ok(delivery),
@@ -125,7 +126,7 @@ impl Runtime {
             refusal.map_or(Ok(()), Err)?;
             self.check_requirements(skill, call, caller)?;
             call.preview = Some(match self.check(skill, &call.arguments, &planned) {
-                // What stands in its way may be the write itself.
+                // The conflict may be with the earlier attempt at this same write.
                 Err(_) if resend => {
                     call.preview.take().unwrap_or_else(|| skill.preview_of(&call.arguments))
                 }
@@ -148,7 +149,7 @@ impl Runtime {
                 }
             }
         };
-        // The world may have moved while the user was deciding.
+        // Things may have changed while the user was deciding, so we check again.
         if !resend && let Err(failure) = self.check(skill, &call.arguments, &planned) {
             return self.unless_written(failure, call, caller).await;
         }
@@ -195,7 +196,7 @@ impl Runtime {
             Precedent::Replay(earlier) => {
                 return again(earlier, Marks { replayed: true, ..Marks::default() });
             }
-            // Sent again, it goes under its first key, so that the skill can tell.
+            // A write that is sent again keeps its first key, so that the skill can recognise it.
             Precedent::Unknown(earlier) => {
                 (call.key, call.preview, unknown) =
                     (earlier.key.clone(), earlier.preview.clone(), true)

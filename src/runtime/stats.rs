@@ -29,7 +29,7 @@ pub struct Stats(Database);
 pub struct SkillStats {
     pub calls: usize,
     pub success_rate: Option<f64>,
-    /// Over the calls that ran.
+    /// The median duration of the calls that ran.
     pub median_ms: Option<u32>,
     pub p95_ms: Option<u32>,
     /// The skills that most often came next, with how often.

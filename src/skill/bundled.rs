@@ -14,8 +14,8 @@ use crate::support::{files, fingerprint};
 static SKILLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills");
 pub const SYSTEM_PROMPT: &str = include_str!("../../skills/system-prompt.txt");
 
-/// What each file held when it was unpacked. A file that still holds that is ours to upgrade;
-/// any other is the user's edit, and wins.
+/// What each file held when it was unpacked. We upgrade a file only if it still holds that, so the
+/// user's edits stay.
 #[derive(Default, Serialize, Deserialize)]
 struct Unpacked {
     files: BTreeMap<PathBuf, String>,

@@ -13,9 +13,9 @@ use crate::support::files;
 pub struct Choices {
     pub disabled: BTreeSet<String>,
     pub trusted_folders: BTreeSet<PathBuf>,
-    /// Those whose commands may run, with no grant of their own.
+    /// The folders whose commands may run, but only in a sandbox with no extra access.
     pub confined_folders: BTreeSet<PathBuf>,
-    /// The seals of the grants that the user has seen in those folders.
+    /// The fingerprints of the sandbox grants that the user has seen and trusted.
     pub trusted_grants: BTreeSet<String>,
     /// Each settings file, with a fingerprint of the guarded settings that the user saw.
     pub trusted_settings: BTreeMap<PathBuf, String>,

@@ -14,13 +14,14 @@ use crate::wire::{self, Tool};
 
 #[derive(Clone, Debug)]
 pub struct Skill {
-    /// Unique in its library: qualified when two skills ask for the same one.
+    /// The name, which is unique in its library. It is qualified if two skills declare the same
+    /// one.
     pub name: String,
     /// The name that providers accept.
     pub wire_name: String,
     /// The name that the author gave, if any.
     pub declared_name: Option<String>,
-    /// As the model gets it, with `when_to_use` at its end.
+    /// The description as the model gets it, with `when_to_use` at its end.
     pub description: String,
     pub when_to_use: Option<String>,
     pub version: Option<String>,
@@ -28,7 +29,7 @@ pub struct Skill {
     pub domain: String,
     pub tags: Vec<String>,
     pub examples: Vec<String>,
-    /// How many of those, at the end, a model wrote.
+    /// How many of the examples, at the end of the list, a model wrote.
     pub written_examples: usize,
     pub triggers: Triggers,
     pub order: i64,
@@ -54,7 +55,7 @@ pub struct Skill {
     pub source: Source,
     /// Its identical copies.
     pub mirrors: Vec<Mirror>,
-    /// What its own files say against offering it.
+    /// The reason in its own files for not offering it, if there is one.
     pub withheld: Option<Withheld>,
     /// What its MCP server tells the model about all of its tools.
     pub server_instructions: Option<Arc<str>>,
@@ -72,9 +73,9 @@ pub struct Mirror {
 pub enum Withheld {
     Disabled,
     OutsideProfile(String),
-    /// By this key of its server's entry.
+    /// This key of its server's entry excludes it.
     ShutOut(String),
-    /// By this key of its own. A person can still call it.
+    /// This key in its own file keeps it from the model. A person can still call it.
     UserOnly(&'static str),
 }
 
@@ -103,9 +104,9 @@ pub enum Source {
 pub enum Home {
     /// The user named the folder.
     Named,
-    /// This folder was merely found, so its programs need the user's trust.
+    /// Skilldeck found this folder by itself, so its programs need the user's trust.
     Found(PathBuf),
-    /// Inside the binary; it unpacks into this folder.
+    /// The skill is inside the binary, and unpacks into this folder.
     Bundled(PathBuf),
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::contract::{Mirror, Run, Skill};
 use super::discover;
 
-/// Folds each skill into the first that it is a copy of.
+/// Merges identical skills, and keeps the first of each.
 pub fn merge(skills: &mut Vec<Skill>, namesakes: &[Vec<usize>]) {
     let mut merged = vec![false; skills.len()];
     for members in namesakes {
@@ -36,7 +36,7 @@ fn is_copy(first: &Skill, second: &Skill) -> bool {
     };
     first.manifest_text().is_some()
         && first.manifest_text() == second.manifest_text()
-        // A program may read any file beside it.
+        // A program may read any file beside it, so all of those must match too.
         && (matches!(first.run, Run::Instructions) || files_of(first) == files_of(second))
         && !discover::walk(first.folder()).flatten().filter(|file| *file != first.path).any(differs)
 }

@@ -53,7 +53,7 @@ impl Edit {
         Self { before: self.after.clone(), after: self.before.clone(), ..self.clone() }
     }
 
-    /// The skill, with the field unless that is its own description.
+    /// Names the skill, and the parameter if the edit is to one.
     pub fn title(&self) -> String {
         match &self.field {
             Field::Description => self.skill.clone(),

@@ -24,7 +24,7 @@ pub struct Inner<'s, 'v> {
 
 pub struct Effort<'s> {
     root: &'s Value,
-    /// By the addresses of a schema and a value.
+    /// The counts so far, by the memory addresses of a schema and a value.
     known: HashMap<(usize, usize), usize>,
 }
 
@@ -53,7 +53,8 @@ impl<'s> Effort<'s> {
         if let Some(known) = self.known.get(&key) {
             return *known;
         }
-        // A schema that leads back to itself, on the same value, finds this.
+        // A schema that leads back to itself on the same value finds this entry, which ends the
+        // loop.
         self.known.insert(key, usize::MAX);
         let mut visits = 1usize;
         for other in self.in_place(part) {
@@ -76,7 +77,7 @@ impl<'s> Effort<'s> {
         held.chain(dependent).chain(referred).collect()
     }
 
-    /// What a reference means. One that we cannot follow is taken for the whole schema.
+    /// Resolves a reference. One that we cannot follow is treated as the whole schema.
     fn target(&self, reference: &str) -> &'s Value {
         fn named<'s>(within: &'s Value, name: &str) -> Option<&'s Value> {
             match within {

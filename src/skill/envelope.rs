@@ -246,7 +246,7 @@ impl Envelope {
         self.failure().is_some_and(|failure| failure.outcome_unknown)
     }
 
-    /// As a model gets it. The advice is in the message already.
+    /// Returns the JSON that a model gets. The advice is already in the message.
     pub fn to_json(&self) -> Value {
         let mut json = serde_json::json!(self);
         if let Some(fields) = json.as_object_mut() {

@@ -20,7 +20,8 @@ struct StoredExamples {
     examples: Vec<String>,
 }
 
-/// Other libraries may have a skill of the same name.
+/// Returns the key of a skill's examples. Its name is not enough, since other libraries may use the
+/// same one.
 fn key(skill: &Skill) -> String {
     let path = std::path::absolute(&skill.path).unwrap_or_default();
     format!(

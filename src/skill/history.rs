@@ -80,7 +80,7 @@ pub struct Revision {
     pub version: Option<String>,
     /// Whether the author changed the description, which affects selection, but not the major version.
     pub unversioned_change: bool,
-    /// Against the revision before.
+    /// The difference from the revision before.
     pub diff: String,
     #[serde(skip)]
     text: String,
@@ -117,7 +117,8 @@ impl History {
         }
         self.versions.transaction(|connection| {
             for (skill, key, text) in &files {
-                // A skill that was loaded before its file was edited is no newer version.
+                // If the file was edited after this skill was loaded, the loaded text is not a
+                // newer version.
                 if !is_latest(connection, key, text)?
                     && source_of(skill).is_ok_and(|now| now == *text)
                 {
@@ -262,7 +263,7 @@ impl History {
         let has = |skill: &Skill, edit: &Edit| skill.text_of(&edit.field) == edit.after;
         let Ok(present) = present else { return Ok(None) };
         if !edits.iter().all(|edit| has(&present, edit)) {
-            // Restoring the last revision in its place would take the user's work on the body with it.
+            // Restoring the last revision instead would discard the user's edits to the body.
             let last = revisions
                 .iter()
                 .rev()
@@ -352,7 +353,8 @@ fn source_of(skill: &Skill) -> Result<String> {
         .with_context(|| skill.path.display().to_string())
 }
 
-/// What a version is of: a whole `SKILL.md`, or the description of one tool in a file of many.
+/// Returns the text that the history keeps: a whole `SKILL.md`, or the description of one tool in a
+/// file of many.
 fn version_in(skill: &Skill, source: &str) -> Result<String> {
     match skill.home() {
         Some(_) => Ok(source.to_owned()),
@@ -374,7 +376,7 @@ fn diff(old: &str, new: &str) -> String {
 
 fn key(skill: &Skill) -> String {
     match skill.home() {
-        // Not on disk yet, so there is nothing to resolve.
+        // A bundled skill may not be on disk yet, so its path cannot be resolved.
         Some(Home::Bundled(_)) => skill.path.display().to_string(),
         Some(_) => path_key(&skill.path),
         None => format!(

@@ -39,7 +39,7 @@ impl Clash {
     }
 }
 
-/// By skill name.
+/// Descriptions, by the name of their skill.
 pub type Descriptions = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
@@ -159,7 +159,7 @@ impl Library {
         self.withheld.get(&skill.name)
     }
 
-    /// Why not even a person can call it.
+    /// Returns the reason why not even a person can call the skill, if there is one.
     pub fn uncallable(&self, skill: &Skill) -> Option<&Withheld> {
         self.withheld(skill).filter(|reason| !matches!(reason, Withheld::UserOnly(_)))
     }
@@ -169,7 +169,8 @@ impl Library {
     }
 }
 
-/// Makes one skill of identical copies, and gives the names that still clash, with their new ones.
+/// Merges identical copies, and returns each name that still clashes with the new names of its
+/// skills.
 fn settle_names(skills: &mut Vec<Skill>) -> Vec<(String, Vec<String>)> {
     let (names, members): (Vec<_>, Vec<_>) = qualify_clashes(skills).into_iter().unzip();
     let new_names = |members: &Vec<usize>| -> HashSet<_> {

@@ -26,7 +26,7 @@ pub struct Skipped {
 pub struct Loaded {
     pub skills: Vec<Skill>,
     pub skipped: Vec<Skipped>,
-    /// What a file says that we do not honour, with the file.
+    /// Warnings about the keys that we ignore, each with its file.
     pub warnings: Vec<String>,
 }
 

@@ -186,7 +186,8 @@ pub fn parse(source: &str, path: &Path, home: Home) -> Result<Skill> {
     Ok(skill.described(description.trim()))
 }
 
-/// Each key that looks like a slip for one that changes how the skill runs, with that key.
+/// Returns each key that looks like a typo for one that changes how the skill runs, with the key
+/// that was probably meant.
 pub fn slips(keys: &[String]) -> impl Iterator<Item = (&str, &'static str)> {
     const KEYS: [&str; 13] = [
         "sandbox",

@@ -16,7 +16,7 @@ pub enum Sandbox {
     Confined(Grants),
 }
 
-/// What it gets beyond the system's folders, its own, and a temporary one.
+/// What a program may access beyond the system's folders, its own folder and a temporary one.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
@@ -24,7 +24,7 @@ pub struct Grants {
     pub read: Vec<String>,
     pub write: Vec<String>,
     pub env: Vec<String>,
-    /// It runs loose on a system that cannot confine it.
+    /// Whether the program runs without a sandbox on a system that has none.
     pub optional: bool,
     /// The folder of the file that grants them.
     #[serde(skip)]
@@ -103,21 +103,21 @@ impl Grants {
     }
 }
 
-/// Who has said what about confining one skill.
+/// The sandbox settings for one skill, from each of their sources.
 #[derive(Clone, Debug, Default)]
 pub struct Confinement {
     /// It is a command, or a tool of a local server.
     pub starts_a_program: bool,
-    /// In its `SKILL.md`.
+    /// The setting in the skill's `SKILL.md`.
     pub own: Option<Sandbox>,
-    /// Under `overrides`.
+    /// The user's setting under `overrides`.
     pub users: Option<Sandbox>,
-    /// `--sandbox`, or the setting.
+    /// Whether `--sandbox` or the `sandbox` setting is on.
     pub by_default: bool,
 }
 
 impl Confinement {
-    /// What holds once the skill is trusted.
+    /// Returns the sandbox that applies once the skill is trusted.
     pub fn stated(&self) -> Sandbox {
         match self.users.clone().or(self.own.clone()) {
             Some(Sandbox::Confined(grants)) => Sandbox::Confined(Grants {
@@ -129,7 +129,8 @@ impl Confinement {
         }
     }
 
-    /// Stands for its own grants, among those that the user has seen.
+    /// Returns a fingerprint of the skill's own grants, to look up among those that the user has
+    /// trusted.
     pub fn seal(&self, file: &Path) -> Option<String> {
         let own = self.own.as_ref().filter(|own| {
             **own
@@ -142,7 +143,8 @@ impl Confinement {
         Some(fingerprint(format!("{}\n{}", file.display(), text::squeeze(&own.describe()))))
     }
 
-    /// For a skill in a merely found folder. `None` until the user has decided.
+    /// Returns the sandbox for a skill that was found in the current folder, or `None` until the
+    /// user has decided whether to trust it.
     pub fn if_found(&self, folder: &Path, file: &Path, choices: &Choices) -> Option<Sandbox> {
         // Without `by_default`, grants only narrow what a trusted program could do anyway.
         let widens = self.by_default && self.users.is_none();

@@ -160,7 +160,8 @@ pub fn within<'a>(root: &Value, part: &'a Value) -> Cow<'a, Value> {
     Cow::Owned(both)
 }
 
-/// What browsers, zod and pydantic take, such as accents and brackets, which RFC 3986 wants escaped.
+/// Whether this is a URL that browsers, zod and pydantic accept. They allow accents and brackets,
+/// which RFC 3986 wants escaped.
 fn is_address(text: &str) -> bool {
     let is_usable = |url: reqwest::Url| url.has_host() || !text.contains(' ');
     jsonschema::Uri::parse(text).is_ok()
@@ -169,7 +170,7 @@ fn is_address(text: &str) -> bool {
             && reqwest::Url::parse(text).is_ok_and(is_usable)
 }
 
-/// OpenAPI's `nullable`, in JSON Schema's words.
+/// Rewrites OpenAPI's `nullable` as JSON Schema.
 fn allow_null(keywords: &mut Map<String, Value>) {
     if keywords.shift_remove("nullable") != Some(true.into()) {
         return;

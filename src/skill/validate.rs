@@ -14,7 +14,8 @@ use crate::support::{numbers, text};
 
 const WHOLE: &str = "(the whole value)";
 
-/// Every fault of `value`, apart from those in values that are `exempt`. `Err` blames the schema.
+/// Returns every fault of `value`, apart from those in values that are `exempt`. `Err` means that
+/// the schema itself is invalid.
 pub fn problems(
     schema: &Value,
     value: &Value,
@@ -53,7 +54,7 @@ struct Descent<'a> {
     effort: Effort<'a>,
     clock: &'a Clock,
     exempt: &'a dyn Fn(&Value) -> bool,
-    /// By the addresses of their schemas.
+    /// The validators, by the memory addresses of their schemas.
     validators: HashMap<usize, Option<Validator>>,
     found: Vec<Problem>,
 }
@@ -67,7 +68,8 @@ impl<'a> Descent<'a> {
         known.as_ref().is_none_or(|validator| validator.is_valid(value))
     }
 
-    /// `value` is known not to fit. Returns having named a fault, unless its faults are exempt.
+    /// Records at least one fault of `value`, which is known not to fit, unless all its faults are
+    /// exempt.
     fn check(&mut self, part: &'a Value, value: &Value, path: &str) {
         if (self.exempt)(value) || self.found.len() >= Self::MOST_FOUND {
             return;
@@ -100,7 +102,8 @@ impl<'a> Descent<'a> {
         }
     }
 
-    /// First whether the value has the form's type and its tag, and then how much else is wrong.
+    /// Measures how far a value is from a form: first by its type and its tag, and then by how much
+    /// else is wrong.
     fn distance(&mut self, form: &Value, value: &Value) -> (bool, bool, usize) {
         let outline = effort::outline(form, value);
         let Ok(validator) = schema::validator(&outline) else { return (true, true, usize::MAX) };

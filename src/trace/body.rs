@@ -16,7 +16,7 @@ use crate::support::{formats, lock};
 
 type PartId = usize;
 type LinkId = usize;
-/// The entries before, and one more.
+/// One entry of a list, with the link to the entries before it.
 type Link = (Option<LinkId>, PartId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ enum StoredField {
 /// Values numbered in the order that they were first seen.
 #[derive(Debug)]
 struct Numbered<T> {
-    /// The number of the first value. Those before it are in a pool that was left behind.
+    /// The number of the first value. Lower numbers belong to an earlier pool that was dropped.
     first: usize,
     values: Vec<T>,
     numbers: HashMap<T, usize>,
@@ -50,7 +50,7 @@ pub struct Pool(Arc<Mutex<Tables>>);
 pub struct Body {
     pool: Pool,
     fields: Vec<(String, StoredField)>,
-    /// What this body was the first to need.
+    /// The parts that this body added to the pool.
     new_parts: Range<PartId>,
     new_links: Range<LinkId>,
 }
@@ -119,7 +119,7 @@ impl Tables {
         StoredField::List(first, added.iter().fold(last, link))
     }
 
-    /// A list's come last first.
+    /// Returns the parts of a field. Those of a list come in reverse order.
     fn parts_of(&self, field: StoredField) -> Vec<&str> {
         let (first, last) = match field {
             StoredField::Part(id) => (id, None),
@@ -153,7 +153,7 @@ impl Pool {
         self.growing(split).unwrap_or_default()
     }
 
-    /// A body of this pool's, with more entries in one of its lists.
+    /// Returns `earlier`, which is in this pool, with more entries in one of its lists.
     pub(super) fn add_longer(&self, earlier: &Body, list: &str, added: &[Value]) -> Body {
         let lengthen = |tables: &mut Tables| {
             let mut fields = earlier.fields.clone();
@@ -184,7 +184,8 @@ impl Pool {
         })
     }
 
-    /// One that numbers on from here, and holds nothing. A part that comes again is stored again.
+    /// Returns an empty pool that continues this one's numbering. A part that comes again is stored
+    /// again.
     pub(super) fn emptied(&self) -> Self {
         let tables = lock(&self.0);
         let (parts, links) = (tables.parts.emptied(), tables.links.emptied());
@@ -300,7 +301,7 @@ mod tests {
                     written = written.emptied();
                 }
                 let messages: Vec<_> = list.iter().map(|at| &entries[at % entries.len()]).collect();
-                // Through text once, as a body that was sent has been.
+                // The body goes through text once, as a real one does.
                 let body: Value = json!({"z": entries[0], "messages": messages}).to_string().parse().unwrap();
                 let line = serde_json::to_string(&written.add(&body).stored().unwrap()).unwrap();
                 let restored = read.restore(serde_json::from_str(&line).unwrap()).unwrap();

@@ -16,11 +16,11 @@ pub enum Origin {
     Model {
         tool_call_id: String,
     },
-    /// `/call` or the `call` command.
+    /// The user made it, with `/call` or the `call` command.
     User,
-    /// Another agent, through `serve`.
+    /// Another agent made it, through `serve`.
     Client,
-    /// The commit of a reviewed step.
+    /// It runs a step of a reviewed plan.
     Plan {
         step: usize,
     },
@@ -29,7 +29,7 @@ pub enum Origin {
     },
 }
 
-/// One argument that was normalised, or defaulted where `from` is absent.
+/// One argument that was normalised. If `from` is absent, its default was filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub field: String,
@@ -66,9 +66,9 @@ pub struct CallRecord {
     pub origin: Origin,
     pub skill: String,
     pub effect: Effect,
-    /// As they ran: normalised, and without the idempotency key.
+    /// The arguments as they ran: normalised, and without the idempotency key.
     pub arguments: Value,
-    /// What was proposed, when the user edited it.
+    /// The arguments that were proposed, if the user then edited them.
     pub proposed: Option<Value>,
     pub key: Option<String>,
     pub preview: Option<String>,
@@ -76,7 +76,7 @@ pub struct CallRecord {
     pub step: Option<usize>,
     pub wrote: Wrote,
     pub result: Envelope,
-    /// The skill's own data, where the envelope's differs.
+    /// The data that the skill returned, if the envelope holds something else.
     pub raw: Option<Arc<Data>>,
     pub raw_bytes: usize,
     pub sent_bytes: usize,
@@ -119,7 +119,7 @@ impl CallRecord {
         self.result.data().map(|data| self.raw.as_deref().map_or(data, Data::value))
     }
 
-    /// The envelope's shape with nothing left out, as workflows see it.
+    /// Returns the data as workflows see it: in the envelope's shape, but with nothing cut.
     pub fn full_data(&self) -> Option<Value> {
         let mut full = match self.raw_data()? {
             Value::Array(items) => json!({"items": items}),

@@ -11,7 +11,7 @@ use crate::support::text;
 static STAND_IN: LazyLock<Regex> =
     LazyLock::new(|| text::pattern(r"planned-(\d+)-([\w]+(?:-\w+)*)"));
 
-/// A value that a planned step has yet to return.
+/// A placeholder for a value that a planned step has not returned yet.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StandIn {
     pub step: usize,
@@ -27,7 +27,7 @@ impl StandIn {
         Some(Self { step: found[1].parse().ok()?, field: found[2].to_owned() })
     }
 
-    /// The stand-in that is all of `value`, if it is one.
+    /// Returns the placeholder, if `value` consists of just one.
     pub fn whole(value: &Value) -> Option<Self> {
         let text = value.as_str()?;
         STAND_IN
@@ -57,7 +57,7 @@ pub enum StepState {
 pub struct PlanStep {
     pub number: usize,
     pub planned: Arc<CallRecord>,
-    /// After any edit.
+    /// The arguments, including any edit by the user.
     pub arguments: Value,
     pub preview: String,
     pub state: StepState,
@@ -89,7 +89,7 @@ impl PlanStep {
 #[derive(Clone, Debug, Default)]
 pub struct Draft {
     steps: Vec<PlanStep>,
-    /// Where the newest plan begins: a step that is planned after all others closed starts one.
+    /// Where the newest plan begins. A step starts a new plan if all earlier steps are closed.
     newest: usize,
 }
 
@@ -167,7 +167,7 @@ impl Draft {
             .collect()
     }
 
-    /// The stand-ins in `value` that belong to this conversation's plans.
+    /// Returns the placeholders in `value` that belong to this conversation's plans.
     pub fn stand_ins(&self, value: &Value) -> Vec<StandIn> {
         StandIn::all_in(value)
             .into_iter()
@@ -175,7 +175,7 @@ impl Draft {
             .collect()
     }
 
-    /// Puts what committed steps really returned in place of their stand-ins.
+    /// Replaces each placeholder with what its step really returned, if that step has run.
     pub fn resolve(&self, value: &Value) -> Value {
         let real = |stand_in: StandIn| match &self.step(stand_in.step)?.state {
             StepState::Done(record) => record.full_data()?.get(&stand_in.field).cloned(),

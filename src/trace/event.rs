@@ -41,8 +41,8 @@ pub enum Kind {
         text: String,
     },
     Routed(Arc<Routing>),
-    /// Where the system prompt must not change, it keeps the time of the first of these. A later
-    /// one has a note of the new time, which goes with the user's message.
+    /// The time that the model was told. If the system prompt must not change, it keeps the first
+    /// such time, and a later one is sent as a note with the user's message.
     ClockRead {
         at: Timestamp,
         note: Option<String>,
@@ -131,7 +131,7 @@ pub enum Kind {
     },
     TurnFinished(TurnSummary),
     Forwarded(Forwarded),
-    /// Of a type that a later release wrote. It is kept as it is, and means nothing here.
+    /// An event of a type that a later release wrote. It is kept unchanged, and otherwise ignored.
     #[serde(skip)]
     Unknown(Map<String, Value>),
 }
@@ -157,9 +157,9 @@ pub struct ModelRequest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Forwarded {
     pub method: String,
-    /// Without the query, which may hold a key.
+    /// The path without its query, which may hold a key.
     pub path: String,
-    /// None where the agent left before an answer came.
+    /// It is `None` if the agent disconnected before an answer came.
     pub status: Option<u16>,
     /// Why it is in no conversation.
     pub reason: String,
@@ -182,16 +182,17 @@ impl Kind {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
-    /// Of the form that it is in: 1 in memory and in print, where each request has its whole body.
+    /// The format version. It is 1 in memory and in printed events, where each request has its
+    /// whole body.
     pub version: u32,
     pub conversation: String,
-    /// The conversation that this one and all its branches began as.
+    /// The id of the first conversation, from which this one and all its branches descend.
     pub family: String,
     pub parent: Option<String>,
     /// It went through `watch`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_watched: bool,
-    /// Names that run of `watch`, which may have had other conversations too.
+    /// Identifies the run of `watch`, which may have recorded other conversations too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub watch: Option<String>,
 }
@@ -225,14 +226,15 @@ pub struct TurnSummary {
     pub routing_ms: u64,
     pub model_ms: u64,
     pub skills_ms: u64,
-    /// It was another agent's, so nothing above was measured.
+    /// Whether this was another agent's turn, in which case the figures above were not measured.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_recorded: bool,
     /// The writes that really happened. It is absent where nobody kept count: in another agent's
     /// turn, an interrupted one, or one that an earlier release stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed: Option<Vec<Changed>>,
-    /// What the person is told of those, if the turn wrote, tried to, or said that it did.
+    /// The line that tells the user about those writes, if the turn wrote, tried to, or claimed
+    /// that it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change_line: Option<String>,
 }

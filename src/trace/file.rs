@@ -29,7 +29,8 @@ impl TraceFile {
         lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    /// In one unbuffered write, so that a kill can cut only the last line.
+    /// Appends a line in one unbuffered write, so that killing the process can cut only the last
+    /// line.
     pub fn append(&mut self, line: &[u8]) -> io::Result<()> {
         self.file.write_all(line)
     }

@@ -34,7 +34,8 @@ pub struct Arrival {
     ended: Option<Timestamp>,
 }
 
-/// What happened in a conversation, without its times and ids. One that has grown starts the same.
+/// Lists what happened in a conversation, without times and ids, so that a longer copy starts with
+/// the same list.
 fn course_of(events: &[Arc<Event>]) -> impl Iterator<Item = String> {
     events.iter().filter_map(|event| match &event.kind {
         Kind::UserMessage { text } => Some(text.clone()),
@@ -61,8 +62,8 @@ impl Intake {
         Self { folder: store.folder().to_owned(), staging: None, known, arrivals: Vec::new() }
     }
 
-    /// A conversation that has grown since it was stored takes the place of its shorter self,
-    /// unless that was continued here. `is_dated` says that its times are its own.
+    /// Adds a conversation. If it has grown since it was stored, it replaces the shorter copy,
+    /// unless that copy was continued here. `is_dated` says that its times came from the recording.
     pub fn add(&mut self, events: Vec<Arc<Event>>, is_minor: bool, is_dated: bool) -> Result<()> {
         let started = events.get(1).map_or_else(Timestamp::now, |event| event.time);
         let ended = events.last().map(|event| event.time).filter(|_| is_dated);

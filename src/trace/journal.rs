@@ -23,12 +23,13 @@ pub struct Journal {
     state: Mutex<JournalState>,
 }
 
-/// What the conversation so far adds up to.
+/// The state that the conversation's events add up to so far.
 #[derive(Default)]
 pub struct Memory {
     pub events: Vec<Arc<Event>>,
     pub calls: Vec<Arc<CallRecord>>,
-    /// The places in `calls` of those with each skill and arguments, as proposed or as run.
+    /// The indices in `calls`, by a digest of the skill and the arguments, both as proposed and as
+    /// run.
     places: HashMap<u64, Vec<usize>>,
     pub draft: Draft,
     pub turn: u64,
@@ -43,7 +44,7 @@ pub struct Memory {
 }
 
 pub(super) enum Disk {
-    /// Not to be stored.
+    /// The conversation is not stored.
     None,
     /// A conversation gets a file once something happens in it.
     Waiting(PathBuf),
@@ -142,12 +143,12 @@ impl Header {
 }
 
 impl Journal {
-    /// For calls outside a conversation, which are logged but leave no trace.
+    /// Starts a journal for calls outside a conversation. They are logged, but no trace is stored.
     pub fn unstored(listener: Listener) -> Self {
         Self::begin(Header::new(None), Disk::None, listener)
     }
 
-    /// For events that belong to no conversation, and need no keeping.
+    /// Starts a journal for events that belong to no conversation and are not kept.
     pub fn passing(listener: Listener) -> Self {
         Self::begin(Header { is_watched: true, ..Header::new(None) }, Disk::None, listener)
     }
@@ -234,8 +235,8 @@ impl Journal {
         exchange
     }
 
-    /// The same for the last request with more entries in its history, which hold no secret. It
-    /// costs only as much as they do.
+    /// Records a request that is the last one plus the history entries in `added`, which must hold
+    /// no secret. The cost depends only on those entries.
     pub fn emit_longer_request(&self, request: ModelRequest, added: &[Value]) -> ExchangeId {
         let mut exchange = 0;
         self.record(|state| {

@@ -18,9 +18,9 @@ pub enum Question {
         skill: String,
         result: Box<Envelope>,
     },
-    /// Another agent has yet to get the reply with this call.
+    /// The proxy is holding a reply with this call back from another agent.
     HeldCall(Proposal),
-    /// The same, for a reply with no call.
+    /// The proxy is holding back a reply that has no call.
     HeldReply,
 }
 
@@ -31,7 +31,7 @@ pub struct Proposal {
     pub effect: String,
     pub arguments: Value,
     pub cautions: Vec<Caution>,
-    /// For a skill that starts a program.
+    /// What the skill may access, if it starts a program.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub may_touch: Option<String>,
     /// The person's messages that led to the call, oldest first.
@@ -40,7 +40,7 @@ pub struct Proposal {
     /// The arguments in a person's terms, where the skill can give them so.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub facts: Vec<Fact>,
-    /// Worth a second look. Unlike a caution, a warning does not stop `--yes`.
+    /// Things that deserve a second look. Unlike a caution, a warning does not stop `--yes`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -57,7 +57,7 @@ impl Fact {
     }
 }
 
-/// A reason that only a person may wave through: `--yes` does not.
+/// A risk that only a person can approve. `--yes` does not cover it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "caution", rename_all = "snake_case")]
 pub enum Caution {
@@ -83,7 +83,8 @@ impl Caution {
 pub enum Answer {
     /// Approves a call, or takes one step.
     Approve,
-    /// Approves an untrusted command, on the condition that its folder's commands get no grant.
+    /// Approves an untrusted command, provided that its folder's commands run in a sandbox with no
+    /// extra access.
     Confine,
     /// Goes on, and stops stepping for the rest of the turn.
     Continue,

@@ -17,7 +17,7 @@ pub struct Routing {
     /// Another agent wrote the query, for a sub-agent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_delegated: bool,
-    /// How many are recalled, or `None` where all are offered.
+    /// How many of the best-ranked skills are offered, or `None` if all are.
     pub top_k: Option<usize>,
     /// Best first, with those that a rule excluded last.
     pub candidates: Vec<Candidate>,
@@ -29,7 +29,7 @@ pub struct Routing {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Candidate {
-    /// Inline, since every request copies every skill's name.
+    /// The name is stored inline, since every request copies every skill's name.
     pub name: CompactString,
     pub score: f32,
     pub offered: bool,
@@ -44,9 +44,9 @@ pub struct Candidate {
 #[serde(tag = "standing", content = "reason", rename_all = "snake_case")]
 pub enum Standing {
     Recalled,
-    /// By another agent; with what it cost, and in what form.
+    /// Another agent offered it. The text gives its cost and its form.
     Listed(String),
-    /// In play from the turn before.
+    /// It stays on offer from the turn before.
     Kept,
     RequiredBy(String),
     BelowCutOff,
@@ -78,7 +78,7 @@ impl Candidate {
         matches!(&self.standing, Standing::Listed(form) if form.starts_with("skill"))
     }
 
-    /// Where it was lost, if the model did not call it.
+    /// Returns the stage at which it dropped out, given that the model did not call it.
     pub fn stage(&self) -> Stage {
         match self.standing {
             Standing::RuledOut(_) => Stage::Rule,

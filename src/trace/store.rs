@@ -56,7 +56,7 @@ impl Store {
         self.begin_as(false, listener)
     }
 
-    /// For another agent's conversation, as it happens.
+    /// Starts recording another agent's conversation as it happens.
     pub fn begin_watched(&self, listener: Listener) -> Journal {
         self.begin_as(true, listener)
     }
@@ -64,7 +64,7 @@ impl Store {
     fn begin_as(&self, is_watched: bool, listener: Listener) -> Journal {
         static THIS_RUN: LazyLock<String> = LazyLock::new(|| random_id(8));
         loop {
-            // Hundreds can begin in one second.
+            // Hundreds of conversations can begin in one second, so an id may be taken.
             let watch = is_watched.then(|| THIS_RUN.clone());
             let header = Header { is_watched, watch, ..Header::new(None) };
             let path = self.path(&header.conversation);
@@ -197,7 +197,8 @@ impl Store {
         Ok(journal)
     }
 
-    /// The writes of every branch of this conversation that `own` does not hold, oldest first.
+    /// Returns the writes that other branches of this conversation made and `own` lacks, oldest
+    /// first.
     fn writes_elsewhere(
         &self,
         header: &Header,
@@ -239,7 +240,8 @@ impl Store {
     }
 }
 
-/// The first of these files, unless the same `watch` has one that is more likely the person's.
+/// Returns the newest file. If that is only a side conversation, it returns the main one of the
+/// same `watch`.
 fn last_of(files: &[PathBuf]) -> Option<&PathBuf> {
     let opening = |path: &PathBuf| read(path, |event| matches!(event.kind, Kind::Routed(_))).ok();
     let is_minor = |trace: &Trace| matches!(trace.events.last().map(|last| &last.kind), Some(Kind::Routed(offer)) if offer.is_minor());

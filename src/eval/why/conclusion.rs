@@ -144,7 +144,7 @@ pub fn without_experiments(found: &WhyReport, scene: &Scene) -> Option<Conclusio
     })
 }
 
-/// What it would mean if this experiment helped.
+/// Returns the cause that this experiment shows if it helps.
 pub fn shown_by(probe: Probe, experiment: &Experiment, found: &WhyReport) -> Option<Cause> {
     Some(match probe {
         Probe::Uncut => Cause::DescriptionUnseen,
@@ -155,7 +155,7 @@ pub fn shown_by(probe: Probe, experiment: &Experiment, found: &WhyReport) -> Opt
         Probe::RivalSilent | Probe::Swapped | Probe::Sentences => Cause::RivalWording,
         Probe::RivalRenamed | Probe::ExpectedRenamed => Cause::Name,
         Probe::NewWording => Cause::MissingWording,
-        // That the second choice is right does not say what made the first.
+        // The right skill being the second choice does not explain the first choice.
         Probe::RivalGone => return None,
     })
 }

@@ -10,7 +10,7 @@ use crate::skill::Field;
 pub const NO_SKILL: &str = "(no skill)";
 pub const BAD_CALL: &str = "(a call that the server refused)";
 
-/// The first reply to one request, and the count of all.
+/// The result of one experiment: its first reply, and a count over all of its replies.
 #[derive(Clone, Default, Serialize)]
 pub struct Trial {
     pub change: String,
@@ -20,7 +20,7 @@ pub struct Trial {
     /// `None` when the request failed, which is never counted as an answer.
     pub pick: Option<String>,
     pub arguments: Option<Value>,
-    /// How those fail the schema.
+    /// How the arguments fail the schema.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub invalid: Vec<String>,
     #[serde(skip)]
@@ -32,13 +32,14 @@ pub struct Trial {
     pub flipped: bool,
     #[serde(skip)]
     pub is_right: bool,
-    /// A hit is the right pick or, where the usual pick is not wrong, any other than that.
+    /// Whether the pick is a hit. That is the right pick or, if the usual pick is not wrong, any
+    /// other pick.
     #[serde(skip)]
     pub is_hit: bool,
     pub replies: Tally,
     /// Its hits beat the unchanged request's by more than chance would.
     pub confirmed: bool,
-    /// Of the expected skill's name, where the server gave one.
+    /// The probability of the expected skill's name, if the server gave one.
     pub probability: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -63,7 +64,7 @@ pub enum Cause {
     RivalWording,
     Name,
     MissingWording,
-    /// A sentence of the expected skill's keeps the model from it.
+    /// A sentence in the expected skill's description stops the model from picking it.
     OwnWording,
     RequiredArgument,
     InvalidArguments,
@@ -78,7 +79,7 @@ pub enum Cause {
 pub struct Culprit {
     pub skill: String,
     pub field: Field,
-    /// Where the experiments narrowed it down to one.
+    /// The sentence at fault, if the experiments narrowed it down to one.
     pub sentence: Option<String>,
 }
 
@@ -101,15 +102,15 @@ pub struct Conclusion {
 pub struct OtherStep {
     pub number: usize,
     pub picked: String,
-    /// What examines it instead.
+    /// The command that examines that request instead.
     pub command: String,
 }
 
 #[derive(Clone, Default, Serialize)]
 pub struct WhyReport {
-    /// What makes the replies say less about the real request.
+    /// The reasons why these replies may differ from the real ones.
     pub warnings: Vec<String>,
-    /// There is none until all has run.
+    /// It is `None` until all the experiments have run.
     pub conclusion: Option<Conclusion>,
     pub query: String,
     pub model: String,
@@ -126,7 +127,7 @@ pub struct WhyReport {
     pub routing: Option<String>,
     /// No router of ours chose the request's offer.
     pub is_recorded: bool,
-    /// At most.
+    /// The most requests that the experiments can take.
     pub requests: usize,
     pub made: usize,
     pub tokens_spent: u64,
@@ -138,7 +139,7 @@ pub struct WhyReport {
     pub experiments: Vec<Trial>,
     pub orders: Vec<Trial>,
     pub sentences: Vec<Trial>,
-    /// Of the expected skill's name, in the unchanged request.
+    /// The probability of the expected skill's name in the unchanged request.
     pub probability: Option<f64>,
     pub probabilities: Option<Vec<Chance>>,
     /// Why there are no probabilities, if there are none.

@@ -28,7 +28,7 @@ use crate::recording::sight::Seen;
 const LEAST_GAIN: f64 = 0.3;
 /// How often the unchanged request is asked before we say that it varies, or that it does not.
 const SAMPLES_TO_SETTLE: usize = 8;
-/// Besides the first samples.
+/// How many requests the experiments usually take after the first samples.
 const USUAL_REQUESTS: usize = 30;
 const MOST_REQUESTS: usize = 150;
 
@@ -39,7 +39,7 @@ pub struct Inquiry {
     case: Case,
     expected: Option<BoundSkill>,
     samples: usize,
-    /// Every order and sentence is tried, however soon the cause is plain.
+    /// Whether every order and sentence is tried, even after a cause is found.
     pub is_exhaustive: bool,
     pub explanation: WhyReport,
     /// How often each request was asked, by its change.
@@ -48,11 +48,12 @@ pub struct Inquiry {
     failures: usize,
 }
 
-/// How many changes were put to the test. Each gets less of the room for error than the one before.
+/// Counts the changes that were tested. Each must pass a stricter significance level than the one
+/// before.
 #[derive(Default)]
 struct Tests {
     for_a_cause: usize,
-    /// These come only once a cause is shown, so they have room of their own.
+    /// These tests run only once a cause is shown, so they are counted separately.
     to_narrow_it: usize,
 }
 
@@ -98,7 +99,8 @@ impl Inquiry {
         &self.sampler
     }
 
-    /// Where a recorded request lacks the expected skill, that alone is the answer.
+    /// Whether the model must be asked. If a recorded request lacks the expected skill, that alone
+    /// is the answer.
     pub async fn needs_the_model(&self) -> bool {
         let (Some(own), Ok(prepared)) = (&self.expected, self.subject.prepare(&self.case).await)
         else {
@@ -108,7 +110,7 @@ impl Inquiry {
         entry.is_some() || self.subject.our_routing(&prepared).is_some()
     }
 
-    /// On a model whose picks do not vary, it takes fewer.
+    /// Estimates the number of requests. A model whose picks do not vary needs fewer.
     pub fn usual_requests(&self) -> usize {
         self.samples + USUAL_REQUESTS
     }
@@ -146,7 +148,7 @@ impl Inquiry {
             match (entry, our_routing) {
                 (Some(_), _) => {}
                 (None, None) => return Ok(conclusion::not_in_the_request(own)),
-                // What the model would do with it tells whether the router alone is at fault.
+                // Offering the skill shows whether the router alone is at fault.
                 (None, Some(_)) => {
                     request = request.with_tool(own.skill.tool());
                     self.sample_unchanged(&request, self.samples, report).await?;
@@ -199,7 +201,7 @@ impl Inquiry {
                 self.test(&experiment, &request, |tests| &mut tests.for_a_cause, report).await?;
             }
         }
-        // A failed request might have been the one that told.
+        // A failed request might have been the one that showed the cause.
         if self.explanation.first_error().is_some() {
             return Err(Halted);
         }
@@ -248,7 +250,7 @@ impl Inquiry {
         Ok(None)
     }
 
-    /// Those that whoever answers can run.
+    /// Keeps the experiments that this model or agent can run.
     async fn possible(&mut self, experiments: Vec<Experiment>) -> Vec<Experiment> {
         let mut possible = Vec::new();
         for experiment in experiments {
@@ -264,7 +266,8 @@ impl Inquiry {
         possible
     }
 
-    /// Those of the narrower changes that help too. A sentence or a parameter is named only once it is shown.
+    /// Returns the narrower changes that help too. A sentence or a parameter is blamed only if its
+    /// own test passes.
     async fn narrow(
         &mut self,
         experiments: Vec<Experiment>,

@@ -11,7 +11,8 @@ use crate::skill::Field;
 use crate::support::{terms, text};
 use crate::wire::entries;
 
-/// Of each description, or each list of parameters, so that a long one cannot run up a bill.
+/// The most sentences or parameters that are tried for one skill, so that a long description cannot
+/// run up a bill.
 const MOST_PARTS: usize = 8;
 pub const NEUTRAL_NAME: &str = "option_b";
 
@@ -101,8 +102,8 @@ impl<'a> Scene<'a> {
         terms::shared(&self.request.query, text)
     }
 
-    /// Those that the texts alone give reason to suspect come first. Where several changes would
-    /// each flip the pick, that also decides which is blamed.
+    /// Orders the probes, with those first that the texts give reason to suspect. If several
+    /// changes would each flip the pick, this order decides which is blamed.
     pub fn probes(&self) -> Vec<Probe> {
         let overlap = |item: Option<&Offered>| {
             item.map_or(0, |item| self.echoes(&format!("{} {}", item.name, about(item))).len())

@@ -159,7 +159,8 @@ impl WhyReport {
         all
     }
 
-    /// The model's own words stay out, since they may repeat anything in the recording.
+    /// Writes the report. The model's own words are left out, since they may repeat anything in the
+    /// recording.
     pub fn markdown(&self) -> Markdown {
         let mut page = Markdown::default();
         page.heading(&format!(

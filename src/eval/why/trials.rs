@@ -12,12 +12,13 @@ use crate::eval::run;
 use crate::recording::Recorded;
 use crate::wire::Sampling;
 
-/// A change is tested after this many fresh replies, until the answer is plain.
+/// A change is tested after each of these numbers of new replies, until the result is clear.
 const LOOKS: [usize; 3] = [5, 10, 20];
 const MOST_FAILURES: usize = 3;
 
 impl Inquiry {
-    /// Whether a change helps by more than chance would. The reply that raised the hope is not counted.
+    /// Whether a change helps by more than chance would. The first reply, which made it look
+    /// promising, is not counted.
     pub(super) async fn test(
         &mut self,
         experiment: &Experiment,
@@ -36,7 +37,7 @@ impl Inquiry {
         }
         let tested = family(&mut self.tests);
         *tested += 1;
-        // These shares add up to the whole room for error, however many changes are tested.
+        // These levels add up to at most `SIGNIFICANCE`, however many changes are tested.
         let level = SIGNIFICANCE / (*tested * (*tested + 1) * LOOKS.len()) as f64;
         let mut fresh = Vec::new();
         for look in LOOKS {
@@ -63,7 +64,7 @@ impl Inquiry {
         Ok(false)
     }
 
-    /// The record of a change, which is asked if it has none yet.
+    /// Returns the result of a change, and sends its request if there is no result yet.
     pub(super) async fn try_once(
         &mut self,
         experiment: &Experiment,
@@ -84,7 +85,7 @@ impl Inquiry {
         self.go_on(&trial, report).map(|()| trial)
     }
 
-    /// Whether it was a hit, unless the request failed.
+    /// Sends the request again, and returns whether the pick was a hit, unless the request failed.
     async fn ask_again(
         &mut self,
         experiment: &Experiment,

@@ -25,11 +25,12 @@ pub enum HostDialect {
     Other,
 }
 
-/// Each key is taken as it is read, so that what is left is what we do not honour.
+/// One server's entry. Each key is removed as it is read, so the keys that remain are those that we
+/// do not use.
 pub struct ServerEntry {
     pub left: Map<String, Value>,
     pub host: HostDialect,
-    /// What was read in one of two possible ways.
+    /// Notes on the values that could be read in two ways.
     pub doubts: Vec<String>,
 }
 
@@ -83,7 +84,7 @@ impl ServerEntry {
         Ok(pairs)
     }
 
-    /// In our own syntax, where `${$}` is a dollar sign.
+    /// Converts a value to our own template syntax, where `${$}` is a dollar sign.
     fn template(&self, written: &str) -> String {
         static OPENCODES: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\$?\{env:(\w+)\}"));
         match self.host {
@@ -130,7 +131,7 @@ impl ServerEntry {
             Some((_, Value::Array(words))) if !words.is_empty() => {
                 words.iter().map(text::plain).collect()
             }
-            // Zed's earlier form.
+            // This is Zed's earlier format.
             Some((_, Value::Object(mut inner))) if inner.contains_key("path") => {
                 let path = inner.shift_remove("path").unwrap_or_default();
                 self.left.extend(inner);
@@ -175,7 +176,7 @@ impl ServerEntry {
         })
     }
 
-    /// What is left out wins over what is let in.
+    /// Reads the tool filters. An exclusion wins over an inclusion.
     pub fn filters(&mut self) -> Result<Vec<Filter>> {
         let mut filters = Vec::new();
         let mut add = |key: &str, patterns: Vec<String>, offers| {
@@ -199,7 +200,7 @@ impl ServerEntry {
         Ok(filters)
     }
 
-    /// For a call, and for the start.
+    /// Returns the time-outs for a call and for starting the server.
     pub fn timeouts(&mut self) -> Result<(Option<Duration>, Option<Duration>)> {
         if let Some(Value::Object(parts)) = self.left.get("timeout").cloned() {
             self.left.shift_remove("timeout");

@@ -143,7 +143,8 @@ fn is_geminis(root: &Value, path: &Path) -> bool {
     own_part || entries.any(|entry| ITS_KEYS.iter().any(|key| entry.get(key).is_some()))
 }
 
-/// Claude Code keeps servers by project. Ours is the one that we are in, or else the only one with any.
+/// Finds the project whose servers to use in Claude Code's file. That is the one that we are in, or
+/// else the only one that has servers.
 fn project<'a>(root: &'a Value, warnings: &mut Vec<String>) -> Option<&'a str> {
     let here = std::env::current_dir().unwrap_or_default();
     let has_servers = |project: &Value| {

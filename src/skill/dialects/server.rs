@@ -12,7 +12,7 @@ use crate::support::{files, fingerprint, limits, secrets, variables};
 
 #[derive(Default)]
 pub struct ServerList {
-    /// In the file's order, without those that are switched off.
+    /// The servers in the file's order, without those that are switched off.
     pub servers: Vec<(String, Server)>,
     pub warnings: Vec<String>,
 }
@@ -36,7 +36,7 @@ pub struct Server {
 pub enum Transport {
     Local(StdioServer),
     Remote(Remote),
-    /// As for one that an editor's extension provides.
+    /// The entry does not say how to reach the server, as when an editor's extension provides it.
     Unstated,
 }
 
@@ -139,7 +139,8 @@ impl Server {
         Ok(environment)
     }
 
-    /// All that decides what runs, or where a credential goes, for a person to trust.
+    /// Describes everything that decides what runs or where a credential goes, so that a person can
+    /// decide whether to trust it.
     pub fn describe(&self) -> String {
         let pairs = |pairs: &BTreeMap<String, String>| -> String {
             let pair = |(name, value): (&String, &String)| match secrets::names_a_secret(name) {

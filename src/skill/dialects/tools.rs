@@ -27,7 +27,7 @@ const GROUPS: [&str; 9] = [
     "config",
     "result",
 ];
-/// Read, or without bearing on a pick or on a mocked call.
+/// The keys that we read, or that affect neither a pick nor a mocked call.
 const KNOWN: [&str; 12] = [
     "type",
     "mock",
@@ -217,7 +217,7 @@ fn skill_of(tool: &Value, effect: Effect, run: Run, domain: &str, path: &Path) -
     })
 }
 
-/// Takes off Bedrock's wrapping, and respells what Google's SDKs and the Berkeley data set write.
+/// Converts a schema from Bedrock, Google's SDKs or the Berkeley data set to plain JSON Schema.
 fn json_schema(written: &Value) -> Value {
     let is_wrapped = written.as_object().is_some_and(|keys| keys.len() == 1);
     let mut schema = match &written["json"] {

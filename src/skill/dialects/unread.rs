@@ -9,7 +9,8 @@ use crate::support::text;
 pub struct Unread(Vec<(String, Vec<String>)>);
 
 impl Unread {
-    /// A key that is off or empty changes nothing, and nor does a remark.
+    /// Whether ignoring this key changes anything. It does not if the key is off, empty or only a
+    /// comment.
     pub fn matters(key: &str, value: &Value) -> bool {
         const REMARKS: [&str; 14] = [
             "id",

@@ -46,7 +46,8 @@ impl Twins {
         sets.iter().flatten().for_each(|term| counts[*term] += 1);
         let (mut holders, mut twins) = (vec![Vec::new(); numbers.len()], HashMap::new());
         for (index, set) in sets.iter().enumerate() {
-            // Twins share three quarters of the words that either has, and so one of each one's rarest quarter.
+            // Near-duplicates share three quarters of their words, so they share at least one word
+            // from each one's rarest quarter.
             let mut rarest = set.clone();
             rarest.sort_unstable_by_key(|term| (counts[*term], *term));
             let mut met = Vec::new();

@@ -165,7 +165,7 @@ impl LintFinding {
     }
 }
 
-/// 100, less 25 for each rule that found an error and 7 for each that warned.
+/// Returns 100, minus 25 for each rule that found an error and 7 for each that warned.
 pub fn score(own: &[LintFinding]) -> u32 {
     let mut broken: Vec<_> = own.iter().collect();
     broken.dedup_by_key(|finding| finding.rule);
@@ -174,7 +174,8 @@ pub fn score(own: &[LintFinding]) -> u32 {
     )
 }
 
-/// Whether it is an ordinary Agent Skill, with none of our keys. Our conventions are not its author's.
+/// Whether it is an ordinary Agent Skill with none of our keys. Our conventions do not apply to
+/// such a skill.
 fn is_plain_agent_skill(skill: &Skill) -> bool {
     const OUR_KEYS: [&str; 6] = ["run", "parameters", "returns", "effect", "requires", "undoes"];
     matches!(&skill.source, Source::Manifest { keys, .. } if !keys.iter().any(|key| OUR_KEYS.contains(&key.as_str())))

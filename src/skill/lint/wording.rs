@@ -52,7 +52,8 @@ fn empty_verb(skill: &Skill) -> Option<String> {
         .map(str::to_owned)
 }
 
-/// No list has every verb, so its ending counts too, and so does a description that conjugates it.
+/// Whether a word is a verb. No list has every verb, so we also look at its ending, and at whether
+/// the description conjugates it.
 fn is_verb(word: &str, skill: &Skill) -> bool {
     let is_listed = |word: &str| VERBS.split('|').any(|known| known == word);
     let opening = skill.description.split_whitespace().next().unwrap_or_default().to_lowercase();

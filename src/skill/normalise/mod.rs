@@ -23,7 +23,7 @@ pub fn normalise(schema: &Value, arguments: &Value, clock: &Clock) -> Value {
     let normaliser = Normaliser::new(schema, clock);
     normaliser.readings_left.set(READINGS + 16 * effort::size(arguments));
     let mended = normaliser.value(schema, arguments.clone(), Nesting::TOP);
-    // A mend is not certain until every other reading has been tried.
+    // A correction is certain only if every other reading was tried.
     if normaliser.readings_left.get() == 0 {
         return arguments.clone();
     }
@@ -44,7 +44,7 @@ pub fn default_fits(root: &Value, property: &Value) -> bool {
 struct Normaliser<'a> {
     root: &'a Value,
     clock: &'a Clock,
-    /// By the text of their schemas.
+    /// The validators, by the text of their schemas.
     validators: RefCell<HashMap<String, Option<Validator>>>,
     readings_left: Cell<usize>,
 }
@@ -52,7 +52,7 @@ struct Normaliser<'a> {
 #[derive(Clone, Copy)]
 struct Nesting<'a> {
     depth: usize,
-    /// Of the times here that have no offset.
+    /// The zone for times that have no offset.
     zone: &'a Zone,
 }
 
@@ -98,7 +98,7 @@ impl<'a> Normaliser<'a> {
         enum_member(schema, &value).unwrap_or(value)
     }
 
-    /// A mend is certain only if no other branch gives another.
+    /// A correction is certain only if no other branch gives a different one.
     fn one_of(&self, union: &Value, branches: &[Value], value: Value, place: Nesting) -> Value {
         // A union can be its own branch, and each level would multiply the work.
         let place = Nesting { depth: place.depth + 3, ..place };
@@ -119,7 +119,7 @@ impl<'a> Normaliser<'a> {
         match readings.next() {
             Some(first) if readings.all(|other| other == first) => first,
             Some(_) => value,
-            // So that the refusal can name the field that is wrong.
+            // The parsed value lets the error name the field that is wrong.
             None => value.as_str().and_then(structure_in).unwrap_or(value),
         }
     }
