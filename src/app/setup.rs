@@ -322,8 +322,7 @@ impl Setup {
 
     /// Says that `./skills` has taken the bundled skills' place, if nobody chose that.
     pub fn describe_found_skills(&self) -> Option<&'static str> {
-        let is_default = self.flags.skills.is_empty() && self.settings.skills.is_empty();
-        (is_default && self.own_folder().is_some()).then_some(
+        (self.has_default_skills() && self.own_folder().is_some()).then_some(
             "The skills in ./skills are loaded instead of the meeting assistant. For both, run: skilldeck --skills skills --skills builtin",
         )
     }

@@ -13,8 +13,9 @@ use crate::audit;
 use crate::executor::cell;
 use crate::model::probe;
 use crate::runtime::Ledger;
-use crate::skill::lint::{self, Language, Severity};
+use crate::skill::lint::{self, Severity};
 use crate::skill::{Home, Run, Sandbox, SkippedPart, scaffold};
+use crate::support::text::Language;
 use crate::support::{files, text};
 
 #[derive(Serialize)]
@@ -120,7 +121,9 @@ async fn examine_app(app: &App, checks: &mut Checks) {
             fix,
         );
     }
-    for finding in lint::lint(&library, Language::En, |rule| rule != lint::UNREADABLE, |_| false) {
+    for finding in
+        lint::lint(&library, Language::English, |rule| rule != lint::UNREADABLE, |_| false)
+    {
         if finding.severity == Severity::Error {
             let fault = anyhow::anyhow!("{}: {}", finding.skill, finding.message);
             checks.add("skill", Err(fault), finding.fix);

@@ -33,8 +33,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::output::{complain, say};
 use crate::app::{self, App, Flags, Setup};
-use crate::skill::lint::Language;
 use crate::skill::scaffold;
+use crate::support::text::Language;
 use crate::tui;
 
 const AFTER_HELP: &str =

@@ -1,7 +1,7 @@
 //! `skills …`
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -11,10 +11,10 @@ use super::Exit;
 use super::output::{self, done, say, say_json, table, titles};
 use crate::app::{App, Flags, Setup};
 use crate::eval::report::percent;
-use crate::skill::lint::{self, Language, Severity};
+use crate::skill::lint::{self, Severity};
 use crate::skill::validate::expectation;
-use crate::skill::{Home, Library, Skill, Withheld, scaffold};
-use crate::support::text;
+use crate::skill::{Library, Skill, Withheld, scaffold};
+use crate::support::text::{self, Language};
 
 #[derive(clap::Subcommand)]
 pub enum SkillsCommand {
@@ -101,18 +101,15 @@ impl SkillsCommand {
 
 /// Creates a skill in the user's first folder of skills, and says what will be loaded now.
 fn create(name: &str, setup: &Setup, flags: &Flags) -> Result<Exit> {
-    let own_folder = setup
-        .sources
-        .iter()
-        .find(|source| !matches!(source.home, Home::Bundled(_)) && source.path.is_dir());
-    let root = own_folder.map_or(PathBuf::from("skills"), |source| source.path.clone());
+    let own_folder = setup.own_folder();
+    let root = own_folder.unwrap_or(Path::new("skills"));
     let mut next = format!("Try it: skilldeck test {}", text::quoted(&root.to_string_lossy()));
     if setup.has_default_skills() {
         next += &format!("\n\nIn this folder, {}", scaffold::REPLACES_BUNDLED);
     } else if own_folder.is_none() {
         next += "\n\nYour flags or settings name other skills, so this one is not loaded. Add `skills` to --skills, or to the `skills` setting.";
     }
-    output::written(flags, &scaffold::new_skill(&root, name)?, &next);
+    output::written(flags, &scaffold::new_skill(root, name)?, &next);
     Ok(Exit::Success)
 }
 

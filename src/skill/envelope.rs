@@ -114,7 +114,7 @@ impl Failure {
         if problems.len() > faults.len() {
             faults.push(format!("and {} more", problems.len() - faults.len()));
         }
-        let advice = "Mend the arguments and call again, or ask the user for what you do not know.";
+        let advice = "Fix the arguments and call again, or ask the user for what you do not know.";
         problems.truncate(MOST_LISTED);
         Some(Self {
             problems,

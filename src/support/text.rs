@@ -103,13 +103,26 @@ pub fn quoted(word: &str) -> String {
 }
 
 /// The languages that our own sentences come in.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Language {
+    #[value(name = "en")]
     English,
+    #[value(name = "zh")]
     Chinese,
 }
 
 impl Language {
+    pub fn of_locale() -> Self {
+        let locale = ["LC_ALL", "LC_MESSAGES", "LANG"]
+            .iter()
+            .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
+        if locale.is_some_and(|locale| locale.starts_with("zh")) {
+            Self::Chinese
+        } else {
+            Self::English
+        }
+    }
+
     /// Names do not count, so "Tell 张三" is English and "通知 Mia" is Chinese.
     pub fn of(text: &str) -> Self {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"@.-_".contains(c));

@@ -25,8 +25,8 @@ use self::terminal::Terminal;
 use self::widgets::theme::Theme;
 use crate::app::{Remembered, Setup};
 use crate::session::{Inbox, Session};
-use crate::skill::lint::Language;
 use crate::support::process;
+use crate::support::text::Language;
 use crate::trace::{Level, Trace};
 use crate::watch::Upstream;
 

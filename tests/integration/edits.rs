@@ -231,3 +231,15 @@ fn only_the_authors_own_edit_needs_a_new_version() {
     let history = sandbox.run("skills history refund --skills own --json").json();
     assert_eq!(column(&history["revisions"], "unversioned_change"), [false, false, true, false]);
 }
+
+#[test]
+fn a_reload_asks_for_a_new_version_only_after_the_authors_own_edit() {
+    let sandbox = Sandbox::new();
+    sandbox.skill("refund", "description: Old\nversion: 1.0.0");
+    let mut terminal = sandbox.open("--skills own");
+    terminal.send("/describe refund").then("Description of").press(" and new\r");
+    terminal.then("Reloaded refund");
+    assert!(!terminal.settles().screen().contains("Its description changed"));
+    sandbox.skill("refund", "description: Mine\nversion: 1.0.0");
+    terminal.then("Its description changed");
+}

@@ -7,28 +7,13 @@ mod wording;
 use serde::Serialize;
 
 use super::{Library, Skill, Source};
+use crate::support::text::Language;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Warning,
     Error,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
-pub enum Language {
-    #[default]
-    En,
-    Zh,
-}
-
-impl Language {
-    pub fn of_locale() -> Self {
-        let locale = ["LC_ALL", "LC_MESSAGES", "LANG"]
-            .iter()
-            .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()));
-        if locale.is_some_and(|locale| locale.starts_with("zh")) { Self::Zh } else { Self::En }
-    }
 }
 
 #[derive(Serialize)]

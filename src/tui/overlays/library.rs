@@ -12,9 +12,10 @@ use super::{Overlay, Reaction, Typed, open};
 use crate::eval::report::percent;
 use crate::runtime::stats::SkillStats;
 use crate::session::{Command, Lookup};
-use crate::skill::lint::{self, Language, Severity};
+use crate::skill::lint::{self, Severity};
 use crate::skill::validate::expectation;
 use crate::skill::{Library, Skill};
+use crate::support::text::Language;
 use crate::support::text::{count, duration, squeeze};
 use crate::tui::keys::{Action, Scope};
 use crate::tui::state::{Handover, ViewState};
@@ -126,7 +127,7 @@ impl LibraryView {
             theme,
         );
         let off = &view.session.setup().settings.lint.off;
-        let findings = lint::lint_one(skill, library, Language::En, |rule| {
+        let findings = lint::lint_one(skill, library, Language::English, |rule| {
             rule != lint::PORTABILITY && !off.iter().any(|off| off == rule)
         });
         let finding = |finding: &lint::LintFinding| {

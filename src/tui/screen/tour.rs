@@ -11,8 +11,8 @@ use ratatui::style::Style;
 use serde::Deserialize;
 
 use super::Screen;
-use crate::skill::lint::Language;
 use crate::support::formats;
+use crate::support::text::Language;
 use crate::tui::keys::{self, Action, Scope};
 use crate::tui::overlays::Typed;
 use crate::tui::panes::PaneId;
@@ -68,7 +68,7 @@ pub struct Tour {
 
 impl Wording {
     fn in_language(&self, language: Language) -> &str {
-        if language == Language::Zh { &self.zh } else { &self.en }
+        if language == Language::Chinese { &self.zh } else { &self.en }
     }
 }
 
