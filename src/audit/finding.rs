@@ -80,7 +80,7 @@ impl Serialize for RequestRef {
 impl MissReason {
     pub fn describe(self) -> &'static str {
         match self {
-            Self::PassedOver => "The model saw the description, but did not pick the skill.",
+            Self::PassedOver => "The model saw the description, and passed it over.",
             Self::NameOnly => "The model saw only the name, so a new description would not help.",
             Self::NotListed => "It was not listed, so the model could not pick it.",
             Self::Unknown => {

@@ -178,7 +178,7 @@ fn a_later_step_is_explained_pinned_and_mended_by_a_trial() {
         .press("pour\r");
     terminal
         .then("Request 2")
-        .then("nothing was called")
+        .then("picked no skill")
         .press(ENTER)
         .then("3 of 3  (no skill)")
         .then("requests made.");
