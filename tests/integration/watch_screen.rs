@@ -180,7 +180,7 @@ fn a_later_step_is_explained_pinned_and_mended_by_a_trial() {
         .then("Request 2")
         .then("picked no skill")
         .press(ENTER)
-        .then("3 of 3  (no skill)")
+        .then("8 of 8  (no skill)")
         .then("requests made.");
     let first_experiment = &server.requests()[2];
     assert!(first_experiment.body == later && !first_experiment.head.contains("the-agents-key"));
