@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::claims::{self, Evidence};
 use super::history;
 use crate::runtime::Runtime;
-use crate::skill::{Effect, Run};
+use crate::skill::{Effect, Library, Run};
 use crate::support::text::{self, Language};
 use crate::trace::{self, CallRecord, Changed, Ending, Event, Kind, TurnSummary, Wrote};
 
@@ -49,10 +49,10 @@ pub fn account_for(summary: &mut TurnSummary, turn: u64, runtime: &Runtime) {
             writes: &account.writes,
             earlier_writes: &Vec::from_iter(earlier.into_iter().filter(|call| call.is_in_effect())),
             writers: writers.map(|skill| skill.name.as_str()).collect(),
-            ranks_a_writer_first: runtime
-                .journal
-                .memory(|memory| first_ranked(&memory.events))
-                .is_some_and(|name| library.get(&name).is_some_and(|skill| skill.is_write())),
+            is_about_a_change: runtime.journal.memory(|memory| {
+                ranks_a_writer_first(&memory.events, &library)
+                    || last_turn_had_a_line(&memory.events)
+            }),
             differs: &|call, said| runtime.differs_from(call, said),
         };
         let verdict = claims::judge(&summary.text, &evidence);
@@ -65,14 +65,23 @@ pub fn account_for(summary: &mut TurnSummary, turn: u64, runtime: &Runtime) {
     summary.changed = Some(account.changed);
 }
 
-/// The skill that the latest routing ranked first, if it shares a word with the message.
-fn first_ranked(events: &[Arc<Event>]) -> Option<String> {
+/// Whether the latest routing put a skill that writes first, and for a word of the message.
+fn ranks_a_writer_first(events: &[Arc<Event>], library: &Library) -> bool {
     let routing = events.iter().rev().find_map(|event| match &event.kind {
         Kind::Routed(routing) => Some(routing),
         _ => None,
-    })?;
-    let first = routing.offered().next().filter(|first| !first.matched.is_empty())?;
-    Some(first.name.to_string())
+    });
+    let Some(first) = routing.and_then(|routing| routing.offered().next()) else { return false };
+    !first.matched.is_empty() && library.get(&first.name).is_some_and(|skill| skill.is_write())
+}
+
+/// The person may go on from a change that they asked for, even if it was never made.
+fn last_turn_had_a_line(events: &[Arc<Event>]) -> bool {
+    let last = events.iter().rev().find_map(|event| match &event.kind {
+        Kind::TurnFinished(summary) => Some(summary),
+        _ => None,
+    });
+    last.is_some_and(|summary| summary.change_line.is_some())
 }
 
 #[derive(Default)]

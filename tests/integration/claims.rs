@@ -94,6 +94,9 @@ fn a_change_that_was_asked_for_and_not_made_gets_the_line_unless_the_answer_only
         let output = run(&sandbox, &format!("'{request}'"), vec![say(answer)]);
         assert_eq!(last_line(&output), line, "{answer}");
     }
+    run(&sandbox, "'Book A201 at 2pm'", vec![say("As you wish.")]);
+    let output = run(&sandbox, "'half an hour will do' --resume", vec![say("As you wish.")]);
+    assert_eq!(last_line(&output), "Nothing was changed");
 }
 
 fn run(sandbox: &Sandbox, line: &str, script: Vec<Response>) -> Output {

@@ -31,8 +31,8 @@ pub struct Evidence<'a> {
     pub earlier_writes: &'a [Arc<CallRecord>],
     /// The names of the library's skills that write.
     pub writers: Vec<&'a str>,
-    /// Whether the router ranked a skill that writes first for the message.
-    pub ranks_a_writer_first: bool,
+    /// Whether the conversation is about a change, whatever words the message uses.
+    pub is_about_a_change: bool,
     /// Whether some words name another day, time or place than a write's.
     pub differs: &'a dyn Fn(&CallRecord, &str) -> bool,
 }
@@ -124,7 +124,7 @@ pub fn judge(answer: &str, evidence: &Evidence) -> Judgement {
     unbacked.dedup();
     // No list of wordings is complete. Whoever asked for a change may take any statement for a yes.
     let may_want_a_change =
-        judge.expects_a_change() || evidence.ranks_a_writer_first && !judge.request.is_inquiry;
+        judge.expects_a_change() || evidence.is_about_a_change && !judge.request.is_inquiry;
     let may_be_a_yes = may_want_a_change && !evidence.writers.is_empty() && !only_asks(answer);
     let is_news = !claims.is_empty() && !judge.request.is_inquiry;
     Judgement { implies_a_change: may_be_a_yes || is_news || !unbacked.is_empty(), unbacked }
