@@ -17,9 +17,9 @@ COLUMNS, ROWS = 132, 40
 # The keys to press, and what then shows.
 STEPS = [
     ("Which rooms are free tomorrow for 1440 minutes?\r", "refused"),
-    ("Which rooms are free tomorrow afternoon for 60 minutes?\r", "narrow the list"),
     ("Book A201 tomorrow at 2pm for a design review with Mia\r", "y approve"),
-    ("y", "Booked"),
+    ("y", "Changed:"),
+    ("Which rooms are free tomorrow afternoon?\r", "narrow the list"),
 ]
 
 
@@ -47,13 +47,14 @@ def capture(binary: str, data_dir: str) -> str:
             time.sleep(1)
             tmux("send-keys", "-l", keys)
             wait_for(sight)
+        wait_for("commands  ? help")
         return tmux("capture-pane", "-p", "-e", "-N")
     finally:
         tmux("kill-server")
 
 
 def main() -> None:
-    binary = sys.argv[1] if len(sys.argv) > 1 else "target/release/skilldeck"
+    binary = sys.argv[1] if len(sys.argv) > 1 else "target/debug/skilldeck"
     with tempfile.TemporaryDirectory() as data_dir:
         screen = capture(str(Path(binary).resolve()), data_dir)
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
