@@ -66,7 +66,7 @@ pub fn messages(events: &[Arc<Event>], trimmed: &Trimmed) -> Vec<Message> {
                     written
                 }));
                 messages.push(Message::User(format!(
-                    "({refusal} Nothing ran. Mend the call and make it again, or answer without it.)"
+                    "({refusal} Nothing ran. Correct the call and make it again, or answer without it.)"
                 )));
             }
             Kind::ModelReplied { reply, .. } => {

@@ -12,7 +12,7 @@ use crate::trace::{Journal, Kind};
 const NEUTRAL: &str = "You are an assistant that works through the tools on offer. \
 Today is {weekday}, {date}. The time zone is {timezone}.
 - If the request is unclear, or lacks something that a tool needs, ask. Do not guess.
-- If a tool returns an error, read its message, mend the arguments and call it again.
+- If a tool returns an error, read its message, correct the arguments and call it again.
 - If a list is long, show the first few entries and offer to narrow it.";
 
 #[derive(Clone)]

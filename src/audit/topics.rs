@@ -102,11 +102,21 @@ impl Topic {
         let instead = first.picked.first().map(|other| format!("It picked {other}."));
         let others = other_causes(findings);
         let doubt = first.is_guess.then_some("You may only have gone on to another task.");
-        let explanation: Vec<_> =
-            [doubt, remark, instead.as_deref(), first.advice.as_deref(), others.as_deref()]
-                .into_iter()
-                .flatten()
-                .collect();
+        let lacks_file = first.is_miss()
+            && first.cause == Some(MissReason::PassedOver)
+            && first.roots.is_empty();
+        let no_file = lacks_file.then_some("To have it fixed, name its folder with --skills.");
+        let explanation: Vec<_> = [
+            doubt,
+            remark,
+            instead.as_deref(),
+            first.advice.as_deref(),
+            others.as_deref(),
+            no_file,
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         Some(Self {
             title,
             evidence: quotes.into_iter().filter_map(quote).collect(),

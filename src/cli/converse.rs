@@ -11,7 +11,7 @@ use super::{Exit, prompt};
 use crate::agent::history;
 use crate::app::{App, Flags};
 use crate::plan::{self, Workflow};
-use crate::skill::{Envelope, Outcome};
+use crate::skill::{Envelope, ErrorCode, Outcome};
 use crate::support::data::Data;
 use crate::support::{files, limits, numbers, random_id, text};
 use crate::trace::{Ending, Event, Journal, Kind, Listener};
@@ -203,6 +203,9 @@ impl PlanArgs {
         }
         if let Some(failure) = failure.as_ref().filter(|_| !flags.dry_run) {
             let advice = match failure.outcome_unknown {
+                false if failure.error_code == ErrorCode::Denied => {
+                    "To go on, run this again and approve that step"
+                }
                 true => {
                     "Check whether that step's write happened. If it did not, run this again on a terminal, and approve it"
                 }

@@ -73,7 +73,7 @@ enum CliCommand {
     Watch(watch::WatchArgs),
     /// Send one message without opening the workbench
     #[command(
-        after_help = "Examples:\n  skilldeck run --yes \"Book A201 tomorrow at 2pm with Mia\"\n  skilldeck run --dry-run --save-plan plan.yaml \"Book A201 tomorrow at 2pm with Mia\""
+        after_help = "Examples:\n  skilldeck run --yes \"Book A201 tomorrow at 2pm with Mia\"\n  skilldeck run --dry-run --save-plan plan.yaml \"Book A201 tomorrow at 2pm with Mia\"\n  skilldeck run --resume last --yes \"Cancel it\""
     )]
     Run(converse::RunArgs),
     /// Call one skill directly, and print its result as JSON

@@ -13,7 +13,7 @@ use crate::recording::{Offered, OfferedAs, Pick, typed};
 use crate::support::text;
 use crate::wire::describe_written_call;
 
-/// Prints the report. If the user named skills, the full offer is listed only with `lists_all`.
+/// Prints the report. Healthy skills are only counted, unless `lists_all`.
 pub async fn run(reference: &str, lists_all: bool, setup: Setup, flags: &Flags) -> Result<()> {
     let (recording, clock) = (recordings::open(reference, &setup)?, setup.clock.clone());
     let chosen = recording.chosen.map(|_| recording.step()).transpose()?;
@@ -68,7 +68,10 @@ pub async fn run(reference: &str, lists_all: bool, setup: Setup, flags: &Flags) 
         let shown = (!is_same_offer).then(|| json!([request.offer, sightings]));
         if let Some(shown) = shown.filter(|shown| *shown != last_shown) {
             print_sightings(&sightings);
-            match lists_all || sightings.is_empty() {
+            if sightings.is_empty() {
+                print_shortened(&request.offer);
+            }
+            match lists_all {
                 true => print_offer(&request.offer, picked.as_deref().unwrap_or_default()),
                 false => print_totals(&request.offer),
             }
@@ -94,6 +97,19 @@ fn print_sightings(sightings: &[Sighting]) {
             text::count(sightings.len(), "skill")
         ));
     }
+}
+
+/// Without the user's files to compare with, these are the problems that the request itself shows.
+fn print_shortened(offer: &[Offered]) {
+    let report = |problem: &str, has_it: fn(&Offered) -> bool| {
+        let names =
+            Vec::from_iter(offer.iter().filter(|item| has_it(item)).map(|item| &*item.name));
+        if !names.is_empty() {
+            say(text::visible_line(&format!("  ! {problem}: {}", names.join(", "))));
+        }
+    };
+    report("listed by name only", Offered::is_bare);
+    report("the description looks cut", Offered::looks_cut);
 }
 
 fn print_totals(offer: &[Offered]) {

@@ -33,7 +33,7 @@ pub enum TraceCommand {
         /// A conversation's id, `last` or a file. Add `:N` for its Nth request. `claude`, `codex` or `opencode` starts that agent here, with its hooks and MCP servers, and takes the request that it would send now
         #[arg(default_value = "last")]
         recording: String,
-        /// With --skills, still list everything that was offered
+        /// List everything that was offered, and not only the problems
         #[arg(long)]
         all: bool,
     },

@@ -162,7 +162,13 @@ impl Summary {
                 "recall@1/5/10",
                 [self.recall_at_1, self.recall_at_5, self.recall_at_10].map(percent).join(" / "),
             ),
-            ("tokens", format!("{}, with {} replies from the cache", self.tokens, self.cached)),
+            (
+                "tokens",
+                format!(
+                    "{} as the server counted, with {} replies from the cache",
+                    self.tokens, self.cached
+                ),
+            ),
             ("time", text::duration(self.duration_ms)),
         ]
     }

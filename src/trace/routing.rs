@@ -78,6 +78,11 @@ impl Candidate {
         matches!(&self.standing, Standing::Listed(form) if form.starts_with("skill"))
     }
 
+    /// Whether another agent listed it without its description.
+    pub fn is_name_only(&self) -> bool {
+        matches!(&self.standing, Standing::Listed(form) if form.starts_with("skill, by name only"))
+    }
+
     /// Returns the stage at which it dropped out, given that the model did not call it.
     pub fn stage(&self) -> Stage {
         match self.standing {

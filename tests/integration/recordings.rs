@@ -101,7 +101,11 @@ fn a_log_imports_to_its_offers_and_picks_and_survives_otlp() {
     }
 
     let mut terminal = sandbox.open(&format!("--resume {id}"));
-    terminal.then(QUESTION).then("● brew-tea").then("skill, by name only").then("told: Launching");
+    terminal
+        .then(QUESTION)
+        .then("● brew-tea")
+        .then("listed by name only: kit:bare")
+        .then("told: Launching");
     terminal.press(function_key(8)).then("Recorded from another agent, over messages");
 }
 
@@ -176,6 +180,16 @@ fn codexs_pick_is_inferred_from_the_file_that_it_reads() {
         .run("trace picks t.jsonl --skills own")
         .says("your tea: name only. Codex:")
         .says("omit_skill_descriptions");
+}
+
+#[test]
+fn picks_names_the_skills_with_a_problem_and_counts_the_rest() {
+    let sandbox = Sandbox::new();
+    sandbox.write("body.json", claudes_request(&[]).to_string());
+    let report = sandbox.run("trace picks body.json").says("listed by name only: kit:bare");
+    let report = report.says("looks cut: fold-crane").says("3 skills and 1 tool");
+    assert!(!report.stdout.contains("brew-tea"));
+    sandbox.run("trace picks body.json --all").says("brew-tea");
 }
 
 #[test]

@@ -15,6 +15,13 @@ fn with_released_data() -> Sandbox {
     sandbox
 }
 
+/// A history names its skill by an absolute path.
+fn move_history_here(sandbox: &Sandbox) {
+    let skill = sandbox.path("own/s/SKILL.md").canonicalize().unwrap();
+    let history = rusqlite::Connection::open(sandbox.path("data/history.db")).unwrap();
+    history.execute("UPDATE versions SET path = ?", [skill.to_str()]).unwrap();
+}
+
 #[test]
 fn version_1_opens_whole() {
     let sandbox = with_released_data();
@@ -36,14 +43,27 @@ fn version_1_opens_whole() {
     sandbox.run("plan plan.yaml --dry-run").exits(0);
     sandbox.run("test scenario.yaml").exits(0);
     sandbox.run("run --yes 'Cancel it' --resume").exits(0).says("Cancelled M-1001");
-    let history = rusqlite::Connection::open(sandbox.path("data/history.db")).unwrap();
-    history
-        .execute(
-            "UPDATE versions SET path = ?",
-            [sandbox.path("own/s/SKILL.md").canonicalize().unwrap().to_str()],
-        )
-        .unwrap();
+    move_history_here(&sandbox);
     sandbox.run("skills history s --skills own").says("-description: One.");
+}
+
+#[test]
+fn a_history_of_version_2_knows_which_edit_was_skilldecks() {
+    let sandbox = Sandbox::new();
+    for file in ["data/history.db", "data/edits.json", "own/s/SKILL.md"] {
+        let stored = repository("tests/fixtures/data-v4").join(file);
+        sandbox.write(file, std::fs::read(stored).unwrap());
+    }
+    move_history_here(&sandbox);
+    let history = sandbox.run("skills history s --skills own --json").exits(0).json();
+    assert_eq!(column(&history["revisions"], "unversioned_change"), [false, false]);
+
+    let skill = json!(sandbox.path("own/s/SKILL.md").canonicalize().unwrap()).to_string();
+    let edits = sandbox.read("data/edits.json").replace("\"own/s/SKILL.md\"", &skill);
+    sandbox.write("data/edits.json", edits);
+    sandbox.write("own/s/SKILL.md", sandbox.read("own/s/SKILL.md") + "A later line.\n");
+    sandbox.run("skills rollback s --skills own").exits(0);
+    assert!(sandbox.read("own/s/SKILL.md").contains("One.\nversion: 1.0.0\n---\nDo it.\nA later"));
 }
 
 #[test]

@@ -138,13 +138,14 @@ impl RoutingPane {
             return None;
         }
         let mut rows = vec![shown.picks_row(width, theme)];
-        let passed_over =
-            shown.candidates.iter().filter(|it| sight::is_users(it) && !shown.is_picked(it));
-        let names = Vec::from_iter(passed_over.map(|candidate| candidate.name.as_str()));
-        if !names.is_empty() {
-            let line = vec![span("○ yours, not picked: ", theme.dim), plain(names.join(", "))];
-            rows.push(text::fit(line, width));
-        }
+        let list = |label, style, is_listed: &dyn Fn(&Candidate) -> bool| {
+            let listed = shown.candidates.iter().filter(|candidate| is_listed(candidate));
+            let names = Vec::from_iter(listed.map(|candidate| candidate.name.as_str())).join(", ");
+            (!names.is_empty()).then(|| text::fit(vec![span(label, style), plain(names)], width))
+        };
+        let is_passed_over = |it: &Candidate| sight::is_users(it) && !shown.is_picked(it);
+        rows.extend(list("○ yours, not picked: ", theme.dim, &is_passed_over));
+        rows.extend(list("! listed by name only: ", theme.warning, &Candidate::is_name_only));
         rows.extend(shown.notes(width, 2, theme));
         rows.truncate((usize::from(size.height) / 6).max(2));
         Some(Content { rows, status: shown.status() })
