@@ -88,7 +88,7 @@ pub struct Flags {
 
 impl Flags {
     /// The flags that give a later command the same skills, model and requests.
-    pub(super) fn for_an_experiment(&self) -> String {
+    pub(super) fn for_a_later_command(&self) -> String {
         fn name(value: Option<impl clap::ValueEnum>) -> Option<String> {
             Some(value?.to_possible_value()?.get_name().to_owned())
         }

@@ -228,14 +228,15 @@ impl Setup {
             Home::Bundled(_) => " --skills builtin".to_owned(),
             _ => format!(" --skills {}", text::quoted(&source.path.to_string_lossy())),
         };
-        match self.sources.iter().any(|source| source.home == Home::Named) {
+        let names_builtin = self.flags.skills.iter().any(|path| path == Path::new("builtin"));
+        match names_builtin || self.sources.iter().any(|source| source.home == Home::Named) {
             true => self.sources.iter().map(flag).collect(),
             false => String::new(),
         }
     }
 
-    pub fn experiment_flags(&self) -> String {
-        self.flags.for_an_experiment()
+    pub fn repeated_flags(&self) -> String {
+        self.flags.for_a_later_command()
     }
 
     /// The model that `--local` started.

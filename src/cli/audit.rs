@@ -119,7 +119,10 @@ fn print(report: &AuditReport, scope: &AuditScope, clock: &Clock) {
     }
     let skills = report.skill_table();
     if skills.len() > 1 {
-        say("\nSkills, counted in sessions. Tokens are what an entry costs in every request.");
+        say(
+            "\nSkills, counted in sessions. Name only: listed without its description. By hand: you typed /name.",
+        );
+        say("Tokens: what its entry costs in every request.");
         table(skills);
     }
     let tools = report.tool_table();

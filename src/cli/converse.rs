@@ -109,6 +109,10 @@ impl RunArgs {
         }
         if !flags.json {
             show_changes(&agent.runtime.journal);
+            if summary.ending == Ending::Answered && summary.text.contains(['?', '？']) {
+                let (id, same) = (agent.runtime.journal.id(), app.setup.repeated_flags());
+                complain(format!("To reply: skilldeck run --resume {id}{same} \"YOUR ANSWER\""));
+            }
         }
         if let Some(path) = self.save_plan.as_ref().filter(|_| summary.ending == Ending::Answered) {
             let steps = plan::save::save(
@@ -200,6 +204,16 @@ impl PlanArgs {
                 ]
             }));
             say(report.tally());
+            if report
+                .steps
+                .iter()
+                .flat_map(|step| &step.results)
+                .any(|result| result.marks.duplicate)
+            {
+                say(
+                    "A duplicate did not run again. It shows its first result, which may be out of date.",
+                );
+            }
         }
         if let Some(failure) = failure.as_ref().filter(|_| !flags.dry_run) {
             let advice = match failure.outcome_unknown {

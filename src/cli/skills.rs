@@ -103,7 +103,10 @@ impl SkillsCommand {
 fn create(name: &str, setup: &Setup, flags: &Flags) -> Result<Exit> {
     let own_folder = setup.own_folder();
     let root = own_folder.unwrap_or(Path::new("skills"));
-    let mut next = format!("Try it: skilldeck test {}", text::quoted(&root.to_string_lossy()));
+    let mut next = format!(
+        "It counts words for now: edit those files to make it your own.\nTry it: skilldeck test {}",
+        text::quoted(&root.to_string_lossy())
+    );
     if setup.has_default_skills() {
         next += &format!("\n\nIn this folder, {}", scaffold::REPLACES_BUNDLED);
     } else if own_folder.is_none() {

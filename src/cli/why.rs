@@ -95,7 +95,7 @@ impl WhyArgs {
                 format!(
                     "skilldeck fix{from}{query} --expect {}{}",
                     quoted(expect),
-                    app.setup.experiment_flags()
+                    app.setup.repeated_flags()
                 )
             });
         }
@@ -152,7 +152,7 @@ impl WhyArgs {
                 command: format!(
                     "skilldeck why --from {}{expect}{}",
                     origin.request(step.number),
-                    app.setup.experiment_flags()
+                    app.setup.repeated_flags()
                 ),
             })
         });

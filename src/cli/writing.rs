@@ -172,7 +172,7 @@ impl WriteCasesArgs {
             text::count(written, "case"),
             spent.tokens,
             quoted(&path),
-            app.setup.experiment_flags()
+            app.setup.repeated_flags()
         );
         let report = json!({"written": written, "path": self.out, "labelled_by": name, "requests": spent.sent, "tokens_spent": spent.tokens});
         output::done(flags, report, sentence);

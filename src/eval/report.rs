@@ -160,7 +160,12 @@ impl Summary {
             ),
             (
                 "recall@1/5/10",
-                [self.recall_at_1, self.recall_at_5, self.recall_at_10].map(percent).join(" / "),
+                match self.recall_at_1 {
+                    Some(_) => [self.recall_at_1, self.recall_at_5, self.recall_at_10]
+                        .map(percent)
+                        .join(" / "),
+                    None => "not measured, since the router ranked nothing".to_owned(),
+                },
             ),
             (
                 "tokens",

@@ -72,7 +72,7 @@ pub async fn commit(runtime: &Runtime, caller: Caller, extent: Extent) {
     let (level, left) =
         (if failed.is_some() { Level::Error } else { Level::Info }, open_steps(runtime));
     let rest = if left.is_empty() {
-        "The plan is complete.".to_owned()
+        "No step is left.".to_owned()
     } else {
         format!("Not done: {}.", list(left))
     };

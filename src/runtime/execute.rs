@@ -275,7 +275,7 @@ impl Runtime {
         call.wrote = wrote;
         outcome.map_err(|failure| match failure.outcome_unknown {
             true => Failure { retryable: false, ..failure }
-                .reworded(|cause| format!("{cause} It is a write, so: outcome unknown."))
+                .reworded(|cause| format!("{cause} (This write may have happened: outcome unknown.)"))
                 .advising("Do not send it again unless the user says so; check whether it happened, or tell them."),
             false => failure,
         })

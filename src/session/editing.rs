@@ -110,19 +110,27 @@ impl Session {
         ));
     }
 
-    pub(super) fn roll_back(&self, name: Option<String>) -> Result<()> {
+    pub fn has_edit_to_roll_back(&self) -> bool {
+        self.last_edited.is_some()
+    }
+
+    pub(super) fn roll_back(&mut self, name: Option<String>) -> Result<()> {
         let name = name.or(self.last_edited.clone());
-        let name = name.context("Nothing was edited here yet. Name the skill: /rollback SKILL")?;
+        let name = name.context(
+            "There is no edit to undo. /rollback SKILL restores that skill's version before.",
+        )?;
         if self.saved_skill(&name).is_none() {
             let tried = self.app.catalog.trials().remove(&name);
             tried.with_context(|| format!("{name} has no edit to roll back."))?;
             self.notice(Level::Info, format!("{name} has its own description again."));
+            (self.last_edited, self.is_rolling_back) = (None, true);
             self.reload();
             return Ok(());
         }
         let skill = self.saved_skill(&name).context("That skill has no file.")?;
         let restored = self.app.catalog.history.roll_back(&skill, None)?;
         self.notice(Level::Info, restored.describe(&name));
+        (self.last_edited, self.is_rolling_back) = (None, true);
         self.reload();
         Ok(())
     }
@@ -141,12 +149,17 @@ impl Session {
         let folder =
             files.first().and_then(|file| file.parent()).unwrap_or(Path::new("")).display();
         let next = match loaded {
-            Some(_) => "Edit its SKILL.md and its script; changes load at once.",
+            Some(_) => "Your changes load at once.".to_owned(),
             None => {
-                "To load it beside the meeting assistant, start again with: skilldeck --skills skills --skills builtin"
+                let present = Some(self.setup().skills_flags()).filter(|flags| !flags.is_empty());
+                let present = present.as_deref().unwrap_or(" --skills builtin");
+                format!("To load it too, start again with: skilldeck --skills skills{present}")
             }
         };
-        self.notice(Level::Info, format!("Wrote {folder}. {next}"));
+        self.notice(
+            Level::Info,
+            format!("Wrote {folder}. It counts words until you edit it. {next}"),
+        );
         self.reload();
         Ok(())
     }
@@ -170,9 +183,10 @@ impl Session {
             self.notice(Level::Warning, warning.clone());
         }
         reload.news().into_iter().for_each(|news| self.notice(Level::Info, news));
+        let is_rollback = std::mem::take(&mut self.is_rolling_back);
         let Some((before, _)) = reload.edits().last() else { return };
         let edited = before.name.clone();
-        self.last_edited = Some(edited.clone());
+        self.last_edited = (!is_rollback).then(|| edited.clone());
         if self.is_watched() {
             return self.report_edit_of_recording(&edited);
         }

@@ -50,6 +50,8 @@ pub struct Session {
     /// The model that the user last tested an edit on. Later edits are tested on it without asking.
     verifier: Option<String>,
     last_edited: Option<String>,
+    /// The next change to a skill is a rollback, which `/rollback` must not take for an edit to undo.
+    is_rolling_back: bool,
     /// What the last search for a fix found, until it is accepted.
     last_fix: Option<Box<FixResult>>,
     watching: Option<Watching>,
@@ -82,6 +84,7 @@ impl Session {
             verifier: None,
             last_fix: None,
             last_edited: None,
+            is_rolling_back: false,
             watching: None,
             shows_past_session: false,
             signs_of_agent: crate::audit::describe_signs(),

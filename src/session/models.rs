@@ -26,6 +26,14 @@ pub enum Access {
     Local,
 }
 
+/// A model's name may be a path, but never a single word after a slash.
+fn refuse_a_command(name: &str) -> Result<()> {
+    if name.strip_prefix('/').is_some_and(|rest| !rest.contains(['/', '.'])) {
+        bail!("{name} looks like a command, not a model. /model lists the models.");
+    }
+    Ok(())
+}
+
 impl Session {
     /// The server in use, as it is over this protocol.
     pub(super) fn endpoint_for(&self, protocol: Protocol) -> Result<Endpoint> {
@@ -72,7 +80,11 @@ impl Session {
     pub fn models_at(&self, server: &str) -> Result<Lookup<Result<Vec<String>, String>>> {
         let endpoint = self.usable_endpoint(server, None)?;
         Ok(self.awaiting(async move {
-            Some(endpoint.model_names().await.map_err(|error| format!("{error:#}")))
+            let explain = |error: anyhow::Error| {
+                let (address, cause) = (&endpoint.base_url, error.root_cause());
+                format!("No list of models came from {address}: {cause}. Check that the server is running.")
+            };
+            Some(endpoint.model_names().await.map_err(explain))
         }))
     }
 
@@ -90,9 +102,7 @@ impl Session {
     /// Switches to another model on the server in use.
     pub(super) fn use_model(&mut self, name: &str, protocol: Option<Protocol>) -> Result<()> {
         self.require_idle()?;
-        if name.starts_with('/') && !name[1..].contains(['/', '.']) {
-            bail!("{name} looks like a command, not a model. /model lists the models.");
-        }
+        refuse_a_command(name)?;
         if let Some(provider) = self.provider.clone().filter(|_| name != Offline::NAME) {
             let protocol = protocol.unwrap_or(self.endpoint().protocol);
             return self
@@ -124,6 +134,7 @@ impl Session {
         protocol: Option<Protocol>,
     ) -> Result<()> {
         self.require_idle()?;
+        refuse_a_command(&chosen.name)?;
         self.turn_to(&chosen, protocol)?;
         self.announce_model();
         let (reports, data_dir) = (self.reports.clone(), self.setup().data_dir.clone());

@@ -63,7 +63,9 @@ impl Restored {
     pub fn describe(&self, name: &str) -> String {
         match self {
             Self::Revision(number) => {
-                format!("{name} is back at revision {number}. What it replaced is in the history.")
+                format!(
+                    "{name} is back at revision {number} of `skills history`. Another rollback undoes this one."
+                )
             }
             Self::Descriptions(_) => {
                 format!("{name} has its earlier description again. Your other edits stay.")

@@ -80,7 +80,7 @@ impl Candidate {
 
     /// Whether another agent listed it without its description.
     pub fn is_name_only(&self) -> bool {
-        matches!(&self.standing, Standing::Listed(form) if form.starts_with("skill, by name only"))
+        matches!(&self.standing, Standing::Listed(form) if form.contains("by name only"))
     }
 
     /// Returns the stage at which it dropped out, given that the model did not call it.
@@ -144,13 +144,16 @@ impl Routing {
             return format!("{name} was not {place}");
         };
         let mut rank = self.rank_of(name).unwrap_or_default().to_string();
-        if matches!(
-            candidate.standing,
-            Standing::Kept | Standing::RequiredBy(_) | Standing::Listed(_)
-        ) {
+        if matches!(candidate.standing, Standing::Kept | Standing::RequiredBy(_)) {
             rank = format!("{rank}, {}", candidate.remark());
         }
-        let offered = format!("The model was offered {name} (rank {rank})");
+        // Another agent's list is in no order of merit.
+        let standing = match candidate.standing {
+            Standing::Listed(_) if candidate.is_name_only() => " by name only".to_owned(),
+            Standing::Listed(_) => String::new(),
+            _ => format!(" (rank {rank})"),
+        };
+        let offered = format!("The model was offered {name}{standing}");
         match (&candidate.standing, picked) {
             (Standing::RuledOut(reason), _) => {
                 format!("{name} was not offered, because of a rule: {reason}")
@@ -159,7 +162,7 @@ impl Routing {
                 "{name} was not offered: its rank is {rank}, and only the top {} are offered",
                 self.top_k.unwrap_or_default()
             ),
-            (_, None) => format!("{name} is offered (rank {rank}), so the model can pick it"),
+            (_, None) => format!("{name} is offered{standing}, so the model can pick it"),
             (_, Some(picked)) if picked.iter().any(|pick| pick == name) => {
                 format!("{offered}, and picked it")
             }

@@ -25,8 +25,8 @@ use self::terminal::Terminal;
 use self::widgets::theme::Theme;
 use crate::app::{Remembered, Setup};
 use crate::session::{Inbox, Session};
-use crate::support::process;
 use crate::support::text::Language;
+use crate::support::{process, secrets};
 use crate::trace::{Level, Trace};
 use crate::watch::Upstream;
 
@@ -112,7 +112,9 @@ pub async fn open(setup: Setup, opening: Opening) -> Result<Option<String>> {
     screen.view.session.stop_watching().await;
     let ViewState { session, live, .. } = &screen.view;
     let (id, setup) = (&session.header().conversation, session.setup());
-    let command = format!("skilldeck --resume {id}{}{}", setup.data_flag(), setup.skills_flags());
+    let dry_run = if session.is_dry_run() { " --dry-run" } else { "" };
+    let command = format!("skilldeck --resume {id}{}{dry_run}", setup.repeated_flags());
+    let command = secrets::redact(&command);
     let has_begun = !live.turns.is_empty() || !live.calls.is_empty();
     outcome.map(|()| has_begun.then(|| format!("To go on with this conversation: {command}")))
 }

@@ -98,4 +98,20 @@ fn an_edit_is_checked_on_the_cases_of_every_library() {
     let mut terminal = sandbox.open("--skills a --skills b");
     terminal.send("/describe brew").then("Description of").press(" Fresh warm bread too.\r");
     terminal.then("0 fixed, 1 broken").then("2 cases in 2 files");
+    terminal.send("/rollback").then("1 fixed, 0 broken").send("/rollback").then("no edit to undo");
+    assert!(!sandbox.read("a/brew/SKILL.md").contains("warm"));
+}
+
+#[test]
+fn the_command_that_resumes_keeps_the_skills_the_clock_and_the_dry_run() {
+    let sandbox = Sandbox::new();
+    let mut terminal = sandbox.open("--skills builtin --dry-run");
+    terminal.send("hello").then("▌ hello").settles().press("\x11").then("skilldeck --resume 20");
+    let printed = terminal.screen().replace('\n', "");
+    for flag in ["--skills builtin", "--now ", "--dry-run"] {
+        assert!(printed.contains(flag), "{printed}");
+    }
+    let asked = sandbox.run("run --yes 'Book A201 tomorrow at 4pm with Sam'").says("Do you mean");
+    let reply = asked.stderr.lines().find_map(|line| line.strip_prefix("To reply: ")).unwrap();
+    assert!(reply.starts_with("skilldeck run --resume 20") && reply.contains("--now "));
 }

@@ -63,7 +63,7 @@ fn each_planted_fault_is_named() {
             "",
             TERSE,
             |sent| refund_if(says(sent, "refund", "money")),
-            "says that it is for this",
+            "added to the description of refund",
         ),
         (
             "own_wording",

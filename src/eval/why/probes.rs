@@ -205,7 +205,7 @@ impl<'a> Scene<'a> {
                 return Some(Experiment { table: Table::Orders, ..varied });
             }
             Probe::RivalSilent if !about(rival?).is_empty() => (
-                format!("{} with no description", self.name(rival?)),
+                format!("with the description of {} removed", self.name(rival?)),
                 request.with_uncut_description(rival?, ""),
             ),
             Probe::RivalRenamed => return renamed(rival?),
@@ -214,7 +214,7 @@ impl<'a> Scene<'a> {
                 let query = text::clip(&text::squeeze(&request.query), 300);
                 let wording = format!("{} Use it for requests like this: {query}", about(own?));
                 (
-                    format!("{} says that it is for this request", self.name(own?)),
+                    format!("with this request added to the description of {}", self.name(own?)),
                     request.with_uncut_description(described(own)?, &wording),
                 )
             }

@@ -72,7 +72,7 @@ impl AgentTranscript {
                 "This is what `claude -p` printed. It has the picks, but neither the prompt nor what was on offer. For experiments, use the session's transcript or `watch`."
             }
             SourceAgent::ClaudeCode => {
-                "These requests are rebuilt from Claude Code's transcript. Its settings are left out, and its reminders are put in the user's role."
+                "These requests are rebuilt from Claude Code's transcript. They may differ a little from what was sent, since a transcript lacks the request's settings."
             }
             SourceAgent::Codex => {
                 "These requests are rebuilt from Codex's transcript. Its settings are left out, and so are its tools where it did not keep them."

@@ -85,7 +85,7 @@ fn models_of(view: &ViewState, server: &str) -> Result<Reaction> {
     open(picker.when_empty(move || match failure.get() {
         None => "Asking the server…".to_owned(),
         Some(Ok(_)) => "The server lists no model. Type a name.".to_owned(),
-        Some(Err(cause)) => format!("The server's models cannot be listed: {cause}"),
+        Some(Err(cause)) => cause.clone(),
     }))
 }
 

@@ -88,11 +88,16 @@ impl Overlay for PlanView {
         let (draft, theme, size) = (&view.live.draft, &view.theme, inside(area));
         let (steps, width) = (draft.current(), usize::from(size.width));
         let done = steps.iter().filter(|step| matches!(step.state, StepState::Done(_))).count();
+        let skipped =
+            match steps.iter().filter(|step| matches!(step.state, StepState::Skipped)).count() {
+                0 => String::new(),
+                skipped => format!(", {skipped} skipped"),
+            };
         let inner = window(
             frame,
             area,
             "Plan",
-            &format!("{done} of {} done", count(steps.len(), "step")),
+            &format!("{done} of {} done{skipped}", count(steps.len(), "step")),
             theme,
         );
         if steps.is_empty() {

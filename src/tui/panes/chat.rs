@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Content, Pane, mark_selected, more_below, reduction, reveal_in, standing};
 use crate::support::clock;
 use crate::support::text::{clip, count, duration, pattern, squeeze, visible_line};
-use crate::trace::{Ending, Level, Origin, TurnSummary};
+use crate::trace::{Draft, Ending, Level, Origin, TurnSummary};
 use crate::tui::keys::{Action, key_of};
 use crate::tui::state::ViewState;
 use crate::tui::state::transcript::{CallView, Entry, Speech};
@@ -71,7 +71,13 @@ impl Pane for Chat {
                         .clone()
                 }
                 Some((_, Entry::Call(index))) => {
-                    let mut rows = call_rows(&transcript.calls[*index], today, width, theme);
+                    let mut rows = call_rows(
+                        &transcript.calls[*index],
+                        &transcript.draft,
+                        today,
+                        width,
+                        theme,
+                    );
                     mark_selected(&mut rows, view.selected == Some(*index), width, theme);
                     rows
                 }
@@ -201,7 +207,7 @@ fn answer(speech: &Speech, width: usize, view: &ViewState) -> Vec<Row> {
 }
 
 /// The arguments that were sent, the short ones first, so that a long text hides none of the others.
-fn named_arguments(call: &CallView, today: Date) -> Vec<String> {
+fn named_arguments(call: &CallView, draft: &Draft, today: Date) -> Vec<String> {
     let brief = |value: &Value| match value {
         Value::Array(items) if items.len() > 3 => count(items.len(), "item"),
         _ => value
@@ -219,14 +225,15 @@ fn named_arguments(call: &CallView, today: Date) -> Vec<String> {
     let edited =
         call.record().filter(|record| record.proposed.is_some()).map(|record| &record.arguments);
     let mut arguments: Vec<_> = sent
-        .map(|(name, value)| (name, brief(edited.and_then(|all| all.get(name)).unwrap_or(value))))
+        .map(|(name, value)| (name, edited.and_then(|all| all.get(name)).unwrap_or(value)))
+        .map(|(name, value)| (name, brief(&draft.resolve(value))))
         .collect();
     arguments.sort_by_key(|(_, value)| value.len() > 20);
     arguments.into_iter().map(|(name, value)| format!("{name}: {value}")).collect()
 }
 
 /// The arguments go under the skill's name if they do not fit beside it.
-fn call_rows(call: &CallView, today: Date, width: usize, theme: &Theme) -> Vec<Row> {
+fn call_rows(call: &CallView, draft: &Draft, today: Date, width: usize, theme: &Theme) -> Vec<Row> {
     let (sign, verdict, style) = standing(call, theme);
     let by = match &call.origin {
         Origin::Plan { step } => format!(" (step {step})"),
@@ -261,7 +268,7 @@ fn call_rows(call: &CallView, today: Date, width: usize, theme: &Theme) -> Vec<R
         span(&call.skill, theme.code),
         span(by, theme.dim),
     ]);
-    let arguments = named_arguments(call, today);
+    let arguments = named_arguments(call, draft, today);
     let beside = span(format!("  {}", arguments.join(" · ")), theme.dim);
     let mut below = Vec::new();
     if heading.width() + beside.width() + ROOM_FOR_OUTCOME <= width {

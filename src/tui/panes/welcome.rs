@@ -42,15 +42,12 @@ fn watched(watching: &Watching, theme: &Theme) -> Vec<Row> {
 fn own(view: &ViewState, width: usize) -> Vec<Row> {
     let (library, theme) = (view.session.library(), &view.theme);
     let has_meetings = library.available().any(|skill| skill.name == "create_meeting");
-    let suggestions: Vec<_> = match has_meetings {
-        true => view.session.meeting_examples().iter().map(String::as_str).collect(),
-        false => library
-            .available()
-            .filter_map(|skill| skill.examples.first())
-            .take(3)
-            .map(String::as_str)
-            .collect(),
+    let is_offline = view.session.model().endpoint().is_none();
+    let mut suggestions: Vec<_> = match has_meetings {
+        true => view.session.meeting_examples().iter().collect(),
+        false => library.available().filter_map(|skill| skill.examples.first()).take(3).collect(),
     };
+    suggestions.dedup();
     let mut rows = Vec::new();
     if let Some(signs) = view.session.signs_of_agent() {
         rows.extend(text::wrap(plain(signs), width, 0));
@@ -60,23 +57,22 @@ fn own(view: &ViewState, width: usize) -> Vec<Row> {
         ];
         rows.extend(text::wrap(offer, width, 8).into_iter().chain([Row::default()]));
     }
-    rows.extend([row(
-        if suggestions.is_empty() {
-            "Ask for something that a skill can do."
-        } else {
-            "Try asking:"
-        },
-        theme.dim,
-    )]);
+    let invitation = match (is_offline && !has_meetings, suggestions.is_empty()) {
+        (true, true) => "Choose a model, and ask for something that a skill can do.",
+        (true, false) => "Choose a model, and try asking:",
+        (false, true) => "Ask for something that a skill can do.",
+        (false, false) => "Try asking:",
+    };
+    rows.extend(text::wrap(span(invitation, theme.dim), width, 0));
     rows.extend(
         suggestions.into_iter().flat_map(|request| {
             text::wrap(vec![span("› ", theme.accent), plain(request)], width, 2)
         }),
     );
-    let is_offline = view.session.model().endpoint().is_none();
     let ways = [
         ("/tour", "shows you round, on a throw-away calendar", true),
         ("/model", "chooses a model. Until then, a few rules answer", is_offline),
+        ("/call", "runs a skill without a model", is_offline && !has_meetings),
         ("Ctrl+P", "searches the commands, and ? lists the keys", true),
     ];
     rows.push(Row::default());

@@ -106,6 +106,9 @@ impl Screen {
     fn draw_panes(&mut self, frame: &mut Frame, area: Rect, with_input: bool) {
         let side = self.in_spotlight().filter(|pane| *pane != PaneId::Chat);
         let is_narrow = area.width < NARROWEST_SPLIT;
+        // A small screen has better uses for the rows of an empty input that lacks the focus.
+        let is_crowded = is_narrow && side.is_some() && self.composer.field.is_empty();
+        let with_input = with_input && !is_crowded;
         let [chat, rest] = match side {
             Some(pane) if self.zoomed => return self.draw_pane(frame, area, pane),
             None if self.zoomed => [area, Rect::ZERO],
@@ -113,7 +116,8 @@ impl Screen {
                 Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(area)
             }
             _ if is_narrow => {
-                let tabbed = (area.height * 5 / 9).max(ROWS_FOR_TOP_FIVE + 1);
+                let least = if side == Some(PaneId::Results) { ROWS_FOR_TOP_FIVE + 1 } else { 0 };
+                let tabbed = (area.height / 2).max(least);
                 Layout::vertical([Constraint::Fill(1), Constraint::Length(tabbed)]).areas(area)
             }
             _ => Layout::horizontal([Constraint::Fill(1); 2]).areas(area),

@@ -141,7 +141,12 @@ impl Screen {
                     (Action::Retry, "retry the turn"),
                     (Action::Rollback, "undo it"),
                 ];
-                let keys = next.map(|(action, what)| format!("{} {what}", key_of(action)));
+                let can_undo = view.session.has_edit_to_roll_back();
+                let next =
+                    next.iter().filter(|(action, _)| *action != Action::Rollback || can_undo);
+                let keys = Vec::from_iter(
+                    next.map(|(action, what)| format!("{} {what}", key_of(*action))),
+                );
                 view.session.notice(Level::Info, format!("{report}\n{}", keys.join(" · ")));
             }
             Update::Opened { why: Some(skill) } => self.command(Action::Why, &skill),

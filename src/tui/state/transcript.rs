@@ -174,12 +174,10 @@ impl Transcript {
                     .iter_mut()
                     .filter(|call| call.record().is_none())
                     .for_each(|call| call.state = CallState::Abandoned);
-                self.entries.push(Entry::Notice(
-                    Level::Info,
-                    format!(
-                        "Forked from {from}. Its writes are not undone. A call that it already made gets the same result, and does not run again."
-                    ),
-                ));
+                let news = format!(
+                    "Forked from conversation {from}. Nothing is undone: a call that was made there gets the same result, and does not run again."
+                );
+                self.entries.push(Entry::Notice(Level::Info, news));
             }
             Kind::UserMessage { text } => {
                 self.entries.push(Entry::User(text.clone()));
