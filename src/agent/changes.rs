@@ -43,20 +43,23 @@ pub fn account_for(summary: &mut TurnSummary, turn: u64, runtime: &Runtime) {
     let mut implies_a_change = false;
     if summary.ending == Ending::Answered {
         let writers = library.skills.iter().filter(|skill| skill.is_write());
+        let last = runtime.journal.memory(|memory| last_turn(&memory.events));
         let evidence = Evidence {
             request: &request,
             calls: &calls,
             writes: &account.writes,
             earlier_writes: &Vec::from_iter(earlier.into_iter().filter(|call| call.is_in_effect())),
             writers: writers.map(|skill| skill.name.as_str()).collect(),
-            is_about_a_change: runtime.journal.memory(|memory| {
-                ranks_a_writer_first(&memory.events, &library)
-                    || last_turn_had_a_line(&memory.events)
-            }),
+            // The person may go on from a change that they asked for, even if it was never made.
+            is_about_a_change: last.change_line.is_some()
+                || runtime.journal.memory(|memory| ranks_a_writer_first(&memory.events, &library)),
             differs: &|call, said| runtime.differs_from(call, said),
         };
         let verdict = claims::judge(&summary.text, &evidence);
-        implies_a_change = verdict.implies_a_change;
+        // Under thanks for a change, "Nothing was changed" would seem to deny it.
+        let is_thanks = last.changed.is_some_and(|changed| !changed.is_empty())
+            && request.iter().all(|said| claims::only_acknowledges(said));
+        implies_a_change = verdict.implies_a_change && !is_thanks || !verdict.unbacked.is_empty();
         for text in verdict.unbacked {
             runtime.journal.emit(Kind::ClaimUnbacked { text });
         }
@@ -75,13 +78,12 @@ fn ranks_a_writer_first(events: &[Arc<Event>], library: &Library) -> bool {
     !first.matched.is_empty() && library.get(&first.name).is_some_and(|skill| skill.is_write())
 }
 
-/// The person may go on from a change that they asked for, even if it was never made.
-fn last_turn_had_a_line(events: &[Arc<Event>]) -> bool {
+fn last_turn(events: &[Arc<Event>]) -> TurnSummary {
     let last = events.iter().rev().find_map(|event| match &event.kind {
-        Kind::TurnFinished(summary) => Some(summary),
+        Kind::TurnFinished(summary) => Some(summary.clone()),
         _ => None,
     });
-    last.is_some_and(|summary| summary.change_line.is_some())
+    last.unwrap_or_default()
 }
 
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! The commands that run skills: `run`, `call` and `plan`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -108,11 +109,12 @@ impl RunArgs {
             (_, true) => complain(format!("error: {}", summary.text)),
         }
         if !flags.json {
-            show_changes(&agent.runtime.journal);
-            if summary.ending == Ending::Answered && summary.text.contains(['?', '？']) {
+            let asks_back = summary.text.trim_end().ends_with(['?', '？']);
+            if asks_back && std::io::stderr().is_terminal() {
                 let (id, same) = (agent.runtime.journal.id(), app.setup.repeated_flags());
                 complain(format!("To reply: skilldeck run --resume {id}{same} \"YOUR ANSWER\""));
             }
+            show_changes(&agent.runtime.journal);
         }
         if let Some(path) = self.save_plan.as_ref().filter(|_| summary.ending == Ending::Answered) {
             let steps = plan::save::save(

@@ -99,6 +99,18 @@ fn a_change_that_was_asked_for_and_not_made_gets_the_line_unless_the_answer_only
     assert_eq!(last_line(&output), "Nothing was changed");
 }
 
+#[test]
+fn thanks_for_a_change_get_no_line_that_seems_to_deny_it() {
+    for (reply, line) in
+        [("Great, thanks!", ""), ("好的", ""), ("half an hour will do", "Nothing was changed")]
+    {
+        let sandbox = Sandbox::new();
+        run(&sandbox, "--yes 'Book A201'", vec![find_slots(), book(), say("Booked.")]);
+        let output = run(&sandbox, &format!("'{reply}' --resume"), vec![say("As you wish.")]);
+        assert_eq!(last_line(&output), line, "{reply}");
+    }
+}
+
 fn run(sandbox: &Sandbox, line: &str, script: Vec<Response>) -> Output {
     sandbox.run(&format!("run {line} {}", Server::scripted(script).flags()))
 }

@@ -111,7 +111,6 @@ fn the_command_that_resumes_keeps_the_skills_the_clock_and_the_dry_run() {
     for flag in ["--skills builtin", "--now ", "--dry-run"] {
         assert!(printed.contains(flag), "{printed}");
     }
-    let asked = sandbox.run("run --yes 'Book A201 tomorrow at 4pm with Sam'").says("Do you mean");
-    let reply = asked.stderr.lines().find_map(|line| line.strip_prefix("To reply: ")).unwrap();
-    assert!(reply.starts_with("skilldeck run --resume 20") && reply.contains("--now "));
+    let mut asked = sandbox.in_terminal("run --yes 'Book A201 tomorrow at 4pm with Sam'");
+    asked.then("Do you mean").sees("To reply: skilldeck run --resume 20");
 }

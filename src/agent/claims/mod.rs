@@ -14,6 +14,7 @@ use regex::Regex;
 use self::claim::Deed::{self, Change, Create, Remove, Send};
 use self::claim::{Claim, Phrasing, pattern};
 use self::request::Intent;
+pub use self::request::only_acknowledges;
 use crate::support::{terms, text};
 use crate::trace::CallRecord;
 

@@ -52,6 +52,16 @@ static HYPOTHETICAL: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Whether the message only accepts what was said, as "great, thanks" does.
+pub fn only_acknowledges(said: &str) -> bool {
+    static ACKNOWLEDGEMENT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^\W*(?:(?:ok|okay|great|perfect|cool|nice|good|fine|awesome|lovely|brilliant|thanks?|thx|cheers|you|a lot|so much|got it|sounds|looks|that['’]s|all|bye|好的?|太好了|很好|行|嗯|收到|明白了?|知道了|[多谢謝][谢謝]|辛苦了|再见)\W*)*$",
+        )
+    });
+    ACKNOWLEDGEMENT.is_match(&said.to_lowercase())
+}
+
 pub struct Intent {
     /// For each order in the message, the kinds of change that it can mean, likeliest first.
     pub orders: Vec<&'static [Deed]>,
