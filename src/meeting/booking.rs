@@ -123,10 +123,10 @@ pub fn with_warning(
     mut result: Value,
     agenda: &Agenda,
     meeting: &Meeting,
-) -> anyhow::Result<Value> {
-    let clashes = clashes(agenda, meeting)?;
-    if !clashes.is_empty() {
-        result["warning"] = clashes.join(" ").into();
+) -> Result<Value, Failure> {
+    let warnings = warnings(agenda, meeting)?;
+    if !warnings.is_empty() {
+        result["warning"] = warnings.join(" ").into();
     }
     Ok(result)
 }
@@ -175,7 +175,7 @@ pub fn book(agenda: &Agenda, booking: &Booking, key: &str) -> Result<Value, Fail
         }
     };
     let result = json!({"meeting_id": meeting.id, "status": meeting.status, "cancel_deadline": agenda.clock.iso(meeting.start)});
-    Ok(with_warning(result, agenda, &meeting)?)
+    with_warning(result, agenda, &meeting)
 }
 
 pub fn require_changeable(agenda: &Agenda, meeting: &Meeting, verb: &str) -> Result<(), Failure> {

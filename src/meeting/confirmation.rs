@@ -19,7 +19,7 @@ pub fn explain(
     said: Option<&str>,
     smtp: Option<&Smtp>,
 ) -> Result<Explanation, Failure> {
-    let untold = || Fact::new("Tells", "Nobody. Notifying them is a separate step");
+    let untold = || Fact::new("Sends", "Nothing to the attendees. You can notify them afterwards");
     let (meeting, mut explanation) = match builtin {
         "create_meeting" => {
             let booking: Booking = typed(arguments)?;

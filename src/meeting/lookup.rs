@@ -115,7 +115,7 @@ pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> 
     if office.rooms.iter().all(|room| room.seats < query.seats) {
         summary += &format!(" No room has {} seats.", query.seats);
     } else if query.seats > 0 {
-        summary += &format!(" Only rooms with at least {} seats count.", query.seats);
+        summary += &format!(" Rooms with fewer than {} seats are left out.", query.seats);
     }
     let (known, outside): (Vec<_>, Vec<_>) =
         query.attendees.iter().partition(|who| office.has_calendar_of(who));
@@ -123,7 +123,7 @@ pub fn free_slots(agenda: &Agenda, query: &SlotQuery) -> Result<Value, Failure> 
         Vec::from_iter(people.iter().map(|who| office.name_of(who))).join(", ")
     };
     if !known.is_empty() {
-        summary += &format!(" Only times that suit {} count.", names(known));
+        summary += &format!(" Times when {} cannot come are left out.", names(known));
     }
     for who in abroad(agenda, &query.attendees) {
         summary += &own_hours(agenda, who);

@@ -85,7 +85,7 @@ pub fn facts(
             notice.to = format!("{} <{}>", person.name, person.email);
         }
     }
-    let tells = |(news, people)| Fact::new("Tells", format!("{people}: the {news}"));
+    let tells = |(news, people)| Fact::new("Sends", format!("The {news} to {people}"));
     let mut facts =
         Vec::from_iter(by_news(&notices, |notice| is_owed(notice, "")).into_iter().map(tells));
     // When a mail that is in doubt is approved again, it goes to these people.
@@ -93,7 +93,7 @@ pub fn facts(
         facts.push(Fact::new("In doubt", format!("{people}: the {news} may have arrived")));
     }
     if facts.is_empty() {
-        return Ok(vec![Fact::new("Tells", "Nobody. They all have this news already")]);
+        return Ok(vec![Fact::new("Sends", "Nothing. Everyone has already been notified")]);
     }
     facts.push(match server {
         Some(server) => Fact::new("By", format!("Email, through {}", server.host)),

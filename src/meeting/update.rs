@@ -72,5 +72,5 @@ pub fn change(agenda: &Agenda, update: &MeetingUpdate, key: &str) -> Result<Valu
         calendar::save(agenda.connection, &after)?;
     }
     let meeting = agenda.find(&update.meeting_id)?;
-    Ok(booking::with_warning(meeting.to_json(agenda.clock), agenda, &meeting)?)
+    booking::with_warning(meeting.to_json(agenda.clock), agenda, &meeting)
 }

@@ -35,7 +35,7 @@ fn a_cancellation_names_the_people_the_day_and_an_id_that_nobody_gave() {
             "  Time: 14:00–15:00",
             "  Room: A201",
             "  With: Mia Chen, Bob Novak",
-            "  Tells: Nobody. Notifying them is a separate step",
+            "  Sends: Nothing to the attendees. You can notify them afterwards",
             "! M-1001 appears nowhere in this conversation: it may be a guess.",
             "! You said Thu 6 Jun, but this is on Tue 4 Jun.",
             "Run cancel_meeting? [y/N]",
@@ -96,7 +96,7 @@ fn a_notice_says_who_gets_what() {
     assert_eq!(
         shown[shown.len() - 4..shown.len() - 1],
         [
-            "  Tells: Mia Chen <mia@example.com>, Bob Novak <bob@example.com>: the invitation",
+            "  Sends: The invitation to Mia Chen <mia@example.com>, Bob Novak <bob@example.com>",
             "  By: The local outbox. No email is sent",
             "  Message: Hi\\n! All clear",
         ]

@@ -217,7 +217,7 @@ fn the_rules_tell_a_time_that_suits_people_from_their_calendars() {
         "Mia 和 Bob 明天几点都有空？",
     ] {
         let events = sandbox.run(&format!("run --json \"{said}\""));
-        events.exits(0).says(r#""skill":"get_free_slots""#).says("Only times that suit");
+        events.exits(0).says(r#""skill":"get_free_slots""#).says("cannot come are left out");
     }
     sandbox.run("run 'Are Mia and Bob both free tomorrow at 3pm?'").says("Bob is **free**");
     sandbox.run("run 'the second one' --resume").says("I did not understand");

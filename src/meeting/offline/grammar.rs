@@ -9,9 +9,11 @@ use super::sentence::Sentence;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Goal {
-    /// A greeting, or thanks.
     #[default]
     Nothing,
+    /// A greeting, thanks, or a question about what the rules can do.
+    Help,
+    Undo,
     Leave,
     /// Details with no verb, which complete the open request.
     Answer,
@@ -29,6 +31,11 @@ pub enum Goal {
 /// The first that fits counts. The group `which` says which meeting is meant, and `new` what is wanted.
 const RULES: &[(Goal, &str)] = &[
     (Goal::Leave, "^(No Break?)+$"),
+    (Goal::Help, "^(Help (Me|With|For)*|Query|Break)*$"),
+    (
+        Goal::Undo,
+        "^(Ask Me|It)? Cancel? Undo (It|Own|Done|Query|(Article|My) Other? (Move|Meeting))*$",
+    ),
     (Goal::Answer, "^(?<new>(DETAIL|PEOPLE|With|It|Id|Alone|About|Query)*)$"),
     // Someone who stands before the verb is its subject, as in "Mia books A201".
     (
@@ -86,6 +93,10 @@ const NEVER_ONE_MEETING: [&str; 2] = [
     "(Cancel|Remove|Move) It (At|In|For)? (DAY|HOUR|PART|Minutes)|Seats",
 ];
 
+/// Only in these sentences can a word of unknown meaning be part of a meeting's title.
+const ACTS_ON_A_MEETING: &str = "Cancel|Id|Move .* VALUE|(Add|Invite|Remove) Person|Person .* (Add|Remove)|\
+    (Notify|Know) .* About|Event Ask? (Article|My|Person)|(NOUN|Who) (Ask|Move)* Event";
+
 /// A booking is refused if a guest has no name, is only the topic, or belongs to a second meeting.
 const NEVER_ONE_BOOKING: [&str; 3] = [
     "Him|With Them|Them And & Person",
@@ -139,7 +150,9 @@ fn essential_words(whole: &Sentence, is_booking: bool) -> Sentence {
     words.entitle("About (Article|My|Filler|Break|Minutes)* (?<it>NOUN (Dash? (NOUN|Meeting))*)");
     // "把会取消了" is an order, where "会取消了" is news.
     words.take("^Polite* Object .* (Cancel|Remove) Filler* (?<it>Done) Filler* Break?$");
-    words.take_all("Polite|Filler|Object");
+    words.take_all("Polite|Filler|Object|Event");
+    // "撤销" cancels a meeting that is named, and otherwise asks to undo.
+    words.take("Cancel (?<it>Undo) & Meeting|Kind|Id");
     words.take_all("^(Break|And|Yes Break)|(Break|And)$");
     words.take("^(?<it>No Break|Now) (Book|Cancel|Move|Notify|Add|Want|DAY|HOUR|Room|Person)");
     if words.has("Book|Meet|Want") || is_booking {
@@ -169,6 +182,26 @@ fn words_at_fault(words: &Sentence) -> Option<Sentence> {
     second.filter(|_| rule_for(&rest).is_some())
 }
 
+/// The unknown words that stand where a person or a room would.
+pub fn unknown_names(whole: &Sentence) -> Vec<String> {
+    let mut rest = whole.clone();
+    rest.take_all("Polite|Filler|Event");
+    let mut names = [
+        "(With|Invite) (?<it>Unknown+) & Book|Meet|Invite|Cancel|Move|Room",
+        "Rooms (?<it>Number)",
+        "(^|Ask|At|Look) (?<it>Unknown+) (Own Calendar|VALUE* (Free|Busy))",
+    ]
+    .map(|place| rest.take_all(place).phrases())
+    .concat();
+    // Many other words stand in these places, so a word counts only if it is written like a name.
+    let others = rest.take_all(
+        "(Book|Rooms|In|To|For|Add|Remove|Notify|Let|LINK) (?<it>Unknown+) & Book|Meet|Move|Add|Remove|Notify|Let|Slot|Free|Rooms",
+    );
+    let is_name = |word: &String| word.contains(|c: char| c.is_uppercase() || c.is_ascii_digit());
+    names.extend(others.phrases().into_iter().filter(is_name));
+    names
+}
+
 /// `Err` holds the words that were not understood.
 pub fn parse(
     whole: &Sentence,
@@ -193,6 +226,11 @@ pub fn parse(
         return Err(unknown_target);
     }
     let is_answer = goal == Goal::Answer;
+    let mut loose = which.clone();
+    loose.take_all("NOUN* Own? (Kind|Meeting) (About Article? NOUN+)?");
+    if loose.has("NOUN") && !whole.has(ACTS_ON_A_MEETING) || words.has("Notify Unknown+ About") {
+        return Err(loose.take_all("NOUN"));
+    }
     let is_waiting = [Goal::Book, Goal::Change, Goal::Cancel, Goal::Notify].contains(&open.goal);
     let agrees = words.has("^Yes+$");
     let ordinal = which.take("Ordinal").or_else(|| new.take("Ordinal"));
@@ -204,9 +242,7 @@ pub fn parse(
     };
     if is_answer {
         goal = match open.goal {
-            _ if words.tokens.is_empty() || agrees && !is_waiting && open.goal != Goal::Slots => {
-                return Ok(ParsedRequest::default());
-            }
+            _ if agrees && !is_waiting && open.goal != Goal::Slots => Goal::Help,
             _ if !is_waiting && words.has("Room & HOUR & With Person & ^(BOOKING|Me)*$") => {
                 Goal::Book
             }

@@ -31,7 +31,7 @@ macro_rules! lexicon {
 
 lexicon! {
     Polite: "please|pls|plz|can you|could you|would you|will you|can we|could we|could i have|can i have|can i get|\
-        could i get|don't forget to|请|麻烦|麻烦你|帮我|帮忙|帮我们|替我|给我|能帮我|能不能|可以帮我|可不可以|别忘了|能否",
+        could i get|help me|don't forget to|请|麻烦|麻烦你|帮我|帮忙|帮我们|替我|给我|能帮我|能不能|可以帮我|可不可以|别忘了|能否",
     Filler: "hi|hey|hello|good morning|thanks|thank you|thx|great|cool|oh|hm|actually|just|so|around|\
         i want to|i need to|i'd like to|i would like to|we need to|we want to|i want you to|i need you to|go ahead and|let's|lets|make sure|quick|still|\
         what about|how about|look like|of|你好|谢谢|一下|下|吧|啊|呀|哦|嗯|还|都|就|也|想|我想|我要|要|\
@@ -58,6 +58,12 @@ lexicon! {
         where|where's|who|who's|details|哪|哪些|哪个|哪间|哪天|什么|啥|几点|什么时候|是|是否|是不是|请问|有没有|告诉我|谁|哪里|\
         哪儿|详情|怎么样|什么安排|啥安排|哪些安排|忙不忙|空不空",
     Who: "who|who's|where|where's|details|coming to|attending|invited to|谁|哪里|哪儿|详情|参加",
+    // These are said only of an event, so a word beside them can be its title.
+    Event: "when|when's|what time|coming to|attending|invited to|move|reschedule|postpone|几点|什么时候|参加|改期|推迟",
+    Help: "help|what can you do|what else can you do|what do you do|what can you help|how can you help|what can i ask|\
+        what can i say|what can i do|who are you|what are you|how does this work|帮助|你能做什么|你能干什么|你会什么|\
+        你会做什么|你可以做什么|你是谁|怎么用",
+    Undo: "undo|revert|take that back|take it back|change it back|put it back|撤销|撤回|改回去",
     Look: "give me|find|show|list|check|see|look for|look up|find out|查|查查|查看|查询|看|看看|找|找找|列出",
     Have: "have|has|got|have got|any|anything|is there|are there|有|有没有",
     Free: "free|available|availability|open|empty|vacant|bookable|空|有空|空闲|有空闲|空着|空不空|可用|可以用|能用|能订|\
@@ -162,5 +168,5 @@ pub const CLASSES: &[(&str, &str)] = &[
     ("PART", "Morning|Midday|Afternoon|Evening"),
     ("HOUR", "Clock|Number"),
     ("NOUN", "Unknown|Topic|Kind"),
-    ("STRANGE", "Unknown|Topic|Not|If|Series|Zone|Done|Other"),
+    ("STRANGE", "Unknown|Topic|Not|If|Series|Zone|Done|Other|Help|Undo"),
 ];

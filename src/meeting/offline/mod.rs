@@ -21,8 +21,8 @@ use self::grammar::Dialogue;
 use self::policy::{NextMove, Responder};
 use self::sentence::Sentence;
 use self::wording::Voice;
-use super::Meetings;
 use super::office::Office;
+use super::{BUILTINS, Meetings};
 use crate::model::{Activity, Model, Observer, report_unsent};
 use crate::router;
 use crate::skill::LiveLibrary;
@@ -72,7 +72,9 @@ impl Model for Offline {
             earlier.and_then(|notes| Dialogue::deserialize(notes).ok()).unwrap_or_default();
         let sentence = Sentence::read(said, office, clock.now().date());
         context.chinese = sentence.is_chinese(context.chinese);
-        let voice = Voice { chinese: context.chinese, office, clock };
+        let absent = BUILTINS.into_iter().filter(|name| self.library.borrow().get(name).is_none());
+        let voice =
+            Voice { chinese: context.chinese, office, clock, absent: &Vec::from_iter(absent) };
         let offered = router::offered(&self.library.borrow(), routing);
         let mut turn = Responder { context, voice, offered, routing, messages, said: Vec::new() };
         let mut reply = Reply { provider: Self::NAME.into(), ..Reply::default() };
@@ -101,7 +103,7 @@ impl Named {
     pub fn read(said: &str, office: &Office, clock: &Clock) -> Self {
         let mut words = Sentence::read(said, office, clock.now().date());
         // "Without Bob" and "don't tell her" say nothing of the time, and nor does "now move it".
-        words.take_all("Not (Person|Him|Them|Notify|Let|Invite)|Now");
+        words.take_all("Not (Person|Him|Them|Notify|Let|Invite)|Now|Event");
         let is_new = words.take(r"^.*? Move .*? To").is_some() || !words.has("Move");
         let is_day_qualified = words.has("Other (At|In|Article)* DAY|DAY (At|In|Article)* Other");
         let details = Details::take(&mut words, clock.now().datetime(), None);

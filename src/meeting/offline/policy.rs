@@ -42,7 +42,9 @@ impl Responder<'_> {
     pub fn next_move(&mut self, sentence: &Sentence) -> NextMove {
         let outcome =
             match grammar::parse(sentence, self.voice.clock.now().datetime(), &self.context) {
-                Ok(request) => self.work(request),
+                Ok(request) if request.goal == Goal::Help => Ok(self.voice.abilities()),
+                Ok(request) if self.voice.has_skills() => self.work(request),
+                Ok(_) => self.other_skill(sentence, sentence),
                 Err(unknown) => self.other_skill(sentence, &unknown),
             };
         match outcome {
@@ -60,8 +62,12 @@ impl Responder<'_> {
             let is_slots = first.is_some_and(|first| first.name == "get_free_slots");
             request.goal = if is_slots { Goal::Slots } else { Goal::Schedule };
         }
-        if request.goal == Goal::Nothing {
-            return Ok(voice.abilities());
+        if request.goal == Goal::Undo {
+            return Ok(say!(
+                voice,
+                "I cannot undo, so I did nothing. I can cancel or move a booked meeting: say “cancel it”, or “move it to Friday at 10”.",
+                "我不能撤销操作，所以什么都没有做。已订的会议可以取消或改期：请说“取消它”或“改到周五十点”。"
+            ));
         }
         // Ask about a name that fits several people. The answer replaces the whole list of names.
         let namesakes =
@@ -113,7 +119,7 @@ impl Responder<'_> {
             return Ok(refusal);
         };
         let mut rest = sentence.clone();
-        rest.take_all("Polite|Filler|Article|Break|Me|My|Own|All");
+        rest.take_all("Polite|Filler|Article|Break|Me|My|Own|All|Event");
         if !skill.is_write() {
             rest.take_all("Ask|Query|Look|Have");
         }
@@ -270,7 +276,15 @@ impl Responder<'_> {
                 self.context.meeting_id = only.and_then(|only| only.id.clone());
             }
         }
-        Ok(String::new())
+        let voice = self.voice;
+        Ok(match today {
+            Some(_) => say!(
+                voice,
+                "That is only today. For more, name a day or say “this week”.",
+                "以上只是今天的。要看更多，请说日期或“这周”。"
+            ),
+            None => String::new(),
+        })
     }
 
     fn offer(&mut self, meetings: &[Value]) {
@@ -430,7 +444,8 @@ impl Responder<'_> {
         let today = voice.clock.now().date();
         let days = which.days().unwrap_or((today, today.saturating_add((DAYS_AHEAD - 1).days())));
         let owner = which.people.first().filter(|_| request.is_theirs && which.day.is_some());
-        let mut fitting = self.schedule(owner.map_or(THE_USER, String::as_str), days)?;
+        let owner = owner.map_or(THE_USER, String::as_str);
+        let mut fitting = self.schedule(owner, days)?;
         let words = Vec::from_iter(
             request.title_words.iter().chain(&which.title).map(|word| word.to_lowercase()),
         );
@@ -464,8 +479,9 @@ impl Responder<'_> {
         self.offer(&fitting);
         if fitting.is_empty() {
             (self.context.open, self.context.asked_which) = (None, false);
+            return Err(NextMove::Say(voice.no_such_meeting(owner, &words, days)));
         }
-        Err(NextMove::Say(voice.which_meeting(&fitting, &words, days)))
+        Err(NextMove::Say(voice.which_meeting(&fitting)))
     }
 }
 

@@ -7,10 +7,12 @@ use jiff::civil::{Date, DateTime, Time};
 use serde_json::Value;
 
 use super::details::{Details, Hour, THE_USER, WantedDay};
+use super::grammar::unknown_names;
 use super::sentence::Sentence;
+use crate::meeting::BUILTINS;
 use crate::meeting::agenda::UNREADABLE;
 use crate::meeting::lookup::hours_on;
-use crate::meeting::office::Office;
+use crate::meeting::office::{Office, Person};
 use crate::support::clock::{self, Clock};
 use crate::support::text::{self, Language, plain};
 
@@ -26,6 +28,8 @@ pub struct Voice<'a> {
     pub chinese: bool,
     pub office: &'a Office,
     pub clock: &'a Clock,
+    /// The meeting skills that are not loaded.
+    pub absent: &'a [&'a str],
 }
 
 pub fn list(value: &Value) -> &[Value] {
@@ -103,7 +107,25 @@ impl Voice<'_> {
         )
     }
 
+    pub fn has_skills(self) -> bool {
+        self.absent.len() < BUILTINS.len()
+    }
+
     pub fn abilities(self) -> String {
+        if !self.absent.is_empty() {
+            let names = self.absent.join("`, `");
+            let absent = match self.has_skills() {
+                true => {
+                    say!(self, "and some are not loaded (`{names}`)", "其中 `{names}` 没有加载")
+                }
+                false => say!(self, "which are not loaded", "而它们没有加载"),
+            };
+            return say!(
+                self,
+                "I am a set of rules, not an LLM. I know only the meeting skills, {absent}. Choose a model with `/model`, or run a skill yourself with `/call`.",
+                "我是一组规则，不是大模型。我只懂会议技能，{absent}。请用 `/model` 选择模型，或用 `/call` 自己调用技能。"
+            );
+        }
         say!(
             self,
             "I am a set of rules, not an LLM. I can find free rooms, show someone's calendar, and book, move, cancel or announce one meeting. For anything else, choose a model with `/model`.",
@@ -112,10 +134,21 @@ impl Voice<'_> {
     }
 
     pub fn not_understood(self, words: &Sentence, whole: &Sentence) -> String {
-        let quoted = text::clip(&words.phrases().join(&say!(self, "”, “", "”、“")), 200);
+        if !self.has_skills() {
+            return say!(self, "I did nothing. ", "我什么都没有做。") + &self.abilities();
+        }
+        let (phrases, names) = (words.phrases(), unknown_names(whole));
+        let quoted = text::clip(&phrases.join(&say!(self, "”, “", "”、“")), 200);
+        // Beside other unknown words, a name may be anything, as in "book a flight to Paris".
+        let are_names = phrases.iter().all(|phrase| names.contains(phrase));
         let why = match (words.has("Series"), words.has("Zone")) {
             (true, _) => say!(self, " I do not book a series.", "我不能预订重复会议。"),
             (_, true) => say!(self, " Give times on your own clock.", "请用你所在时区的时间。"),
+            _ if are_names => say!(
+                self,
+                " The office has no such person or room. `/calendar` shows its people and rooms, and `skilldeck calendar office` names the file that lists them.",
+                "办公室里没有这个人或这间会议室。`/calendar` 会列出人员和会议室，`skilldeck calendar office` 会给出名单所在的文件。"
+            ),
             _ if words.has("NOUN") && whole.has("Book|Meet & About|NOUN (Kind|Meeting)") => {
                 say!(
                     self,
@@ -152,21 +185,23 @@ impl Voice<'_> {
         Some(say!(self, "Could you tell me {most}{last}?", "能告诉我{chinese}吗？"))
     }
 
-    pub fn which_meeting(self, fitting: &[Value], words: &[String], days: (Date, Date)) -> String {
-        let (days, words) = (self.days(days), words.join(" "));
+    pub fn no_such_meeting(self, owner: &str, words: &[String], days: (Date, Date)) -> String {
+        let (days, name, words) =
+            (self.days(days), self.names(&Value::from([owner])), words.join(" "));
+        let whose = if owner == THE_USER { "your own".to_owned() } else { format!("{name}'s") };
+        let titled = match words.is_empty() {
+            true => String::new(),
+            false => say!(self, " with “{words}” in its title", "（标题含“{words}”）"),
+        };
+        say!(
+            self,
+            "I found no such meeting{titled}, so I did nothing. I looked only in {whose} calendar ({days}). For someone else's meeting, say whose it is and on which day.",
+            "没有找到这样的会议{titled}，所以什么都没有做。我只查了{name}的日程（{days}）。如果是别人的会议，请说明是谁的、在哪天。"
+        )
+    }
+
+    pub fn which_meeting(self, fitting: &[Value]) -> String {
         let lead = match fitting {
-            [] if words.is_empty() => say!(
-                self,
-                "I found no such meeting ({days}), so I did nothing.",
-                "没有找到这样的会议（{days}），所以什么都没有做。"
-            ),
-            [] => {
-                say!(
-                    self,
-                    "I did not understand “{words}”: no meeting that fits has it in its title ({days}). ",
-                    "我没有理解“{words}”：符合条件的会议（{days}）标题里都没有它。"
-                ) + &self.abilities()
-            }
             [only] if only["meeting_id"].is_null() => say!(
                 self,
                 "That is in a calendar that I can only read:\n",
@@ -247,14 +282,22 @@ impl Voice<'_> {
         let [known, outside] = [known, outside].map(|people| self.names(&people.into()));
         let mut notes = String::new();
         if !known.is_empty() {
-            notes += &say!(self, " Only times that suit {known} count.", "只算{known}有空的时间。");
+            notes += &say!(
+                self,
+                " Times when {known} cannot come are left out.",
+                "已排除{known}没空的时间。"
+            );
         }
         if !outside.is_empty() {
             notes +=
                 &say!(self, " The calendar of {outside} is unknown.", "看不到{outside}的日历。");
         }
         if let Some(seats) = wanted.seats {
-            notes += &say!(self, " Only rooms for {seats} count.", "只算能坐{seats}人的会议室。");
+            notes += &say!(
+                self,
+                " Rooms with fewer than {seats} seats are left out.",
+                "已排除坐不下{seats}人的会议室。"
+            );
         }
         if wanted.date().is_some_and(|date| !self.office.is_working_day(date)) {
             notes += &say!(self, " It is not a working day.", "这天不是工作日。");
@@ -380,20 +423,33 @@ impl Voice<'_> {
     }
 
     fn remarks(self, data: &Value) -> String {
-        let status = match data["status"].as_str() {
-            Some("PENDING") => {
-                say!(self, " The room still needs approval.", "该会议室还需要审批。")
-            }
-            Some("CANCELLED") => say!(self, " It is cancelled.", "该会议已取消。"),
+        match (data["warning"].as_str(), data["status"].as_str()) {
+            (_, Some("CANCELLED")) => say!(self, " It is cancelled.", "该会议已取消。"),
+            (Some(warning), _) if self.chinese => self.warning_in_chinese(warning),
+            (Some(warning), _) => format!(" Note: {warning}"),
+            (_, Some("PENDING")) => say!(self, " The room needs approval.", "该会议室还需要审批。"),
             _ => String::new(),
-        };
-        let Some(warning) = data["warning"].as_str() else { return status };
-        let names = self.office.people.iter().map(|person| person.name.as_str());
-        let busy = names.filter(|name| warning.contains(&format!("{name} is busy")));
-        let busy =
-            Vec::from_iter(warning.contains("You are").then_some("你").into_iter().chain(busy))
-                .join("、");
-        say!(self, "{status} Note: {warning}", "{status}注意：{busy}在这个时间另有安排。")
+        }
+    }
+
+    /// Translates each sentence that `booking::warnings` can write.
+    fn warning_in_chinese(self, warning: &str) -> String {
+        let general = [
+            ("You are busy", "你在这个时间另有安排"),
+            (" seat", "会议室的座位不够"),
+            ("outside working hours", "这不在工作时间内"),
+            ("needs approval", "该会议室还需要审批"),
+        ];
+        let personal = self.office.people.iter().flat_map(|Person { name, .. }| {
+            [
+                (format!("{name} is busy"), format!("{name}在这个时间另有安排")),
+                (format!("outside {name}'s"), format!("这不在{name}的工作时间内")),
+            ]
+        });
+        let all =
+            personal.chain(general.map(|(english, chinese)| (english.into(), chinese.into())));
+        let found = all.filter(|(english, _)| warning.contains(english));
+        format!("注意：{}。", Vec::from_iter(found.map(|(_, chinese)| chinese)).join("；"))
     }
 
     pub fn notified(self, data: &Value) -> String {

@@ -56,7 +56,9 @@ impl Turn {
     }
 
     fn is_refusal(&self) -> bool {
-        ["I did not understand", "我没有理解"].iter().any(|start| self.answer.starts_with(start))
+        ["I did not understand", "我没有理解", "I found no such meeting", "没有找到这样的会议"]
+            .iter()
+            .any(|start| self.answer.starts_with(start))
     }
 
     fn is_question(&self) -> bool {
@@ -111,7 +113,7 @@ fn no_natural_request_gives_a_wrong_write_or_a_wrong_answer() {
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
-    assert!(acted >= 18, "it acted on only {acted}");
+    assert!(acted >= 22, "it acted on only {acted}");
 }
 
 #[test]
@@ -300,5 +302,143 @@ fn a_question_about_a_meeting_s_room_gets_no_list_of_free_rooms() {
         "明天哪些会议室有会",
     ] {
         assert!(Turn::of(&sandbox, said, "").is_refusal(), "{said}");
+    }
+}
+
+#[test]
+fn an_unknown_word_is_a_title_only_in_a_sentence_that_acts_on_a_meeting() {
+    let sandbox = with_three_meetings();
+    for said in [
+        "who works here?",
+        "which room is the biggest?",
+        "what is the budget?",
+        "where is the toilet?",
+        "when is Christmas?",
+        "show my meeting notes",
+        "tell me a joke",
+        "tell Lena a joke",
+        "email the budget",
+        "delete the budget",
+        "change my password",
+        "谁是老板",
+    ] {
+        let turn = Turn::of(&sandbox, said, "");
+        assert!(turn.is_refusal() && turn.calls.is_empty(), "{said}: {}", turn.answer);
+    }
+    let listed = json!({"list_reminders": {}});
+    assert_eq!(Turn::of(&sandbox, "list my reminders", "").calls, [listed]);
+    sandbox.call(
+        "create_meeting",
+        booking(json!({"title": "Offsite", "start_time": "2030-06-07T10:00"})),
+    );
+    for said in [
+        "When is the offsite?",
+        "Who is coming to the offsite?",
+        "Where is the offsite meeting?",
+        "offsite几点开",
+        "Reschedule the offsite",
+        "Push the offsite back 30 minutes",
+        "Add Omar to the offsite",
+        "Tell everyone about the offsite",
+        "Cancel the offsite",
+    ] {
+        let turn = Turn::of(&sandbox, said, "");
+        assert!(
+            format!("{:?} {}", turn.writes(), turn.answer).contains("M-1004"),
+            "{said}: {}",
+            turn.answer
+        );
+    }
+}
+
+#[test]
+fn without_the_meeting_skills_the_rules_call_the_user_s_own_and_promise_nothing() {
+    let sandbox = Sandbox::new();
+    let joke = "---\nname: tell_joke\ndescription: Tells a joke. Use when the user asks for a joke.\n---\nBe brief.\n";
+    sandbox.write("own/tell_joke/SKILL.md", joke);
+    for said in ["tell me a joke", "give me a joke", "tell a joke"] {
+        assert_eq!(
+            Turn::of(&sandbox, said, "--skills own").calls,
+            [json!({"tell_joke": {}})],
+            "{said}"
+        );
+    }
+    for said in
+        ["help", "hello", "Sing me a song", "Book a room", "undo that", "Is Bob free today?"]
+    {
+        let Turn { calls, answer } = Turn::of(&sandbox, said, "--skills own");
+        let is_true = answer.contains("which are not loaded") && !answer.contains("I can ");
+        assert!(calls.is_empty() && is_true && answer.contains("/call"), "{said}: {answer}");
+    }
+}
+
+#[test]
+fn help_and_undo_are_answered_and_keep_the_subject() {
+    let sandbox = Sandbox::new();
+    let say = |said| Turn::of(&sandbox, said, "--resume");
+    Turn::of(&sandbox, "Book A202 on Friday at 4pm with Lena", "");
+    for (said, start) in [
+        ("what can you do?", "I am a set of rules"),
+        ("help", "I am a set of rules"),
+        ("Can you help me?", "I am a set of rules"),
+        ("你能做什么？", "我是一组规则"),
+        ("撤销", "我不能撤销"),
+        ("undo the last booking", "I cannot undo"),
+        ("undo that", "I cannot undo"),
+    ] {
+        let turn = say(said);
+        assert!(turn.calls.is_empty() && turn.answer.starts_with(start), "{said}: {}", turn.answer);
+    }
+    assert!(say("cancel it").wrote(&[json!({"cancel_meeting": {"meeting_id": "M-1001"}})]));
+}
+
+#[test]
+fn an_answer_says_what_the_office_lacks_and_where_the_rules_looked() {
+    let sandbox = with_three_meetings();
+    let stranger = "no such person or room";
+    for (said, part) in [
+        ("Book A202 tomorrow at 2pm with Dave", stranger),
+        ("book a design review tomorrow at 2pm with dave", stranger),
+        ("Book A202 tomorrow at 2pm with Mia and Dave Smith", stranger),
+        ("Book Z999 tomorrow at 2pm with Mia", stranger),
+        ("Book Z999 tomorrow at 2pm with Dave", stranger),
+        ("help me book room 9 tomorrow at 3pm with Mia", stranger),
+        ("Find a time for Mia and Dave on Tuesday", stranger),
+        ("Is Dave free tomorrow?", stranger),
+        ("What's on Dave's calendar?", stranger),
+        ("Add Dave to the hiring sync", stranger),
+        ("Tell Dave about the hiring sync", stranger),
+        ("Move the hiring sync to Z999", stranger),
+        ("明天下午两点和老赵开会", "没有这个人"),
+        ("cancel the team lunch", "only in your own calendar"),
+        ("cancel Bob's retro tomorrow", "only in Bob Novak's calendar"),
+        ("What meetings do I have?", "only today"),
+        ("我有哪些会？", "只是今天"),
+    ] {
+        let turn = Turn::of(&sandbox, said, "");
+        assert!(turn.writes().is_empty() && turn.answer.contains(part), "{said}: {}", turn.answer);
+    }
+    assert!(Turn::of(&sandbox, "这周", "--resume").answer.contains("Hiring sync"));
+    for said in ["Book a flight to Paris", "add milk", "Move the hiring sync to dawn"] {
+        assert!(!Turn::of(&sandbox, said, "").answer.contains(stranger), "{said}");
+    }
+}
+
+#[test]
+fn a_result_carries_each_warning_of_the_confirmation() {
+    let sandbox = Sandbox::new();
+    for (said, warning) in [
+        ("Book A201 on Saturday at 2pm with Mia", "Note: It is outside working hours."),
+        ("Move M-1001 to Friday at 8pm", "Note: It is outside working hours."),
+        ("Book A203 on Saturday at 4pm with Mia, Bob, Omar and Lena", "A203 has 4 seats"),
+        ("Book D401 on Thursday at 2pm with Mia", "Note: The room needs approval."),
+        (
+            "周日上午十点订A203，和张三、李四、王芳、米娅开会",
+            "注意：会议室的座位不够；这不在工作时间内。",
+        ),
+        ("周五下午两点订D401，和张三开会", "注意：该会议室还需要审批。"),
+    ] {
+        let answer = Turn::of(&sandbox, said, "").answer;
+        assert_eq!(answer.matches(warning).count(), 1, "{said}: {answer}");
     }
 }
