@@ -321,11 +321,9 @@ impl Setup {
         own.find(|source| source.path.is_dir()).map(|source| source.path.as_path())
     }
 
-    /// Says that `./skills` has taken the bundled skills' place, if nobody chose that.
-    pub fn describe_found_skills(&self) -> Option<&'static str> {
-        (self.has_default_skills() && self.own_folder().is_some()).then_some(
-            "The skills in ./skills are loaded instead of the meeting assistant. For both, run: skilldeck --skills skills --skills builtin",
-        )
+    /// Whether `./skills` has taken the bundled skills' place, though nobody chose that.
+    pub fn has_replaced_bundled_skills(&self) -> bool {
+        self.has_default_skills() && self.own_folder().is_some()
     }
 
     pub fn office_file(&self) -> PathBuf {
@@ -335,6 +333,11 @@ impl Setup {
     /// Returns the file that the workbench saves new cases to.
     pub fn cases_file(&self) -> PathBuf {
         self.cases_files().into_iter().next().unwrap_or_default()
+    }
+
+    /// Where another agent's cases go when the user has named no skills to keep them beside.
+    pub fn agents_cases_file(&self) -> PathBuf {
+        self.settings.cases.clone().unwrap_or("cases.jsonl".into())
     }
 
     /// The regression sets that an edit is checked on: by default, the one beside each library.

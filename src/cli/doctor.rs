@@ -163,13 +163,12 @@ async fn examine_app(app: &App, checks: &mut Checks) {
 
 /// Says where the skills came from, and why if the bundled ones are not among them.
 fn origin(setup: &Setup) -> String {
-    let is_bundled = |source: &SkillSource| matches!(source.home, Home::Bundled(_));
-    let name = |source: &SkillSource| match is_bundled(source) {
-        true => "the bundled skills".to_owned(),
-        false => source.path.display().to_string(),
+    let name = |source: &SkillSource| match source.home {
+        Home::Bundled(_) => "the bundled skills".to_owned(),
+        _ => source.path.display().to_string(),
     };
     let names = Vec::from_iter(setup.sources.iter().map(name)).join(", ");
-    if setup.has_default_skills() && !setup.sources.iter().any(is_bundled) {
+    if setup.has_replaced_bundled_skills() {
         return format!("from {names}\n  {}", scaffold::REPLACES_BUNDLED.replace('\n', "\n  "));
     }
     format!("from {names}")

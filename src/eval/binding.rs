@@ -96,11 +96,7 @@ pub fn bind(users: &Library, request: &Recorded) -> Vec<BoundSkill> {
             continue;
         }
         let may_be_users = users.skills.is_empty() && (is_added(item) || !has_own_tools);
-        let seen = match item {
-            item if item.is_bare() => Seen::NameOnly,
-            item if item.looks_cut() => Seen::Cut,
-            _ => Seen::Whole,
-        };
+        let seen = Seen::at_a_glance(item);
         let advice = item.advice().filter(|_| seen != Seen::Whole);
         let sighting =
             Sighting { name: item.name.clone(), seen, advice, entry: Some(item.name.clone()) };

@@ -30,6 +30,15 @@ pub enum Seen {
 }
 
 impl Seen {
+    /// Judges an entry by itself, where there is no file to compare it with.
+    pub fn at_a_glance(item: &Offered) -> Self {
+        match item {
+            item if item.is_bare() => Self::NameOnly,
+            item if item.looks_cut() => Self::Cut,
+            _ => Self::Whole,
+        }
+    }
+
     pub fn words(self) -> &'static str {
         match self {
             Self::Whole => "whole",
@@ -134,11 +143,6 @@ fn dropped_list(request: &Recorded) -> Recorded {
 /// The same for a name that a user typed, with no file to compare. It may lack its plugin or server.
 pub fn named(name: &str, request: &Recorded) -> Result<Sighting> {
     let slots = Slots::of(request);
-    let judge = |item: &Offered| match item {
-        item if item.is_bare() => Seen::NameOnly,
-        item if item.looks_cut() => Seen::Cut,
-        _ => Seen::Whole,
-    };
     let dropped = dropped_list(request);
     let earlier = Slots::of(&dropped);
     match &slots.meant_by(name)[..] {
@@ -146,7 +150,7 @@ pub fn named(name: &str, request: &Recorded) -> Result<Sighting> {
             Ok(Sighting::absent(name, absence::by_compaction(&earlier)))
         }
         [] => Ok(Sighting::absent(name, absence::of_name(name, &slots))),
-        [only] => Ok(Sighting::in_slot(name, only.offered, judge)),
+        [only] => Ok(Sighting::in_slot(name, only.offered, Seen::at_a_glance)),
         several => {
             let names: Vec<_> = several.iter().map(|slot| slot.name.as_str()).collect();
             bail!("several skills in the request are named `{name}`: use {}", names.join(" or "))

@@ -100,7 +100,7 @@ impl Session {
         let setup = setup.as_ref().unwrap_or(self.setup());
         let path = match setup.names_skills() {
             true => setup.cases_file(),
-            false => setup.settings.cases.clone().unwrap_or("cases.jsonl".into()),
+            false => setup.agents_cases_file(),
         };
         Ok(match Casebook::open(&path)?.take(&[case])? {
             0 => format!("{} has that request already.", path.display()),

@@ -119,17 +119,15 @@ impl Session {
         let name = name.context(
             "There is no edit to undo. /rollback SKILL restores that skill's version before.",
         )?;
-        if self.saved_skill(&name).is_none() {
-            let tried = self.app.catalog.trials().remove(&name);
-            tried.with_context(|| format!("{name} has no edit to roll back."))?;
-            self.notice(Level::Info, format!("{name} has its own description again."));
-            (self.last_edited, self.is_rolling_back) = (None, true);
-            self.reload();
-            return Ok(());
-        }
-        let skill = self.saved_skill(&name).context("That skill has no file.")?;
-        let restored = self.app.catalog.history.roll_back(&skill, None)?;
-        self.notice(Level::Info, restored.describe(&name));
+        let news = match self.saved_skill(&name) {
+            Some(skill) => self.app.catalog.history.roll_back(&skill, None)?.describe(&name),
+            None => {
+                let tried = self.app.catalog.trials().remove(&name);
+                tried.with_context(|| format!("{name} has no edit to roll back."))?;
+                format!("{name} has its own description again.")
+            }
+        };
+        self.notice(Level::Info, news);
         (self.last_edited, self.is_rolling_back) = (None, true);
         self.reload();
         Ok(())

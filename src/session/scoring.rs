@@ -36,9 +36,7 @@ impl Session {
         // Another agent's cases have no place among the bundled skills'.
         match self.has_users_skills() {
             true => own_cases_files(&self.app),
-            false => {
-                Ok(vec![self.app.setup.settings.cases.clone().unwrap_or("cases.jsonl".into())])
-            }
+            false => Ok(vec![self.app.setup.agents_cases_file()]),
         }
     }
 

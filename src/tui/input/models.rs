@@ -1,6 +1,9 @@
 //! `/model`: its list, and what it takes.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, bail};
+use regex::Regex;
 
 use super::suggestions::suggestions;
 use crate::app::ServedModel;
@@ -116,7 +119,9 @@ pub fn switch(view: &mut ViewState, argument: &str) -> Result<Reaction> {
 
 /// People often leave out the `http://`, which is then refused with an example.
 fn is_address(typed: &str) -> bool {
-    text::pattern(r"^(https?://|(localhost|[\d.]+):\d+(/|$))").is_match(typed)
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r"^(https?://|(localhost|[\d.]+):\d+(/|$))"));
+    START.is_match(typed)
 }
 
 /// The model's name, which may be empty, and its server, if one is given.

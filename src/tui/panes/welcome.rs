@@ -80,7 +80,8 @@ fn own(view: &ViewState, width: usize) -> Vec<Row> {
         let way = vec![span(format!("{typed:8}"), theme.focus), span(does, theme.dim)];
         rows.extend(text::wrap(way, width, 8));
     }
-    if let Some(loaded) = view.session.setup().describe_found_skills().filter(|_| !has_meetings) {
+    if !has_meetings && view.session.setup().has_replaced_bundled_skills() {
+        let loaded = "The skills in ./skills are loaded instead of the meeting assistant. For both, run: skilldeck --skills skills --skills builtin";
         rows.push(Row::default());
         rows.extend(text::wrap(span(loaded, theme.dim), width, 0));
     }
