@@ -219,3 +219,15 @@ fn a_conversation_is_listed_exported_and_replayed_without_effect() {
         "{log}"
     );
 }
+
+#[test]
+fn run_says_which_calls_came_together_and_which_were_only_written() {
+    let together =
+        calls(&[("list_reminders", json!({})), ("get_free_slots", json!({"date": "2030-06-04"}))]);
+    let (sandbox, server) = (
+        Sandbox::new(),
+        Server::scripted(vec![together, say("Booked!\n```\ncreate_meeting(room_id='A201')\n```")]),
+    );
+    let output = sandbox.run(&format!("run Book {}", server.flags())).exits(0);
+    output.says("2 calls in one reply").says("looks like a call to create_meeting");
+}

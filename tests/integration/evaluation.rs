@@ -1,5 +1,6 @@
 //! `eval`
 
+use crate::fixing::{GOOD, TOOLS, drafter, shop, with_cases};
 use crate::support::*;
 
 const CASES: &str = r#"{"query": "Which rooms are free, tomorrow?", "expect": ["get_free_slots"]}
@@ -203,4 +204,25 @@ fn a_catalog_lists_instruction_skills_behind_one_tool() {
         .exits(0)
         .says("8 of 8  brew-tea")
         .says("Without one sentence of brew-tea");
+}
+
+#[test]
+fn a_baseline_shows_changed_arguments_and_only_a_regression_fails() {
+    let (sandbox, server) = (with_cases(10), shop(drafter));
+    let same = json!({"query": "Where is it", "expect": "track", "arguments": {"amount": 2}});
+    sandbox.write(
+        "cases.jsonl",
+        format!("{}{}\n{same}\n", sandbox.read("cases.jsonl"), same.to_string().replace('2', "40")),
+    );
+    let eval = |flags: &str| {
+        sandbox.run(&format!("eval cases.jsonl --skills tools.json {} {flags}", server.flags()))
+    };
+    sandbox.write("before.json", eval("--json").exits(1).stdout);
+    let since = || eval("--baseline before.json --fail-on regression");
+    since().exits(0).says("0 fixed, 0 broken\n").says(r#"reply: track {"amount":40}"#);
+    sandbox.write("tools.json", TOOLS.replace("Orders too.", GOOD));
+    since().exits(0).says("10 fixed, 0 broken, 1 with other arguments");
+    sandbox.write("tools.json", TOOLS.replace("Orders too.", "For everything."));
+    since().exits(1);
+    eval("--fail-on regression").exits(2).says("--baseline");
 }

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const GOOD: &str = "Repays an order. Use when money should go back.";
+pub const GOOD: &str = "Repays an order. Use when money should go back.";
 pub const TOOLS: &str = "\u{feff}[\r\n  {\"name\": \"track\", \"description\": \"Orders.\"},\r\n\r\n  {\"name\": \"refund\",  \"description\": \"Orders too.\"}\r\n]";
 
 pub fn is_for_writer(request: &Request) -> bool {
@@ -495,63 +495,4 @@ fn a_wrong_pick_leads_through_why_to_an_accepted_fix() {
         .settles()
         .send("/rollback")
         .then("broken on test-model");
-}
-
-#[test]
-fn a_baseline_shows_changed_arguments_and_only_a_regression_fails() {
-    let (sandbox, server) = (with_cases(10), shop(drafter));
-    let same = json!({"query": "Where is it", "expect": "track", "arguments": {"amount": 2}});
-    sandbox.write(
-        "cases.jsonl",
-        format!("{}{}\n{same}\n", sandbox.read("cases.jsonl"), same.to_string().replace('2', "40")),
-    );
-    let eval = |flags: &str| {
-        sandbox.run(&format!("eval cases.jsonl --skills tools.json {} {flags}", server.flags()))
-    };
-    sandbox.write("before.json", eval("--json").exits(1).stdout);
-    let since = || eval("--baseline before.json --fail-on regression");
-    since().exits(0).says("0 fixed, 0 broken\n").says(r#"reply: track {"amount":40}"#);
-    sandbox.write("tools.json", TOOLS.replace("Orders too.", GOOD));
-    since().exits(0).says("10 fixed, 0 broken, 1 with other arguments");
-    sandbox.write("tools.json", TOOLS.replace("Orders too.", "For everything."));
-    since().exits(1);
-    eval("--fail-on regression").exits(2).says("--baseline");
-}
-
-#[test]
-fn run_says_which_calls_came_together_and_which_were_only_written() {
-    let together =
-        calls(&[("list_reminders", json!({})), ("get_free_slots", json!({"date": "2030-06-04"}))]);
-    let (sandbox, server) = (
-        Sandbox::new(),
-        Server::scripted(vec![together, say("Booked!\n```\ncreate_meeting(room_id='A201')\n```")]),
-    );
-    let output = sandbox.run(&format!("run Book {}", server.flags())).exits(0);
-    output.says("2 calls in one reply").says("looks like a call to create_meeting");
-}
-
-#[test]
-fn lint_names_confusable_pairs_and_knows_more_verbs() {
-    let sandbox = Sandbox::new();
-    let tool = |name: &str, about: &str| json!({"name": name, "description": about});
-    let tools = [
-        tool("escalate_ticket", "Raises a support ticket."),
-        tool("snarf_ticket", "Snarfs a support ticket."),
-        tool("weather_report", "Weather, by city."),
-    ];
-    sandbox.write("tools.json", json!(tools).to_string());
-    let findings = sandbox.run("skills lint --skills tools.json --json").json()["findings"].take();
-    let of = |rule: &str| {
-        findings
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|found| found["rule"] == rule)
-            .map(|found| found["skill"].clone())
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(
-        (of("name-verb-object"), of("description-confusable")),
-        (vec![json!("weather_report")], vec![json!("escalate_ticket"), json!("snarf_ticket")])
-    );
 }

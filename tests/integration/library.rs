@@ -243,3 +243,29 @@ fn a_first_skill_says_that_it_replaces_the_bundled_ones_and_how_to_have_both() {
     assert_eq!(loads(""), [true, true]);
     assert!(!sandbox.run("skills new third").exits(0).stdout.contains("instead of"));
 }
+
+#[test]
+fn lint_names_confusable_pairs_and_knows_more_verbs() {
+    let sandbox = Sandbox::new();
+    let tool = |name: &str, about: &str| json!({"name": name, "description": about});
+    let tools = [
+        tool("escalate_ticket", "Raises a support ticket."),
+        tool("snarf_ticket", "Snarfs a support ticket."),
+        tool("weather_report", "Weather, by city."),
+    ];
+    sandbox.write("tools.json", json!(tools).to_string());
+    let findings = sandbox.run("skills lint --skills tools.json --json").json()["findings"].take();
+    let of = |rule: &str| {
+        findings
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|found| found["rule"] == rule)
+            .map(|found| found["skill"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (of("name-verb-object"), of("description-confusable")),
+        (vec![json!("weather_report")], vec![json!("escalate_ticket"), json!("snarf_ticket")])
+    );
+}

@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
+import isolated
 import openai
 import pytest
 from conftest import free_port
@@ -95,7 +96,7 @@ class Workbench:
 
 @pytest.fixture
 def workbench(deck):
-    with provider.serve() as server:
+    with isolated.serve(provider.Handler) as server:
         bench = Workbench(deck, f"http://127.0.0.1:{server.server_port}")
         yield bench
         bench.process.kill()

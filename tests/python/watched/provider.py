@@ -3,17 +3,13 @@
 As a program, it serves on port 21001 for as long as the command in its arguments runs.
 """
 
-import fcntl
 import json
-import socket
-import struct
-import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1]))
+import isolated
 import streams
 
 READ = "cat .agents/skills/brew-tea/SKILL.md"
@@ -99,16 +95,5 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def serve(port=0):
-    server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return server
-
-
 if __name__ == "__main__":
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "it is not isolated"
-    with socket.socket() as handle:
-        set_flags, up = 0x8914, 1
-        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
-    serve(21001)
-    sys.exit(subprocess.call(sys.argv[1:], timeout=240))
+    isolated.main(Handler, timeout=240)

@@ -4,19 +4,15 @@ As a program, it serves on port 21001 for as long as the command in its argument
 and appends each request's credential to the file that READER_LOG names.
 """
 
-import fcntl
 import json
 import os
 import re
-import socket
-import struct
-import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1]))
+import isolated
 import streams
 
 # Only these words count, so that the agent's own skills stay out of it.
@@ -101,10 +97,4 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "it is not isolated"
-    with socket.socket() as handle:
-        set_flags, up = 0x8914, 1
-        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
-    server = ThreadingHTTPServer(("127.0.0.1", 21001), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    sys.exit(subprocess.call(sys.argv[1:], timeout=540))
+    isolated.main(Handler, timeout=540)
